@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Sets up its own environment, then:
+#   ./run.sh                   prepares a small demo dataset and writes a report on it
+#   ./run.sh test              runs the tests; further arguments go to pytest
+#   ./run.sh test frameworks   runs the tests against TensorFlow, PyTorch and Albumentations
+#   ./run.sh test cluster      runs the tests against Spark, S3, GCS and a Dataflow dry run
+#   ./run.sh lint              runs ruff and mypy
+#   ./run.sh benchmark ...     runs the benchmarks
+#   ./run.sh ...               passes anything else to beam-prep
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck source=scripts/environment.sh
+source "$root/scripts/environment.sh"
+
+case "${1:-demo} ${2:-}" in
+"test frameworks")
+    environment frameworks
+    cd "$root" && exec "$python" -m pytest -n 2 tests/frameworks "${@:3}"
+    ;;
+"test cluster")
+    environment cluster
+    cd "$root" && exec tests/cluster/run.sh "$python" "${@:3}"
+    ;;
+"test "*)
+    environment dev
+    cd "$root" && exec "$python" -m pytest -n auto \
+        --ignore tests/frameworks --ignore tests/cluster "${@:2}"
+    ;;
+"lint "*)
+    environment dev
+    cd "$root"
+    "$python" -m ruff check .
+    "$python" -m ruff format --check .
+    "$python" -m mypy
+    ;;
+"benchmark "*)
+    environment dev
+    PYTHONPATH=$root exec "$python" -m benchmarks "${@:2}"
+    ;;
+*)
+    environment base
+    exec "$python" -P -m beam_prep "${@:-demo}"
+    ;;
+esac
