@@ -1,0 +1,65 @@
+"""Pure operations on images, masks, boxes and text. Nothing here reads a file or imports Beam.
+
+An operation is a callable from a `Sample` and a NumPy generator to a new `Sample`:
+
+>>> import numpy as np
+>>> sample = Sample("cat", np.zeros((48, 64, 3), np.uint8), objects=Objects.of([0, 0, 16, 12]))
+>>> apply([RandomFlip(p=1), Resize((24, 32))], sample, np.random.default_rng(0)).objects.boxes
+array([[24.,  0., 32.,  6.]])
+"""
+
+from ._albumentations import Albumentations
+from ._boxes import DropCrowds, PaddleBoxes, ShuffleBoxes
+from ._chain import Operation, apply
+from ._colour import RandomBlur, RandomDistort, RandomEnhance, RandomGrey, RandomHsv
+from ._cropping import CentreCrop, RandomExpand, RandomIouCrop, RandomPlace, RandomScaleCrop
+from ._mixup import Mixup
+from ._paddle import (
+    arrange_rcnn_eval,
+    arrange_rcnn_test,
+    arrange_rcnn_train,
+    arrange_ssd_eval,
+    arrange_ssd_test,
+    arrange_ssd_train,
+    arrange_yolo_eval,
+    arrange_yolo_test,
+    arrange_yolo_train,
+)
+from ._resizing import FitText, RandomBatchSize, RandomFilterResize, RandomFlip, Resize
+from ._sample import Objects, Sample
+
+__all__ = [
+    "Albumentations",
+    "CentreCrop",
+    "DropCrowds",
+    "FitText",
+    "Mixup",
+    "Objects",
+    "Operation",
+    "PaddleBoxes",
+    "RandomBatchSize",
+    "RandomBlur",
+    "RandomDistort",
+    "RandomEnhance",
+    "RandomExpand",
+    "RandomFilterResize",
+    "RandomFlip",
+    "RandomGrey",
+    "RandomHsv",
+    "RandomIouCrop",
+    "RandomPlace",
+    "RandomScaleCrop",
+    "Resize",
+    "Sample",
+    "ShuffleBoxes",
+    "apply",
+    "arrange_rcnn_eval",
+    "arrange_rcnn_test",
+    "arrange_rcnn_train",
+    "arrange_ssd_eval",
+    "arrange_ssd_test",
+    "arrange_ssd_train",
+    "arrange_yolo_eval",
+    "arrange_yolo_test",
+    "arrange_yolo_train",
+]

@@ -1,0 +1,109 @@
+"""Box and polygon arithmetic, and the operations that touch only the objects."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ._sample import Array, Sample, Size
+
+# Annotation files round their numbers; an overhang this small is not worth a finding.
+_ROUNDING = 0.02
+
+
+def box_areas(boxes: Array) -> Array:
+    areas: Array = (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+    return areas
+
+
+def is_within(boxes: Array, side: float) -> Array:
+    """Which boxes have a width or a height of `side` or less."""
+    return np.asarray((boxes[:, 2:] - boxes[:, :2] <= side).any(axis=1))
+
+
+def box_iou(first: Array, second: Array) -> Array:
+    """Intersection over union of every box in `first` with every box in `second`."""
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, 2:], second[:, 2:])
+    shared = np.maximum(high - low, 0).prod(axis=-1)
+    iou: Array = shared / (box_areas(first)[:, None] + box_areas(second) - shared)
+    return iou
+
+
+def clip_polygon(points: Array, size: Size) -> Array:
+    """The part of a polygon inside an image (Sutherland-Hodgman)."""
+    for axis, sign, edge in ((0, 1, 0), (1, 1, 0), (0, -1, size[1]), (1, -1, size[0])):
+        depth = sign * (points[:, axis] - edge)
+        inside = depth >= 0
+        if inside.all():
+            continue
+        crosses = inside != np.roll(inside, -1)
+        share = depth / np.where(crosses, depth - np.roll(depth, -1), 1)
+        crossings = points + share[:, None] * (np.roll(points, -1, axis=0) - points)
+        points = np.stack([points, crossings], axis=1)[np.stack([inside, crosses], axis=1)]
+    return points
+
+
+def describe_box(box: Array) -> str:
+    return f"box ({', '.join(f'{value:g}' for value in box)})"
+
+
+def drop_small(sample: Sample, side: float = 0) -> Sample:
+    """Keep the objects whose box is wider and taller than `side`."""
+    boxes = sample.objects.boxes
+    keep = ~is_within(boxes, side)
+    return sample if keep.all() else sample.replace(objects=sample.objects[keep])
+
+
+def take_out(sample: Sample, unwanted: Array, reason: str, why: str) -> Sample:
+    """Remove the objects marked `unwanted`, with a note for each."""
+    if not unwanted.any():
+        return sample
+    for box in sample.objects.boxes[unwanted]:
+        sample = sample.note(reason, f"{describe_box(box)} {why}")
+    return sample.replace(objects=sample.objects[~unwanted])
+
+
+def repair_boxes(sample: Sample) -> Sample:
+    """Clip boxes to the image and take out the empty and inverted ones, noting each."""
+    height, width = sample.size
+    limits = (width, height, width, height)
+    clipped = np.clip(sample.objects.boxes, 0, limits)
+    empty = is_within(clipped, 0)
+    why = f"is empty, inverted or outside the {width}x{height} image; taken out"
+    sample = take_out(sample, empty, "empty_box", why)
+    boxes, clipped = sample.objects.boxes, clipped[~empty]
+    for box in boxes[(abs(boxes - clipped) > _ROUNDING).any(axis=1)]:
+        detail = f"{describe_box(box)} passes the edge of the {width}x{height} image; clipped"
+        sample = sample.note("box_clipped", detail)
+    return sample.replace(objects=replace(sample.objects, boxes=clipped))
+
+
+@dataclass(frozen=True)
+class DropCrowds:
+    """Take out crowd regions, which hold many objects in one box."""
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return take_out(sample, sample.objects.crowd, "crowd_left_out", "is a crowd; taken out")
+
+
+@dataclass(frozen=True)
+class ShuffleBoxes:
+    """Put the objects in random order, so that a box limit cuts different ones each epoch."""
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return sample.replace(objects=sample.objects[rng.permutation(len(sample.objects))])
+
+
+@dataclass(frozen=True)
+class PaddleBoxes:
+    """Give boxes PaddleDetection's numbers: float32, with x2 and y2 on the last pixel covered."""
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        last_pixel = np.subtract(sample.size[::-1], 1)
+        outside = np.asarray((sample.objects.boxes[:, :2] > last_pixel).any(axis=1))
+        sample = take_out(sample, outside, "empty_box", "starts past the last pixel; taken out")
+        low, high = sample.objects.boxes[:, :2], sample.objects.boxes[:, 2:]
+        if not sample.corner_boxes:
+            high = np.maximum(low, high - 1)
+        boxes = np.hstack([low, np.minimum(high, last_pixel)]).astype(np.float32)
+        return sample.replace(objects=replace(sample.objects, boxes=boxes.astype(np.float64)))
