@@ -1,0 +1,99 @@
+"""File access, on a local disk or in a bucket. A path is always literal, never a pattern."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import IO, Protocol, TypeVar
+
+from .._errors import RunError
+from .._reference import File
+from . import local
+from .paths import is_local
+
+T = TypeVar("T")
+
+READ_AHEAD = 64
+"""Requests that may be under way at once, to hide a bucket's latency."""
+
+
+class Store(Protocol):
+    def read(self, path: str, start: int, length: int | None) -> bytes: ...
+    def create(self, path: str) -> IO[bytes]: ...
+    def rename(self, source: str, target: str) -> None: ...
+    def delete(self, paths: list[str]) -> None: ...
+    def stat(self, path: str) -> File: ...
+    def walk(self, folder: str) -> list[File]: ...
+
+
+def store_of(path: str) -> Store:
+    if is_local(path):
+        return local
+    from . import bucket  # It imports Beam, which readers of local files should not wait for.
+
+    return bucket
+
+
+@contextmanager
+def failing_to(action: str, path: str) -> Iterator[None]:
+    """Report an I/O error as a failure of the run, never as a fault of a sample."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"cannot {action} {path}: {error.strerror or error}. "
+            "Put that right and run the same command again; finished shards are kept."
+        ) from None
+
+
+def read(path: str, start: int = 0, length: int | None = None) -> bytes:
+    with failing_to("read", path):
+        return store_of(path).read(path, start, length)
+
+
+def read_if_present(path: str) -> bytes | None:
+    return read(path) if stat(path).exists else None
+
+
+def read_pieces(file: File, piece: int = 16 << 20) -> Iterator[bytes]:
+    for start in range(0, file.size, piece):
+        yield read(file.path, start, min(piece, file.size - start))
+
+
+def read_later(path: str) -> Callable[[], bytes]:
+    """Start fetching a remote file now. Calling the result waits for it."""
+    return partial(read, path) if is_local(path) else _fetchers().submit(read, path).result
+
+
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """Yield `items` while staying some way ahead, so that the reads they start overlap."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > READ_AHEAD:
+            yield waiting.popleft()
+    yield from waiting
+
+
+def stat(path: str) -> File:
+    with failing_to("look up", path):
+        return store_of(path).stat(path)
+
+
+def walk(folder: str) -> list[File]:
+    """Every file below `folder`, hidden ones too, in no set order."""
+    with failing_to("list", folder):
+        return store_of(folder).walk(folder)
+
+
+def delete(paths: Iterable[str]) -> None:
+    """Remove those of the files that exist."""
+    if listed := list(paths):
+        with failing_to("delete", listed[0]):
+            store_of(listed[0]).delete(listed)
+
+
+@cache
+def _fetchers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(READ_AHEAD // 2)

@@ -1,0 +1,86 @@
+"""The local disk.
+
+Beam's local file system takes `[`, `*` and `?` for patterns, passes over linked folders, and
+deletes folders whole; the standard library does none of that.
+"""
+
+import os
+import stat as modes
+from contextlib import suppress
+from typing import IO
+
+from .._reference import File
+
+
+def native(path: str) -> bytes:
+    """File names are UTF-8, whatever the locale says."""
+    return path.encode(errors="surrogateescape")
+
+
+def read(path: str, start: int, length: int | None) -> bytes:
+    with open(native(path), "rb") as file:
+        if start:
+            file.seek(start)
+        return file.read(length)
+
+
+def create(path: str) -> IO[bytes]:
+    os.makedirs(os.path.dirname(native(path)), exist_ok=True)
+    return open(native(path), "wb")
+
+
+def rename(source: str, target: str) -> None:
+    os.makedirs(os.path.dirname(native(target)), exist_ok=True)
+    os.replace(native(source), native(target))
+
+
+def delete(paths: list[str]) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):
+            os.remove(native(path))
+
+
+def remove_empty_folders(folders: set[str]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            os.rmdir(native(folder))
+
+
+def stat(path: str) -> File:
+    try:
+        status = os.stat(native(path))
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return File(path)
+    return (
+        File(path, status.st_size, status.st_mtime_ns)
+        if modes.S_ISREG(status.st_mode)
+        else File(path)
+    )
+
+
+def children(folder: str) -> tuple[list[str], list[str]]:
+    """The names of the files and folders in `folder`. Links are followed, but not in circles."""
+    files: list[str] = []
+    folders: list[str] = []
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(native(folder)) as entries:
+        for entry in entries:
+            name = entry.name.decode(errors="surrogateescape")
+            if not entry.is_dir():
+                files.append(name)
+            elif not (entry.is_symlink() and _leads_back(entry.path)):
+                folders.append(name)
+    return files, folders
+
+
+def _leads_back(link: bytes) -> bool:
+    above = link
+    while above != (above := os.path.dirname(above)):
+        if os.path.samefile(link, above):
+            return True
+    return False
+
+
+def walk(folder: str) -> list[File]:
+    files, folders = children(folder)
+    found = [file for name in files if (file := stat(f"{folder}/{name}")).exists]
+    return found + [file for name in folders for file in walk(f"{folder}/{name}")]
