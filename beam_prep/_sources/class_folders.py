@@ -1,0 +1,44 @@
+"""One folder of pictures for each class, as in ImageNet."""
+
+from collections.abc import Iterator, Mapping
+
+from .._images import SUFFIXES
+from .._reference import Reference, Skip
+from .._storage import paths
+from .base import Listing, Request
+
+SUPPLIES = frozenset({"label"})
+
+
+def _splits(request: Request) -> dict[str, str]:
+    # A folder of pictures called `train` is a class, as in vehicle datasets.
+    splits = request.split_folders(request.input)
+    has_classes = any(request.tree.folders(folder) for folder in splits.values())
+    return splits if has_classes else {"": request.input}
+
+
+def fits(request: Request) -> bool:
+    folders = request.tree.folders(request.input)
+    return any(any(request.tree.files_below(folder, SUFFIXES)) for folder in folders)
+
+
+def read(request: Request) -> Listing:
+    splits = _splits(request)
+    split, chosen = request.choose(splits)
+    # Names come from every split, so that all splits agree on the ids.
+    names = {paths.name(child) for f in splits.values() for child in request.tree.folders(f)}
+    classes = request.classes or sorted(names)
+    positions = {name: position for position, name in enumerate(classes)}
+    references = (r for folder in chosen for r in _references(request, folder, positions))
+    return Listing(references, classes, split)
+
+
+def _references(request: Request, folder: str, positions: Mapping[str, int]) -> Iterator[Reference]:
+    for path in request.tree.files_below(folder, SUFFIXES):
+        name = paths.relative(path, folder).split("/")[0]
+        reference = Reference(request.relative(path), request.tree.file(path))
+        if name in positions:
+            reference.label = positions[name]
+        else:
+            reference.skip = Skip("unknown_class", f"{path} is not in the folder of a known class")
+        yield reference

@@ -1,0 +1,43 @@
+"""Label lists such as gt.txt: a path, then a tab or spaces, then the text."""
+
+import re
+from collections.abc import Iterator
+
+from .. import _documents
+from .._errors import DataError
+from .._reference import Reference
+from .._storage import paths
+from .base import Listing, Request
+from .list_lines import IMAGE_SUFFIX, split_path
+
+SUPPLIES = frozenset({"text"})
+
+_LINE = re.compile(rf"{IMAGE_SUFFIX}[ \t]")
+
+
+def _lists(request: Request) -> list[str]:
+    return request.given(".txt", ".tsv") or [
+        path for path in request.candidates(".txt", ".tsv") if _LINE.search(request.head(path))
+    ]
+
+
+def fits(request: Request) -> bool:
+    # Any list of pictures looks like this, so only a need for text makes it one.
+    return "text" in request.needs and bool(_lists(request))
+
+
+def read(request: Request) -> Listing:
+    if not (lists := _lists(request)):
+        raise DataError(f"{request.input} holds no label list; check --input")
+    split, chosen = request.choose(request.by_split(lists))
+    return Listing((r for path in chosen for r in _references(request, path)), split=split)
+
+
+def _references(request: Request, path: str) -> Iterator[Reference]:
+    lines = [split_path(line) for _, line in _documents.read_lines(request.tree.file(path))]
+    beside = paths.parent(path)
+    folders = [request.images] if request.images else [beside, request.root, f"{beside}/images"]
+    locate = request.tree.locator([name for name, _ in lines], folders)
+    for name, text in lines:
+        image = locate(name)
+        yield Reference(request.relative(image.path), image, text=text)

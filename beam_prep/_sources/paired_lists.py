@@ -1,0 +1,62 @@
+"""DANet's lists: <split>Images.txt and <split>Labels.txt, paired by position."""
+
+import re
+from collections.abc import Iterator
+
+from .. import _documents
+from .._cityscapes_labels import CLASSES
+from .._errors import DataError
+from .._reference import Reference
+from .._storage import paths
+from .base import Listing, Request
+from .list_lines import IMAGE_SUFFIX
+
+SUPPLIES = frozenset({"mask"})
+
+_IMAGE_LIST = re.compile(r"(.+)Images\.txt", re.IGNORECASE)
+# Any whitespace separates two paths, but only after a suffix: a path may hold spaces.
+_PATH = re.compile(rf"\S.*?(?:{IMAGE_SUFFIX}(?=\s)|$)")
+
+
+def _lists(request: Request) -> dict[str, str]:
+    folder = request.tree.first_folder(request.root, ["cityscapes"]) or request.root
+    found = request.given(".txt") or [
+        path for place in (request.root, folder) for path in request.tree.files(place, (".txt",))
+    ]
+    return {match[1]: path for path in found if (match := _IMAGE_LIST.fullmatch(paths.name(path)))}
+
+
+def fits(request: Request) -> bool:
+    return bool(_lists(request))
+
+
+def read(request: Request) -> Listing:
+    if not (lists := _lists(request)):
+        raise DataError(f"{request.root} has no <split>Images.txt; check --input")
+    split, chosen = request.choose(lists)
+    references = (reference for path in chosen for reference in _references(request, path))
+    return Listing(references, request.classes or CLASSES, split)
+
+
+def _references(request: Request, image_list: str) -> Iterator[Reference]:
+    label_list = image_list[: -len("Images.txt")] + "Labels.txt"
+    images, labels = (
+        [
+            name
+            for _, line in _documents.read_lines(request.tree.file(path))
+            for name in _PATH.findall(line)
+        ]
+        for path in (image_list, label_list)
+    )
+    if len(images) != len(labels):
+        raise DataError(
+            f"{image_list} names {len(images)} files but {label_list} names {len(labels)}; "
+            "they pair up by position, so make them equally long"
+        )
+    folder = paths.parent(image_list)
+    find_image = request.tree.locator(images, [request.images or folder])
+    find_label = request.tree.locator(labels, [folder])
+    for image, label in zip(map(find_image, images), map(find_label, labels), strict=True):
+        key = paths.without_suffix(paths.relative(image.path, request.images or folder))
+        is_raw = label.path.lower().endswith("_labelids.png")
+        yield Reference(key, image, mask=label, cityscapes_ids=is_raw)

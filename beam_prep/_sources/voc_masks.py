@@ -1,0 +1,31 @@
+"""PASCAL VOC's palette masks: SegmentationClass/ beside JPEGImages/."""
+
+from .._errors import DataError
+from .._reference import Reference
+from .._storage import paths
+from . import voc_layout
+from .base import Listing, Request
+
+SUPPLIES = frozenset({"mask"})
+
+
+def fits(request: Request) -> bool:
+    return voc_layout.find_folder(request, "SegmentationClass", ".png") is not None
+
+
+def read(request: Request) -> Listing:
+    masks = voc_layout.find_folder(request, "SegmentationClass", ".png")
+    if masks is None:
+        raise DataError(f"{request.input} has no SegmentationClass/ folder of PNG masks")
+    base = paths.parent(masks)
+    every_id = list(voc_layout.by_id(request.tree.files_below(masks, (".png",)), masks))
+    lists = voc_layout.split_lists(request, base, "Segmentation")
+    split, chosen = request.choose(lists or {"": every_id})
+    pictures = voc_layout.Pictures(request, voc_layout.picture_folder(request, base))
+    references = (
+        Reference(name, pictures.find(name), mask=request.tree.file(f"{masks}/{name}.png"))
+        for names in chosen
+        for name in names
+    )
+    classes = request.class_file(base) or ("background", *voc_layout.CLASSES)
+    return Listing(references, classes, split)
