@@ -1,0 +1,157 @@
+"""Loading a recipe, built in or a user's own, and checking all of it before a job starts."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from .. import _documents, _storage
+from .._errors import BadSample, UsageError, unknown_name
+from .._plugins import code_digest
+from .._storage import paths
+from ..transforms import Mixup
+from ..transforms._arrangement import Arrangement, Field
+from ..transforms._chain import Operation, StepOperation
+from ..transforms._tensor import ImageTensor
+from . import NAMES, builtin_path
+from .catalogue import build, build_arrangement, build_operation, named_entry
+from .parameters import override, substitute
+
+RECIPE_VERSION = 1
+_RESERVED = {"key", "batches", "index"}
+_FIELD_NAME = re.compile(r"\w[\w-]*(/\w[\w-]*)*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class _Sections:
+    arrangement: Any
+    format_version: int = RECIPE_VERSION
+    name: str = "custom"
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    without_objects: Literal["keep", "skip"] = "keep"
+    operations: list[Any] | None = None
+    image: dict[str, Any] | None = None
+    fields: list[str] | dict[str, str] | None = None
+    bin_names: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A recipe with its parameters filled in."""
+
+    operations: tuple[Operation | StepOperation, ...]
+    tensor: ImageTensor
+    arrangement: Arrangement
+    fields: dict[str, str]
+    """Each output field, and the arrangement's name for it."""
+    bin_names: dict[str, str]
+    skips_empty: bool
+    defaults: dict[str, Any]
+    document: dict[str, Any]
+    """All of the above but the defaults, as plain data for the manifest."""
+
+    @property
+    def is_per_sample(self) -> bool:
+        return self.arrangement.image_field is None
+
+    @property
+    def mixup_epochs(self) -> int:
+        return max((op.epochs for op in self.operations if isinstance(op, Mixup)), default=0)
+
+
+def load_recipe(recipe: str | os.PathLike[str], given: Mapping[str, Any]) -> Recipe:
+    name = os.fspath(recipe)
+    file = _storage.stat(paths.absolute(builtin_path(name) if name in NAMES else name))
+    if not file.exists:
+        is_path = paths.suffix(name) in (".yaml", ".yml")
+        raise UsageError(
+            f"{name} does not exist" if is_path else unknown_name("recipe", name, NAMES)
+        )
+    try:
+        return _resolve(_documents.read_yaml(file), given)
+    except BadSample as problem:
+        raise UsageError(problem.detail) from None
+    except UsageError as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
+def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
+    if not isinstance(document, dict) or not isinstance(document.get("parameters") or {}, dict):
+        raise UsageError("this is not a recipe; start from the output of `beam-prep recipes NAME`")
+    if (version := document.get("format_version", RECIPE_VERSION)) != RECIPE_VERSION:
+        raise UsageError(f"format_version {version!r} is newer than this beam_prep; upgrade it")
+    parameters = override(document.pop("parameters", None) or {}, given)
+    sections = build(_Sections, substitute(document, parameters), "", "section")
+    entries = [named_entry(entry, "operation") for entry in sections.operations or ()]
+    operations = tuple(build_operation(*entry) for entry in entries)
+    tensor = build(ImageTensor, sections.image or {}, "image")
+    arrangement_name, arguments = named_entry(sections.arrangement, "arrangement")
+    arrangement = build_arrangement(arrangement_name, arguments)
+    if arrangement.image_field is None and sections.image:
+        raise UsageError(f"{arrangement_name} stores encoded pictures; remove the `image` section")
+    fields = _choose_fields(sections.fields, offered_fields(arrangement, tensor))
+    _check_bin_names(sections.bin_names, fields)
+    plain = {
+        "name": sections.name,
+        "parameters": parameters,
+        "without_objects": sections.without_objects,
+        "operations": [
+            {name: values if ":" in name else dataclasses.asdict(operation)}  # type: ignore[call-overload]
+            for (name, values), operation in zip(entries, operations, strict=True)
+        ],
+        "own_code": {name: code_digest(name) for name, _ in entries if ":" in name},
+        "image": dataclasses.asdict(tensor),
+        "arrangement": {arrangement_name: dataclasses.asdict(arrangement)},  # type: ignore[call-overload]
+        "fields": fields,
+        "bin_names": sections.bin_names,
+    }
+    skips_empty = sections.without_objects == "skip"
+    plain = msgspec.json.decode(msgspec.json.encode(plain, enc_hook=str))
+    return Recipe(
+        operations,
+        tensor,
+        arrangement,
+        fields,
+        sections.bin_names,
+        skips_empty,
+        sections.defaults,
+        plain,
+    )
+
+
+def offered_fields(arrangement: Arrangement, tensor: ImageTensor) -> dict[str, Field]:
+    image = {arrangement.image_field: Field(tensor.dtype)} if arrangement.image_field else {}
+    return image | arrangement.fields()
+
+
+def _choose_fields(
+    chosen: list[str] | dict[str, str] | None, offered: Mapping[str, Field]
+) -> dict[str, str]:
+    fields = chosen if isinstance(chosen, dict) else {name: name for name in chosen or offered}
+    for name, source in fields.items():
+        if source not in offered:
+            raise UsageError("fields: " + unknown_name("field", source, offered))
+        clashes = name.split("/")[0] in _RESERVED or name.endswith(("/shape", "/lengths"))
+        if clashes or not _FIELD_NAME.fullmatch(name):
+            raise UsageError(f"fields: {name!r} is reserved or cannot name a folder; rename it")
+    if not fields or len(set(fields.values())) < len(fields):
+        raise UsageError("fields must name at least one field, and none twice")
+    return fields
+
+
+def _check_bin_names(names: Mapping[str, str], fields: Mapping[str, str]) -> None:
+    for field_name, pattern in names.items():
+        if field_name not in fields:
+            raise UsageError("bin_names: " + unknown_name("field", field_name, fields))
+        plain = pattern.replace("{}", "0").removesuffix(".bin")
+        is_valid = pattern.endswith(".bin") and "{}" in pattern and _FIELD_NAME.fullmatch(plain)
+        if not is_valid or list(names.values()).count(pattern) > 1:
+            raise UsageError(
+                f"bin_names: {pattern!r} must be unique, and look like folder/name{{}}.bin"
+            )

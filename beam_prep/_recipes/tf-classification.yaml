@@ -1,0 +1,9 @@
+format_version: 1
+name: tf-classification
+description: Records with the ImageNet keys.
+parameters:
+  size: null  # one side, or [height, width]; null keeps the files' own bytes
+  fit: stretch  # or letterbox, or inside
+operations:
+  - resize: {size: $size, fit: $fit}
+arrangement: tf_classification

@@ -1,0 +1,78 @@
+"""The options of a job. Each is also a command-line flag of the same name."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+LOCATIONS = ("images", "classes", "index")
+"""Where things are. They stay out of the manifest, so a moved dataset gives the same bytes."""
+PERMISSIONS = ("max_rejected", "overwrite")
+"""They decide whether a job goes ahead, never what it writes."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    split: str | None = None
+    source: str | None = None
+    images: str | None = None
+    classes: str | None = None
+    index: str | None = None
+    limit: int | None = None
+    format: Literal["tfrecord", "bin"] = "tfrecord"
+    compression: Literal["none", "gzip"] = "none"
+    dali_index: bool = False
+    store_images: Literal["default", "uint8", "jpeg", "png"] = "default"
+    jpeg_quality: int = 95
+    batch_size: int = 1
+    remainder: Literal["keep", "drop", "pad"] = "keep"
+    shards: int | None = None
+    shuffle: bool = False
+    seed: int = 0
+    epochs: int = 1
+    replicas: int = 1
+    label_total: int | Literal["mean"] | None = None
+    max_rejected: int | str = 0
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        counts = ("limit", "batch_size", "shards", "epochs", "replicas", "label_total")
+        for name in counts:
+            if isinstance(value := getattr(self, name), int) and value < 1:
+                raise ValueError(f"{flag(name)} must be at least 1, got {value}")
+        rules = {
+            "--seed must be from 0 to 2**63 - 1": 0 <= self.seed < 2**63,
+            "--jpeg-quality must be from 1 to 100": 1 <= self.jpeg_quality <= 100,
+            "--max-rejected must be a count or a percentage, such as 10 or 0.5%": bool(
+                re.fullmatch(r"\d+|(\d+\.?\d*|\.\d+)%", str(self.max_rejected))
+            ),
+            "--shards must be at least --replicas, since each rank has files of its own": (
+                (self.shards or self.replicas) >= self.replicas
+            ),
+            "--compression and --dali-index are for --format tfrecord": (
+                self.format == "tfrecord" or (self.compression == "none" and not self.dali_index)
+            ),
+            "DALI cannot index compressed shards; leave out --compression or --dali-index": (
+                self.compression == "none" or not self.dali_index
+            ),
+            "--label-total needs full batches; add --remainder drop": (
+                not self.label_total or self.remainder == "drop"
+            ),
+            "--label-total would reorder the entries of --index; use one of them": (
+                not (self.label_total and self.index)
+            ),
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise ValueError(rule)
+
+    @property
+    def tolerates_bad_samples(self) -> bool:
+        return float(str(self.max_rejected).rstrip("%")) > 0
+
+    def rejections_allowed(self, listed: int) -> int:
+        text = str(self.max_rejected)
+        return int(float(text[:-1]) * listed / 100 + 1e-9) if text.endswith("%") else int(text)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
