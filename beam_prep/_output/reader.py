@@ -1,0 +1,142 @@
+"""Reading an output back, in either format, one batch at a time."""
+
+import os
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from .. import _storage
+from .._errors import UsageError
+from .._formats import FORMATS
+from .._formats.base import Damaged
+from .._images import decode_image
+from .._storage import paths
+from .._storage.staged import crc32c
+from ..transforms._tensor import ImageTensor
+from .integrity import size_fault
+from .manifest import damaged, load_manifest
+
+# A shuffle mixes this many runs of this many steps at a time, which bounds the tables in memory.
+_RUNS, _RUN_STEPS = 16, 256
+
+
+def read(
+    output: str | os.PathLike[str],
+    rank: int = 0,
+    world_size: int = 1,
+    *,
+    worker: int = 0,
+    num_workers: int = 1,
+    epoch: int | None = None,
+    shuffle: bool = False,
+    seed: int = 0,
+    start_step: int = 0,
+) -> Iterator[dict[str, Any]]:
+    """Yield batches as dictionaries of the recipe's fields and `key`, the samples' keys.
+
+    Step `t` of `rank` is batch `t * world_size + rank`. Loader workers take turns over a rank's
+    steps. `epoch` picks one stored epoch, wrapping around; without it, all are read in turn.
+    `shuffle` reorders each epoch's steps by `seed` and the epoch, alike on every rank.
+    `start_step` passes over that many of the rank's steps without reading them.
+
+    Raises `DataError` if the output is unfinished, damaged, or of a newer format version.
+    """
+    for name, index, count in (("rank", rank, world_size), ("worker", worker, num_workers)):
+        if not 0 <= index < count:
+            raise UsageError(f"{name} must be from 0 to {count - 1}, got {index}")
+    if min(start_step, seed, epoch or 0) < 0:
+        raise UsageError("epoch, seed and start_step cannot be negative")
+    stored = StoredOutput(output)
+    stored.check_sizes(stored.shards_of(rank, world_size))
+    numbers = stored.batch_numbers(rank, world_size, epoch, seed if shuffle else None)
+    return map(stored.batch, islice(numbers, start_step + worker, None, num_workers))
+
+
+class StoredOutput:
+    """A finished output, with random access to its batches."""
+
+    def __init__(self, output: str | os.PathLike[str]) -> None:
+        self.folder = paths.absolute(output)
+        self.manifest = load_manifest(self.folder)
+        self.target = self.manifest.target(self.folder)
+        self.format = FORMATS[self.manifest.settings["format"]]
+        self.tensor = msgspec.convert(self.manifest.recipe["image"], ImageTensor)
+        self._entries = {entry.path: entry for entry in self.manifest.files}
+        self._checksums = {entry.path: entry.crc32c for entry in self.manifest.files}
+        self.table = lru_cache(4 * _RUNS)(self._load_table)
+
+    @property
+    def image_field(self) -> str | None:
+        """The field that holds the image tensor, if one was kept."""
+        fields: dict[str, str] = self.manifest.recipe["fields"]
+        return next(
+            (name for name, source in fields.items() if source in ("image", "images")), None
+        )
+
+    def shards_of(self, rank: int, world_size: int) -> list[int]:
+        layout = self.manifest.layout
+        is_own = world_size == layout.replicas
+        return [n for n in range(layout.shards) if not is_own or layout.shard(n).rank == rank]
+
+    def check_sizes(self, shards: list[int]) -> None:
+        """Fail now, rather than hours into training, if a file is missing or cut off."""
+        # One listing of a bucket costs less than a request for each file.
+        remote = () if paths.is_local(self.folder) else _storage.walk(self.folder)
+        sizes = {paths.relative(file.path, self.folder): file.size for file in remote}
+        for name in (n for shard in shards for n in self.format.shard_files(self.target, shard)):
+            if name not in self._entries:
+                raise damaged(self.folder, f"the manifest does not list {name}")
+            entry = self._entries[name]
+            if sizes.get(name) != entry.bytes and (fault := size_fault(self.folder, entry)):
+                raise damaged(self.folder, fault)
+
+    def batch_numbers(
+        self, rank: int, world_size: int, epoch: int | None, seed: int | None
+    ) -> Iterator[int]:
+        layout = self.manifest.layout
+        per_epoch = layout.batches_per_epoch
+        steps = -(-per_epoch // world_size)
+        for each in range(layout.epochs) if epoch is None else [epoch]:
+            order = range(steps) if seed is None else _shuffled(steps, seed, each)
+            within = (step * world_size + rank for step in order)
+            yield from (each % layout.epochs * per_epoch + n for n in within if n < per_epoch)
+
+    def batch(self, number: int) -> dict[str, Any]:
+        try:
+            keys, columns = self.format.read_batch(
+                self.target, number, self.entry(number), self._checksums
+            )
+        except Damaged as fault:
+            raise damaged(self.folder, fault) from None
+        store = self.manifest.settings["store_images"]
+        if store != "default" and (name := self.image_field):
+            stored = columns[name]
+            images = stored if store == "uint8" else [decode_image(d, name).pixels for d in stored]
+            columns[name] = self.tensor.stack(images, blank=[not key for key in keys])
+        return columns | {"key": keys}
+
+    def entry(self, number: int) -> Any:
+        """What the shard's table says about a batch."""
+        layout = self.manifest.layout
+        shard = layout.shard_of(number)
+        return self.table(shard)[layout.batches_in(shard).index(number)]
+
+    def _load_table(self, shard: int) -> list[Any]:
+        name = self.target.table_name(shard)
+        data = _storage.read(self.target.path(name))
+        if crc32c(data) != self._checksums.get(name):
+            raise Damaged(f"{name} fails its checksum")
+        table: list[Any] = msgspec.json.decode(data)
+        return table
+
+
+def _shuffled(steps: int, seed: int, epoch: int) -> Iterator[int]:
+    rng = np.random.default_rng([seed, epoch])
+    starts = rng.permutation(np.arange(0, steps, _RUN_STEPS))
+    for first in range(0, len(starts), _RUNS):
+        window = (starts[first : first + _RUNS, None] + np.arange(_RUN_STEPS)).ravel()
+        yield from rng.permutation(window[window < steps]).tolist()

@@ -1,0 +1,65 @@
+"""Receipts: the proof, left after a shard's files, that the shard is finished."""
+
+import msgspec
+from msgspec import Struct
+
+from .. import _storage
+from .._errors import RunError
+from .._formats.base import FileEntry, write_file
+from .._reference import Finding
+from .._storage.staged import crc32c
+from .._storage.tree import OWN_FOLDER
+from .integrity import file_fault
+
+RECEIPTS = f"{OWN_FOLDER}/receipts"
+
+
+class Receipt(Struct):
+    fingerprint: str
+    """Of everything that decided the shard's bytes."""
+    files: list[FileEntry]
+    written: int
+    padded: int
+    shapes: dict[str, list[int | None]]
+    findings: list[Finding]
+
+
+def receipt_name(shard: int) -> str:
+    return f"{RECEIPTS}/{shard:05d}.json"
+
+
+def leave_receipt(output: str, shard: int, receipt: Receipt) -> int:
+    """Returns the receipt's checksum."""
+    return write_file(output, receipt_name(shard), [msgspec.json.encode(receipt)]).crc32c
+
+
+def reusable_receipt(output: str, shard: int, fingerprint: str) -> int | None:
+    """The checksum of the shard's receipt, if the shard was made from the same and is whole."""
+    data = _storage.read_if_present(f"{output}/{receipt_name(shard)}") or b""
+    try:
+        receipt = msgspec.json.decode(data, type=Receipt)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+    if receipt.fingerprint != fingerprint or any(file_fault(output, f) for f in receipt.files):
+        return None
+    return crc32c(data)
+
+
+def load_receipt(output: str, shard: int, checksum: int) -> Receipt:
+    """The very receipt that this run made or chose to keep."""
+    data = _storage.read_if_present(f"{output}/{receipt_name(shard)}")
+    if data is None or crc32c(data) != checksum:
+        raise RunError(
+            f"another run changed shard {shard} of {output} meanwhile; let it end, then run again"
+        )
+    return msgspec.json.decode(data, type=Receipt)
+
+
+def merge_shapes(
+    seen: dict[str, list[int | None]], new: dict[str, list[int | None]]
+) -> dict[str, list[int | None]]:
+    """A side that differs becomes None."""
+    return {
+        name: [a if a == b else None for a, b in zip(shape, seen.get(name, shape), strict=True)]
+        for name, shape in new.items()
+    }
