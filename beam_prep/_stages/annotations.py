@@ -1,0 +1,128 @@
+"""Bringing a sample's annotations into the frame of its decoded picture."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from .. import _limits
+from .._errors import BadSample
+from .._images import Decoded
+from .._reference import Annotation, Dataset, Reference
+from ..transforms._boxes import describe_box, repair_boxes
+from ..transforms._geometry import turn_objects
+from ..transforms._sample import Array, Objects, Sample, Segment, Size, segment_column
+from ..transforms._segments import decode_runs
+
+
+class _Runs(msgspec.Struct):
+    size: tuple[int, int] | None = None
+    counts: list[int] | str = ""
+
+
+_SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | _Runs | None, strict=False)
+
+
+def with_objects(
+    sample: Sample, reference: Reference, dataset: Dataset, stored: Decoded, *, outlined: bool
+) -> Sample:
+    name = (reference.annotation or reference.image).path
+    stored_size = stored.pixels.shape[0], stored.pixels.shape[1]
+    is_turned = stored.orientation != 1 and _is_on_stored(
+        reference, dataset, stored_size, sample.size
+    )
+    frame = stored_size if is_turned else sample.size
+    scale = frame[::-1] if dataset.boxes == "fractions" else (1, 1)
+    objects = _objects(reference.objects, scale)
+    if not np.isfinite(objects.boxes).all():
+        raise BadSample("bad_annotation", f"a box of {name} is not finite")
+    if ((objects.classes < 0) | (objects.classes >= len(dataset.classes))).any():
+        raise BadSample("unknown_class", f"an object of {name} has a label that is no class")
+    if outlined:
+        segments = [_segment(one, frame, scale, name) for one in reference.objects]
+        objects = replace(objects, segments=segment_column(segments))
+    if is_turned:
+        # Turning sorts the corners, which would hide an inverted box.
+        is_inverted = (objects.boxes[:, 2:] < objects.boxes[:, :2]).any(axis=1, keepdims=True)
+        objects = turn_objects(objects, stored.orientation, sample.size)
+        objects = replace(
+            objects, boxes=np.where(is_inverted, objects.boxes[:, [2, 3, 0, 1]], objects.boxes)
+        )
+        sample = sample.note(
+            "boxes_turned", "boxes were on the stored picture; turned with it, as EXIF says"
+        )
+    elif reference.stated_size not in (None, sample.size) and reference.stated_size:
+        stated, real = ("{1}x{0}".format(*size) for size in (reference.stated_size, sample.size))
+        sample = sample.note(
+            "wrong_size", f"annotated as {stated} but is {real}; the pixels are trusted"
+        )
+    sample = repair_boxes(sample.replace(objects=objects))
+    for box, segment in zip(sample.objects.boxes, sample.objects.segments, strict=True):
+        if outlined and not len(segment):
+            sample = sample.note(
+                "no_outline", f"{describe_box(box)} has no outline; its mask is empty"
+            )
+    return sample
+
+
+def _is_on_stored(reference: Reference, dataset: Dataset, stored: Size, upright: Size) -> bool:
+    """Whether boxes were marked by a program that ignores EXIF orientation."""
+    if dataset.boxes != "stored_corners":
+        return reference.stated_size == stored != upright
+
+    def fit(size: Size) -> bool:
+        return all(one.box[2] <= size[1] and one.box[3] <= size[0] for one in reference.objects)
+
+    return fit(stored) or not fit(upright)
+
+
+def _objects(annotations: tuple[Annotation, ...], scale: tuple[int, int]) -> Objects:
+    return Objects.of(
+        np.reshape([one.box for one in annotations], (-1, 4)) * (scale * 2),
+        [one.label for one in annotations],
+        crowd=[one.crowd for one in annotations],
+        difficult=[one.difficult for one in annotations],
+        truncated=[one.truncated for one in annotations],
+        poses=[one.pose for one in annotations],
+        areas=[np.nan if one.area is None else one.area for one in annotations],
+    )
+
+
+def _segment(annotation: Annotation, frame: Size, scale: tuple[int, int], name: str) -> Segment:
+    given = annotation.segmentation
+    place = f"the outline of {describe_box(np.array(annotation.box))} in {name}"
+    too_large = BadSample(
+        "too_large", f"{place} passes the limit of {_limits.POLYGON_POINTS:,} points"
+    )
+    if len(given) > _limits.SEGMENTATION_BYTES:
+        raise too_large
+    try:
+        outline = _SEGMENTATION.decode(given or b"null") if isinstance(given, bytes) else given
+        if isinstance(outline, _Runs):
+            return _bitmap(outline, frame) if outline.counts else ()
+        if not outline:
+            return ()
+        # Some exporters leave out the outer list of a single polygon.
+        polygons = [
+            np.array(p, np.float64)
+            for p in (outline if isinstance(outline[0], list) else [outline])
+        ]
+        if sum(polygon.size for polygon in polygons) > 2 * _limits.POLYGON_POINTS:
+            raise too_large
+        if any(polygon.ndim != 1 or len(polygon) % 2 for polygon in polygons):
+            raise ValueError("a polygon needs an x and a y for each point")
+        return tuple(polygon.reshape(-1, 2) * scale for polygon in polygons if len(polygon))
+    except (msgspec.DecodeError, ValueError, OverflowError) as error:
+        raise BadSample("bad_annotation", f"{place} cannot be read: {error}") from None
+
+
+def _bitmap(runs: _Runs, frame: Size) -> Array:
+    if runs.size != frame:
+        raise ValueError(f"its run lengths are for the size {runs.size}, but the image is {frame}")
+    encoded = {"size": list(frame), "counts": runs.counts}
+    if isinstance(runs.counts, list):
+        if min(runs.counts) < 0 or sum(runs.counts) != frame[0] * frame[1]:
+            raise ValueError("its run lengths do not add up to the image")
+        encoded = coco_mask.frPyObjects(encoded, *frame)
+    return decode_runs(encoded)

@@ -1,0 +1,31 @@
+"""Every random choice of a job, as a function of the seed and of what it is for."""
+
+from hashlib import blake2b
+
+import numpy as np
+
+
+def digest(*parts: object) -> bytes:
+    return blake2b("/".join(map(str, parts)).encode(), digest_size=32).digest()
+
+
+def generator(*parts: object) -> np.random.Generator:
+    return reseed(np.random.Generator(np.random.PCG64(0)), *parts)
+
+
+def reseed(rng: np.random.Generator, *parts: object) -> np.random.Generator:
+    """Point `rng` at the stream for `parts`. This costs a tenth of making a new generator."""
+    bits = int.from_bytes(digest(*parts))
+    state = {"state": bits >> 128, "inc": bits & 2**128 - 1 | 1}
+    rng.bit_generator.state = {
+        "bit_generator": "PCG64",
+        "state": state,
+        "has_uint32": 0,
+        "uinteger": 0,
+    }
+    return rng
+
+
+def shuffle_order(seed: int, epoch: int, key: str) -> int:
+    """A sample's place in a shuffled epoch, as a 64-bit number to sort by."""
+    return int.from_bytes(blake2b(f"{seed}/{epoch}/{key}".encode(), digest_size=8).digest())
