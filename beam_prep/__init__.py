@@ -1,0 +1,87 @@
+"""Turn computer-vision datasets into model-ready shards with Apache Beam.
+
+    manifest = beam_prep.run("danet-val", input="cityscapes", output="out", batch_size=8)
+    for batch in beam_prep.read("out"):
+        batch["image"], batch["label"], batch["key"]
+
+The names in `__all__`, `beam_prep.transforms`, `beam_prep.torch` and `beam_prep.tensorflow` are
+the public interface. Whatever starts with an underscore may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._errors import BeamPrepError, DataError, RunError, UsageError
+
+if TYPE_CHECKING:
+    from ._batch import Batch
+    from ._job import Job
+    from ._output.integrity import verify
+    from ._output.reader import read
+    from ._reference import Annotation, File, Reference
+    from ._runners.launch import run
+    from ._sources.base import Listing, SourceRequest
+    from ._steps import (
+        Augment,
+        Decode,
+        Encode,
+        PlanBatches,
+        ReadListing,
+        Screen,
+        WriteManifest,
+        WriteShards,
+    )
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "Annotation",
+    "Augment",
+    "Batch",
+    "BeamPrepError",
+    "DataError",
+    "Decode",
+    "Encode",
+    "File",
+    "Job",
+    "Listing",
+    "PlanBatches",
+    "ReadListing",
+    "Reference",
+    "RunError",
+    "Screen",
+    "SourceRequest",
+    "UsageError",
+    "WriteManifest",
+    "WriteShards",
+    "read",
+    "run",
+    "verify",
+]
+
+# Loaded on first use: `--help` and a training job that only reads should not wait for Beam.
+_HOMES = {
+    "Annotation": "_reference",
+    "Batch": "_batch",
+    "File": "_reference",
+    "Job": "_job",
+    "Listing": "_sources.base",
+    "Reference": "_reference",
+    "SourceRequest": "_sources.base",
+    "read": "_output.reader",
+    "run": "_runners.launch",
+    "verify": "_output.integrity",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "transforms":
+            return import_module(".transforms", __name__)
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_HOMES.get(name, '_steps')}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

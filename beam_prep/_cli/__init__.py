@@ -1,0 +1,37 @@
+"""The `beam-prep` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from .._errors import BeamPrepError, UsageError
+from .arguments import parse
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 1 the data or the run failed, 2 wrong usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    command, arguments = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        from . import commands
+
+        status: int = getattr(commands, command)(**arguments)
+        sys.stdout.flush()
+    except BeamPrepError as error:
+        print(f"beam-prep: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print(
+            "beam-prep: interrupted; the same command picks up where this one left off",
+            file=sys.stderr,
+        )
+        return INTERRUPTED
+    except BrokenPipeError:  # As with `| head`. Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status

@@ -1,0 +1,164 @@
+"""The command line's grammar. It imports nothing heavy, so that `--help` answers at once."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from .. import __version__
+
+_OCRNET_PATHS = {"input": "cityscapes", "output": "cityscapes_bin"}
+
+
+def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The command's name and its keyword arguments. Flags that are not ours are left for Beam."""
+    parser = _parser()
+    namespace, beam_args = parser.parse_known_args(argv)
+    arguments = vars(namespace)
+    command = arguments.pop("command")
+    if command in ("recipes", "demo"):
+        if beam_args:
+            parser.error(f"unrecognized arguments: {' '.join(beam_args)}")
+        return command, arguments
+    if command == "run" and arguments["recipe"] == "ocrnet":
+        arguments = _OCRNET_PATHS | arguments
+    for name in {"run": ("input", "output"), "check": ("input",), "preview": ("input",)}.get(
+        command, ()
+    ):
+        if name not in arguments:
+            parser.error(f"{command} needs --{name}")
+    return command, arguments | {"beam_args": beam_args}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="beam-prep",
+        description="Turn computer-vision datasets into model-ready TFRecord or bin shards.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"beam-prep {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, usage: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=summary[0].upper() + summary[1:] + ".",
+            usage=f"beam-prep {name} {usage}",
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+        )
+
+    run = command(
+        "run",
+        "write a dataset; run it again to resume",
+        "RECIPE --input PATH --output DIR [options] [Beam options, such as --runner]",
+    )
+    run.add_argument("--output", "--bin_file_path", metavar="DIR", help="a folder, or a bucket URL")
+    run.add_argument(
+        "--overwrite", action="store_true", help="replace an output made from something else"
+    )
+    check = command("check", "name every bad sample, in one pass", "RECIPE --input PATH [options]")
+    check.add_argument(
+        "--all", dest="shows_all", action="store_true", help="do not shorten long lists"
+    )
+    preview = command(
+        "preview",
+        "draw samples before and after the recipe",
+        "RECIPE --input PATH --output FILE.png [options]",
+    )
+    preview.add_argument("--output", metavar="FILE.png", required=True, help="the contact sheet")
+    preview.add_argument("--count", type=int, metavar="N", help="samples to draw")
+    for one in (run, check):
+        one.add_argument(
+            "--workers", type=int, metavar="N", help="local processes (default: all cores)"
+        )
+    for one in (run, check, preview):
+        _add_job_options(one)
+
+    verify = command("verify", "check sizes, checksums and counts against the manifest", "DIR")
+    verify.add_argument("folder", metavar="DIR", help="a finished output")
+    report = command(
+        "report", "write an HTML page from a finished output", "DIR --output FILE.html"
+    )
+    report.add_argument("folder", metavar="DIR", help="a finished output")
+    report.add_argument("--output", metavar="FILE.html", required=True, help="the page")
+    recipes = command("recipes", "list the recipes, or print one as editable YAML", "[NAME]")
+    recipes.add_argument("name", metavar="NAME", nargs="?", default=None, help="a built-in recipe")
+    demo = command("demo", "make a small dataset, prepare it, and report on it", "[DIR]")
+    demo.add_argument(
+        "folder", metavar="DIR", nargs="?", default="out/demo", help="(default: out/demo)"
+    )
+    return parser
+
+
+def _add_job_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recipe", metavar="RECIPE", help="a name from `beam-prep recipes`, or a YAML file"
+    )
+    add = parser.add_argument_group("input").add_argument
+    add("--input", "--src_path", metavar="PATH", help="a dataset's folder, or its annotation file")
+    add(
+        "--split",
+        metavar="NAME",
+        help="needed if the input has several and the recipe implies none",
+    )
+    add("--source", metavar="KIND", help="the layout, if two fit; or your own, as module:function")
+    add("--images", metavar="DIR", help="the pictures' folder, if the layout does not tell it")
+    add("--classes", metavar="FILE", help="class names, one a line")
+    add("--index", metavar="FILE", help="a pickled list of LMDB record numbers, to follow in order")
+    add("--limit", type=int, metavar="N", help="take only the first N samples listed")
+    add("--max-rejected", metavar="N|P%", help="bad samples to skip before failing (default: 0)")
+
+    add = parser.add_argument_group("recipe").add_argument
+    add(
+        "--set",
+        action="append",
+        type=_setting,
+        metavar="NAME=VALUE",
+        help="a recipe parameter, as YAML",
+    )
+    add(
+        "--aipp_mode",
+        dest="set",
+        action="append",
+        type=_aipp,
+        metavar="BOOL",
+        help="--set aipp=BOOL",
+    )
+    add("--seed", type=int, metavar="N", help="(default: 0)")
+    add(
+        "--epochs",
+        type=int,
+        metavar="N",
+        help="passes, each ordered and augmented anew (default: 1)",
+    )
+    add("--shuffle", action=argparse.BooleanOptionalAction, help="(default: the -train recipes do)")
+
+    add = parser.add_argument_group("batches and files").add_argument
+    add("--batch-size", "--batch_size", type=int, metavar="N", help="(default: the recipe's)")
+    add(
+        "--remainder", choices=("keep", "drop", "pad"), help="what becomes of the last, short batch"
+    )
+    add("--replicas", type=int, metavar="N", help="give N ranks equal steps and files of their own")
+    add("--label-total", metavar="N|mean", help="give every text batch N label characters")
+    add("--format", choices=("tfrecord", "bin"), help="(default: tfrecord; bin for ocrnet)")
+    add("--shards", type=int, metavar="N", help="(default: about 200 MB each, and 16 or more)")
+    add("--compression", type=str.lower, choices=("none", "gzip"), help="of TFRecord files")
+    add("--dali-index", action="store_true", help="write an index file for each shard")
+    add(
+        "--store-images",
+        choices=("uint8", "jpeg", "png"),
+        help="in place of floats; the reader normalises",
+    )
+    add("--jpeg-quality", type=int, metavar="N", help="(default: 95)")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, value
+
+
+def _aipp(text: str) -> tuple[str, str]:
+    return "aipp", text

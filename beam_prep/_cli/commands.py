@@ -1,0 +1,125 @@
+"""What each command does. Results go to standard output, progress and warnings to standard error.
+
+Each imports what it needs only when it runs, to keep the others quick to start.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .._errors import DataError, UsageError, unknown_name
+from .._recipes import NAMES, builtin_path
+from .._recipes.parameters import Typed
+from .._runners.engines import start_engine
+from .._runners.launch import launch
+from .._runners.local import LocalEngine
+from .._runners.options import pipeline_options
+from .._storage import paths
+
+
+def run(recipe: str, beam_args: Sequence[str], workers: int | None = None, **options: Any) -> int:
+    started = time.monotonic()
+    outcome = launch(recipe, _job_options(**options), beam_args, workers, shows_progress=True)
+    if outcome is None:
+        print("The job was built, and not run.")
+        return 0
+    from . import summary
+
+    print(summary.of_run(outcome, options["output"], time.monotonic() - started))
+    for warning in summary.warnings(outcome.manifest):
+        print(f"beam-prep: warning: {warning}", file=sys.stderr)
+    return 0
+
+
+def check(
+    recipe: str,
+    beam_args: Sequence[str],
+    workers: int | None = None,
+    shows_all: bool = False,
+    **options: Any,
+) -> int:
+    with tempfile.TemporaryDirectory() as scratch, start_engine(beam_args, workers) as engine:
+        if not isinstance(engine, LocalEngine):
+            raise UsageError("check runs on this machine; on a cluster, run with --max-rejected")
+        from .._job import Job
+        from .._stages.checking import recorded_problems
+        from . import summary
+
+        job = Job(recipe, output=scratch, **_job_options(**options))
+        engine.run("check", job, lambda: None)
+        text, listed, bad = summary.of_check(recorded_problems(scratch), shows_all)
+    print(text)
+    return int(bad > job._settings.rejections_allowed(listed))
+
+
+def verify(folder: str, beam_args: Sequence[str]) -> int:
+    _use_storage_flags(beam_args, folder)
+    from .._output import integrity
+    from .._output.manifest import load_manifest
+    from . import summary
+
+    if faults := integrity.verify(folder):
+        lines = "\n  ".join([f"{folder} is damaged:", *faults])
+        raise DataError(f"{lines}\nRun the command that made it again to repair it.")
+    print(summary.of_verified(load_manifest(paths.absolute(folder)), folder))
+    return 0
+
+
+def preview(
+    recipe: str, output: str, beam_args: Sequence[str], count: int = 8, **options: Any
+) -> int:
+    _use_storage_flags(beam_args, options["input"], output)
+    from .._job import Job
+    from .._views.preview import write_preview
+
+    drawn = write_preview(Job(recipe, **_job_options(**options)), paths.absolute(output), count)
+    print(f"Drew {drawn} samples in {output}")
+    return 0
+
+
+def report(folder: str, output: str, beam_args: Sequence[str]) -> int:
+    _use_storage_flags(beam_args, folder, output)
+    from .._views.report import write_report
+
+    write_report(paths.absolute(folder), paths.absolute(output))
+    print(f"Wrote {output}")
+    return 0
+
+
+def recipes(name: str | None) -> int:
+    if name is None:
+        import yaml
+
+        for one in NAMES:
+            print(f"{one:19}{yaml.safe_load(builtin_path(one).read_bytes())['description']}")
+        return 0
+    if name not in NAMES:
+        raise UsageError(unknown_name("recipe", name, NAMES))
+    from .._recipes.recipe import load_recipe
+
+    print(builtin_path(name).read_text("utf-8"), end="")
+    print("# To choose and order the output's fields, list them; to rename, write {new: old}.")
+    print(f"# fields: [{', '.join(load_recipe(name, {}).fields)}]")
+    return 0
+
+
+def demo(folder: str) -> int:
+    from .._demo import write_demo_dataset
+
+    dataset, output = f"{folder}/shapes", f"{folder}/yolov3"
+    write_demo_dataset(dataset)
+    print(f"Made a small detection dataset in {dataset}")
+    options = {"batch_size": 8, "set": [("input_shape", "[256, 384]")], "overwrite": True}
+    run("yolov3-train", (), None, input=dataset, output=output, **options)
+    return report(output, f"{folder}/report.html", ())
+
+
+def _job_options(set: Iterable[tuple[str, str]] = (), **options: Any) -> dict[str, Any]:
+    return options | {"set": {name: Typed(value) for name, value in set}}
+
+
+def _use_storage_flags(beam_args: Sequence[str], *locations: str) -> None:
+    if beam_args or not all(paths.is_local(paths.absolute(one)) for one in locations):
+        pipeline_options(beam_args)

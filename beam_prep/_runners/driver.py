@@ -1,0 +1,105 @@
+"""The process that runs Beam's local runner.
+
+It imports Beam once and forks the workers from itself, which is seconds faster than starting each
+afresh. It also does what that runner does not: it ends the run as soon as a worker fails or dies.
+"""
+
+import gc
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import Any, NoReturn
+
+from .._errors import RunError
+from .options import import_beam, pipeline_options
+
+
+def main(report_handle: int) -> NoReturn:
+    logging.basicConfig(level=logging.ERROR)
+    logging.getLogger("apache_beam").setLevel(logging.CRITICAL + 1)
+    # gRPC's threads complain when a worker goes away, which is reported once, properly, below.
+    threading.excepthook = lambda _: None
+    crew = _Crew(report_handle)
+    try:
+        crew.run(*_await_order())
+    except BaseException:
+        crew.end(traceback.format_exc())
+    crew.end(None)
+
+
+def _await_order() -> tuple[Any, int, Any, Any]:
+    # Imports make no garbage, and frozen objects stay shared with the workers.
+    gc.disable()
+    import_beam()
+    from .._steps import graphs
+
+    try:
+        sys.path[:], flags, workers, graph, job = pickle.load(sys.stdin.buffer)
+    except EOFError:
+        os._exit(0)
+    options = pipeline_options(flags)
+    job = pickle.loads(job)
+    gc.freeze()
+    gc.enable()
+    return options, workers, getattr(graphs, graph), job
+
+
+class _Crew:
+    def __init__(self, report_handle: int) -> None:
+        self._report_handle = report_handle
+        self._workers: dict[Connection, int] = {}
+        self._ending = threading.Lock()
+
+    def run(self, options: Any, workers: int, graph: Any, job: Any) -> None:
+        from . import fn_api
+
+        # Before any thread or gRPC channel exists: only then is it safe to fork.
+        for _ in range(workers):
+            ours, theirs = Pipe()
+            if (pid := os.fork()) == 0:
+                os.close(self._report_handle)
+                for connection in (ours, *self._workers):
+                    connection.close()
+                fn_api.serve(theirs)
+            theirs.close()
+            self._workers[ours] = pid
+        threading.Thread(target=self._watch, daemon=True).start()
+        fn_api.run(lambda pipeline: graph(pipeline, job), options, list(self._workers))
+
+    def _watch(self) -> None:
+        """A worker speaks only to report a failure, and the caller only by hanging up."""
+        wait([sys.stdin.fileno(), *self._workers])
+        self.end("stopped")
+
+    def _last_words(self, connection: Connection) -> str:
+        with suppress(EOFError, OSError):
+            return str(connection.recv())
+        code = os.waitstatus_to_exitcode(os.waitpid(self._workers.pop(connection), 0)[1])
+        how = (
+            f"was killed by {signal.Signals(-code).name}"
+            if code < 0
+            else f"exited with status {code}"
+        )
+        error = RunError(
+            f"a worker process {how}, perhaps for lack of memory; run the same command again "
+            "to resume, with fewer --workers or a smaller --batch-size if it recurs"
+        )
+        return "".join(traceback.format_exception_only(error))
+
+    def end(self, failure: str | None) -> NoReturn:
+        self._ending.acquire()  # Never released: the first outcome is the one reported.
+        if failure is not None and (failed := [one for one in self._workers if one.poll()]):
+            failure = self._last_words(failed[0])
+        for pid in self._workers.values():
+            os.kill(pid, signal.SIGKILL)
+        for pid in self._workers.values():
+            os.waitpid(pid, 0)
+        with suppress(OSError), open(self._report_handle, "wb") as report:
+            pickle.dump(failure and failure[-30_000:], report)  # Little enough never to block.
+        os._exit(0)

@@ -1,0 +1,60 @@
+"""Choosing the engine from Beam's flags."""
+
+import argparse
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Protocol
+
+from .._errors import UsageError
+from .local import LocalEngine
+
+if TYPE_CHECKING:
+    from .._job import Job
+
+# Beam's own DirectRunner may download Prism, or fall back without a word to one core.
+_LOCAL_RUNNERS = {"direct", "fnapi", "switchingdirect"}
+
+
+class Engine(Protocol):
+    def accepts(self, job: "Job") -> bool:
+        """Raise if the job cannot run here. False means that it will only be built, not run."""
+
+    def run(self, graph: str, job: "Job", tick: Callable[[], None]) -> None:
+        """Run a graph of `_steps.graphs` to its end, calling `tick` every so often."""
+
+
+def start_engine(beam_args: Sequence[str], workers: int | None) -> AbstractContextManager[Engine]:
+    """Call this before anything slow: the local engine imports Beam meanwhile."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--runner", default="DirectRunner")
+    parser.add_argument("--direct_num_workers", type=int)
+    parser.add_argument("--direct_running_mode")
+    try:
+        known, others = parser.parse_known_args(beam_args)
+    except argparse.ArgumentError as error:
+        raise UsageError(str(error)) from None
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers must be at least 1, got {workers}")
+    if known.runner.lower().removesuffix("runner") in _LOCAL_RUNNERS:
+        return LocalEngine(others, workers or known.direct_num_workers or _usable_cores())
+    if workers is not None:
+        raise UsageError(
+            f"--workers is for local runs; {known.runner} has flags of its own for that"
+        )
+    from .remote import RemoteEngine
+
+    return nullcontext(RemoteEngine(beam_args))
+
+
+def _usable_cores() -> int:
+    """The cores that this process may use, within a container's quota."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    try:
+        with open("/sys/fs/cgroup/cpu.max", encoding="ascii") as limit:
+            quota, period = map(int, limit.read().split())
+    except (OSError, ValueError):
+        return cores
+    return min(cores, -(-quota // period))

@@ -1,0 +1,93 @@
+"""All that we change in Beam's FnApiRunner: who starts its workers, and where it listens.
+
+Only the driver process imports this, so the changes reach no one else's pipeline.
+"""
+
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
+
+import apache_beam as beam
+import grpc
+from apache_beam.options.pipeline_options import DirectOptions
+from apache_beam.portability import python_urns
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
+from apache_beam.runners.worker.sdk_worker import SdkHarness
+from apache_beam.transforms.environments import SubprocessSDKEnvironment
+
+_LOOPBACK = "127.0.0.1"
+
+
+def run(build: Callable[[beam.Pipeline], None], options: Any, workers: list[Connection]) -> None:
+    """Run a pipeline on processes that are waiting in `serve`."""
+    idle = list(workers)
+
+    class ForkedWorker(worker_handlers.GrpcWorkerHandler):
+        def __init__(self, _: bytes, *handles: Any) -> None:
+            super().__init__(*handles)
+
+        def host_from_worker(self) -> str:
+            return _LOOPBACK
+
+        def start_worker(self) -> None:
+            idle.pop().send((self.control_address, self.worker_id))
+
+    worker_handlers.WorkerHandler.register_environment(python_urns.SUBPROCESS_SDK, bytes)(
+        ForkedWorker
+    )
+    # The process ends with the run, so a polite shutdown would only cost time.
+    worker_handlers.WorkerHandlerManager.close_all = lambda _: None
+    _listen_on_loopback_only()
+    options.view_as(DirectOptions).direct_num_workers = len(workers)
+    environment = SubprocessSDKEnvironment.from_command_string("forked")
+    pipeline = beam.Pipeline(FnApiRunner(default_environment=environment), options)
+    build(pipeline)
+    pipeline.run()
+
+
+def _listen_on_loopback_only() -> None:
+    """Beam binds every interface, and whoever can connect can run code in the job."""
+    make_server = grpc.server
+
+    def confined_server(*arguments: Any, **keywords: Any) -> Any:
+        server = make_server(*arguments, **keywords)
+        bind = server.add_insecure_port
+        server.add_insecure_port = lambda address: bind(f"{_LOOPBACK}:{address.rpartition(':')[2]}")
+        return server
+
+    grpc.server = confined_server
+
+
+def serve(driver: Connection) -> NoReturn:
+    """Be a worker until the driver kills this process, or is gone itself."""
+
+    def fail() -> NoReturn:
+        try:
+            driver.send(traceback.format_exc())
+        finally:
+            os._exit(1)
+
+    def leave_with_driver() -> NoReturn:
+        driver.poll(None)
+        os._exit(1)
+
+    class Harness(SdkHarness):
+        def _execute(self, task: Callable[[], Any], request: Any) -> None:
+            # Beam would report the failure only when every other worker has finished its share.
+            try:
+                response = task()
+            except BaseException:
+                fail()
+            sys.stdout.flush()
+            super()._execute(lambda: response, request)
+
+    try:
+        address, worker_id = driver.recv()
+        threading.Thread(target=leave_with_driver, daemon=True).start()
+        Harness(address, worker_id=worker_id).run()
+    finally:
+        fail()

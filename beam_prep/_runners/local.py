@@ -1,0 +1,115 @@
+"""The local engine, as its caller sees it: one child process to start, watch and stop.
+
+Beam's local runner and its workers live in that child (see `driver`). Whatever goes wrong there,
+stopping the child ends it all, and the caller's own process is left as it was.
+"""
+
+import os
+import pickle
+import select
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+from .._errors import RunError
+from .._storage.paths import is_local
+from .failures import explain
+from .options import pipeline_options
+
+if TYPE_CHECKING:
+    from .._job import Job
+
+_TICK_SECONDS = 0.25
+_ENVIRONMENT = {
+    # One worker for each core leaves nothing for a library's own threads to do.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "RAYON_NUM_THREADS": "1",
+    # Let glibc reuse a picture's memory for the next, rather than fault in fresh pages each time.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "GRPC_VERBOSITY": "NONE",
+    "no_grpc_proxy": "127.0.0.1",
+}
+
+
+class LocalEngine:
+    def __init__(self, beam_args: Sequence[str], workers: int) -> None:
+        self._beam_args, self._workers = list(beam_args), workers
+        self._has_order = False
+
+    def __enter__(self) -> Self:
+        (self._reports, theirs), (their_input, orders) = os.pipe(), os.pipe()
+        self._orders = os.fdopen(orders, "wb")
+        self._driver = subprocess.Popen(
+            # -P keeps the working folder, which may hold a user's transforms.py, off the path.
+            [
+                sys.executable,
+                "-P",
+                "-X",
+                "utf8",
+                "-c",
+                _BOOT,
+                str(theirs),
+                *map(os.path.abspath, sys.path),
+            ],
+            stdin=their_input,
+            pass_fds=[theirs],
+            env=_ENVIRONMENT | os.environ,
+        )
+        os.close(theirs)
+        os.close(their_input)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._has_order:
+            self._driver.kill()  # It is still importing, and has no workers yet.
+        self._stop()
+        os.close(self._reports)
+
+    def _stop(self) -> None:
+        # The end of its input is the driver's order to stop. It sees the same if we are killed.
+        with suppress(BrokenPipeError):
+            self._orders.close()
+        self._driver.wait()
+
+    def accepts(self, job: "Job") -> bool:
+        if job.output and not is_local(job.output):
+            pipeline_options(self._beam_args)  # This process, too, will look at the bucket.
+        return True
+
+    def run(self, graph: str, job: "Job", tick: Callable[[], None]) -> None:
+        # The job stays pickled until the path is set: it may name a user's own module.
+        order = (sys.path, self._beam_args, self._workers, graph, pickle.dumps(job))
+        self._has_order = True
+        try:
+            with suppress(BrokenPipeError):
+                self._orders.write(pickle.dumps(order))
+                self._orders.flush()
+            report = self._await_report(tick)
+        finally:
+            self._stop()
+        if not report:
+            raise RunError(
+                "the local runner was killed, perhaps for lack of memory; "
+                "run the same command again to resume"
+            )
+        if (failure := pickle.loads(report)) is not None:
+            raise explain(failure)
+
+    def _await_report(self, tick: Callable[[], None]) -> bytes:
+        while not select.select([self._reports], [], [], _TICK_SECONDS)[0]:
+            tick()
+        with open(self._reports, "rb", closefd=False) as reports:
+            return reports.read()
+
+
+_BOOT = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.path[:] = sys.argv[2:]
+from beam_prep._runners.driver import main
+main(int(sys.argv[1]))
+"""

@@ -1,0 +1,1 @@
+"""Pictures of the data: the preview sheet and the HTML report."""
