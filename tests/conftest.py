@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support import SHARED
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real public datasets."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip(f"needs the real datasets in {SHARED / 'data'}")
+    return SHARED / "data"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skips((yield))
+
+
+def _without_skips(report):
+    """CI installs everything, so there a skip would hide a test that never runs."""
+    if report.skipped and os.environ.get("BEAM_PREP_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report

@@ -1,0 +1,66 @@
+"""Three ways to run a recipe, from the quickest to the real thing."""
+
+import hashlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from beam_prep import Job
+from beam_prep._stages.augmenting import augment
+from beam_prep._stages.decoding import decode
+from beam_prep._stages.encoding import encode
+from beam_prep._stages.finishing import write_manifest
+from beam_prep._stages.serial import list_references, plan_batches
+from beam_prep._stages.writing import ShardSequence, claim_output
+
+COMMAND = [sys.executable, "-P", "-m", "beam_prep"]
+
+
+def encoded_batches(job):
+    for batch in plan_batches(job, list_references(job)):
+        yield encode(augment(decode(batch, job._needs), job), job)
+
+
+def prepare(recipe, input, **options):
+    """In this process, writing nothing: the batches as `read` gives them, and the findings."""
+    batches = sorted(encoded_batches(Job(recipe, input=input, **options)), key=lambda b: b.number)
+    findings = [finding for batch in batches for finding in batch._findings]
+    return [batch.fields | {"key": batch._keys} for batch in batches], findings
+
+
+def write(recipe, input, output, **options):
+    """In this process, with the pipeline's own functions: a whole output, and its manifest."""
+    job = Job(recipe, input=input, output=output, **options)
+    shards, done = ShardSequence(job), []
+    for position, batch in enumerate(encoded_batches(job)):
+        if not position:
+            claim_output(job, batch._plan)
+        done.append(shards.add(batch))
+    return json.loads(Path(write_manifest(job, filter(None, done))).read_bytes())
+
+
+def cli(*arguments, status=0, **keywords):
+    """The real command, in a process of its own. It must never show a traceback."""
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+        **keywords,
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def digests(output, *, hidden=False):
+    """Every file of an output by name; with `hidden`, the bookkeeping too."""
+    files = (path for path in Path(output).rglob("*") if path.is_file())
+    found = {str(p.relative_to(output)): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
+    return {name: digest for name, digest in found.items() if hidden or not name.startswith(".")}
+
+
+def findings_of(output):
+    lines = (Path(output) / "findings.jsonl").read_bytes().splitlines()
+    return [json.loads(line) for line in lines]
