@@ -1,9 +1,10 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
-from tests.support import SHARED
+from tests.support import SHARED, datasets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,3 +33,11 @@ def _without_skips(report):
     if report.skipped and os.environ.get("BEAM_PREP_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory):
+    """One generated dataset for each kind of recipe. Copy one before changing it."""
+    root = tmp_path_factory.mktemp("made [1]")
+    makers = datasets.cityscapes, datasets.coco, datasets.text_lmdb, datasets.class_folders
+    return SimpleNamespace(**{make.__name__: make(root / make.__name__) for make in makers})

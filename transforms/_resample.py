@@ -60,7 +60,8 @@ def resample_image(image: Array, size: Size, kept: Region, filter: Filter) -> Ar
         return np.asarray(Image.fromarray(image).resize((width, height), _PILLOW[filter]))[kept]
     # PaddleDetection passes factors; passing the size rounds differently.
     fy, fx = height / image.shape[0], width / image.shape[1]
-    return cv2.resize(image, None, fx=fx, fy=fy, interpolation=_OPENCV[filter])[kept]
+    resized: Array = cv2.resize(image, None, fx=fx, fy=fy, interpolation=_OPENCV[filter])
+    return resized[kept]
 
 
 def resample_mask(mask: Array, size: Size, kept: Region) -> Array:
