@@ -1,0 +1,111 @@
+"""The first samples of a run, made in this process by the run's own functions and draws."""
+
+import copy
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from .._batch import Batch
+from .._errors import DataError
+from .._images import decode_image
+from .._job import Job
+from .._reference import Dataset, Reference
+from .._stages.augmenting import augment
+from .._stages.batching import cut_batches
+from .._stages.decoding import decode
+from .._stages.encoding import encode
+from .._stages.screening import inspect
+from .._stages.serial import list_references, plan_shards
+from .scene import Scene
+from .unpacking import Unpacker
+
+
+class Pair(NamedTuple):
+    before: Scene
+    after: Scene
+    """Turned back from the fields that a run would store."""
+    remarks: list[str]
+
+
+class FirstSamples(NamedTuple):
+    dataset: Dataset
+    pairs: list[Pair]
+    usable: int
+    fills_a_batch: bool
+
+
+def first_samples(job: Job, count: int) -> FirstSamples:
+    references, settings = list(list_references(job)), job._settings
+    dataset = references[0].dataset or Dataset()
+    if settings.tolerates_bad_samples and (job._recipe.mixup_epochs or settings.label_total):
+        # Partners and levelled batches depend on every bad sample, wherever it is.
+        references = _screened(job, dataset, references)
+    while True:
+        usable = sum(reference.skip is None for reference in references)
+        fills = settings.remainder != "drop" or usable >= settings.batch_size * settings.replicas
+        batches = list(_first_batches(_for_planning(job, fills), references, count))
+        try:
+            decoded = [decode(batch, job._needs) for batch in batches]
+        except DataError:
+            # Taking a bad sample out only moves later ones up, so the rest need not be screened.
+            shown = [reference for batch in batches for reference in batch.references]
+            skips = {one.key: one.skip for one in _screened(job, dataset, shown) if one.skip}
+            if not skips:
+                raise
+            references = [replace(one, skip=skips.get(one.key, one.skip)) for one in references]
+        else:
+            pairs = [pair for batch in decoded for pair in _pairs(job, dataset, batch)]
+            return FirstSamples(dataset, pairs, usable, fills)
+
+
+def _screened(job: Job, dataset: Dataset, references: list[Reference]) -> list[Reference]:
+    verdicts = zip(references, inspect(job, dataset, references), strict=True)
+    return [replace(reference, skip=skip) for reference, (skip, _) in verdicts]
+
+
+def _with_settings(job: Job, **changes: Any) -> Job:
+    changed = copy.copy(job)
+    changed._settings = dataclasses.replace(job._settings, **changes)
+    return changed
+
+
+def _for_planning(job: Job, fills_a_batch: bool) -> Job:
+    if not fills_a_batch:
+        job = _with_settings(job, remainder="keep", replicas=1, label_total=None)
+    if job._settings.label_total:
+        return job
+    # Neither changes the first epoch, and choosing a shard count would decode one more picture.
+    return _with_settings(job, epochs=1, shards=job._settings.replicas)
+
+
+def _first_batches(job: Job, references: list[Reference], count: int) -> Iterator[Batch]:
+    """In the order that `read` gives them, the last one cut short."""
+    plan, packs = plan_shards(job, references)
+    shards: dict[int, Iterator[Batch]] = {}
+    for number in range(plan.layout.batches_per_epoch):
+        if (shard := plan.layout.shard_of(number)) not in shards:
+            shards[shard] = cut_batches(job, plan, shard, packs[shard])
+        batch = next(shards[shard])
+        if shown := [reference for reference in batch.references if reference.key][:count]:
+            yield batch.replace(references=shown, _partners=batch._partners[:count], _findings=[])
+        if not (count := count - len(shown)):
+            return
+
+
+def _pairs(job: Job, dataset: Dataset, decoded: Batch) -> Iterator[Pair]:
+    recipe, store = job._recipe, job._settings.store_images
+    unpadded = _with_settings(job, remainder="keep", label_total=None)
+    encoded = encode(augment(decoded, job), unpadded)
+    fields = encoded.fields | {"key": encoded._keys}
+    for name, source in recipe.fields.items():
+        if source == recipe.arrangement.image_field and store != "default":
+            stored = fields[name]
+            images = stored if store == "uint8" else [decode_image(d, name).pixels for d in stored]
+            fields[name] = recipe.tensor.stack(images)
+    scenes = Unpacker(recipe.document, dataset.classes, dataset.class_ids).scenes(fields)
+    for sample, after in zip(decoded.samples, scenes, strict=True):
+        remarks = [f"mixed with {sample.partner.key}"] if sample.partner else []
+        remarks += sorted({one.reason for one in encoded._findings if one.key == sample.key})
+        yield Pair(Scene.of(sample), after, remarks)
