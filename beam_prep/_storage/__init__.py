@@ -1,15 +1,16 @@
 """File access, on a local disk or in a bucket. A path is always literal, never a pattern."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
-from typing import IO, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from .._errors import RunError
 from .._reference import File
-from . import local
+from . import bucket, local
 from .paths import is_local
 
 T = TypeVar("T")
@@ -18,10 +19,13 @@ READ_AHEAD = 64
 """Requests that may be under way at once, to hide a bucket's latency."""
 
 
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
 class Store(Protocol):
     def read(self, path: str, start: int, length: int | None) -> bytes: ...
-    def create(self, path: str) -> IO[bytes]: ...
-    def rename(self, source: str, target: str) -> None: ...
+    def create(self, path: str) -> AbstractContextManager[Writable]: ...
     def delete(self, paths: list[str]) -> None: ...
     def stat(self, path: str) -> File: ...
     def walk(self, folder: str) -> list[File]: ...
@@ -30,9 +34,11 @@ class Store(Protocol):
 def store_of(path: str) -> Store:
     if is_local(path):
         return local
-    from . import bucket  # It imports Beam, which readers of local files should not wait for.
+    if (scheme := path.partition(":")[0]) in bucket.EXTRAS:
+        return bucket.client_for(scheme)
+    from . import filesystems  # It imports Beam, which other readers should not wait for.
 
-    return bucket
+    return filesystems
 
 
 @contextmanager
@@ -53,6 +59,12 @@ def read(path: str, start: int = 0, length: int | None = None) -> bytes:
 
 
 def read_if_present(path: str) -> bytes | None:
+    with failing_to("read", path):
+        store = store_of(path)
+        if isinstance(store, bucket.Buckets):  # Asking first would be a second request.
+            with suppress(FileNotFoundError):
+                return store.read(path, 0, None)
+            return None
     return read(path) if stat(path).exists else None
 
 
@@ -96,4 +108,8 @@ def delete(paths: Iterable[str]) -> None:
 
 @cache
 def _fetchers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(READ_AHEAD // 2)
+    return ThreadPoolExecutor(READ_AHEAD)
+
+
+# A forked process has none of its parent's threads.
+os.register_at_fork(after_in_child=_fetchers.cache_clear)

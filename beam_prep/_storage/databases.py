@@ -68,6 +68,8 @@ def _local_copy(database: File) -> str:
     copy = os.path.join(folder, hashlib.sha256(repr(database).encode()).hexdigest()[:32])
     with failing_to("copy a database to", folder):
         os.makedirs(folder, mode=0o700, exist_ok=True)
+        if os.lstat(folder).st_uid != os.getuid():
+            raise PermissionError("it belongs to another user, so point TMPDIR elsewhere")
         with open(f"{copy}.lock", "wb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not os.path.exists(copy):
@@ -83,5 +85,9 @@ def _download(database: File, copy: str) -> None:
                 f"{database.path} takes {database.size:,} bytes, but {folder} has {free:,} free; "
                 "give the workers a larger disk, or point TMPDIR at one"
             )
-        part.writelines(read_pieces(database))
+        try:
+            part.writelines(read_pieces(database))
+        except BaseException:
+            os.remove(part.name)
+            raise
     os.replace(f"{copy}.part", copy)

@@ -9,6 +9,7 @@ import google_crc32c
 import numpy as np
 
 from . import failing_to, store_of
+from .bucket import Buckets
 
 Buffer = bytes | memoryview | np.ndarray[Any, Any]
 
@@ -31,15 +32,38 @@ def pieces(data: Buffer) -> Iterator[memoryview]:
     return (view[start : start + _PIECE] for start in range(0, len(view), _PIECE))
 
 
-class StagedFile:
+class _Renamed:
     """Streams to a name in `staging` that no other attempt has, and takes `path` on commit."""
+
+    def __init__(self, store: Any, path: str, staging: str) -> None:
+        self._store, self._path = store, path
+        self._temporary = f"{staging}/{uuid.uuid4().hex}"
+        self._file = store.create(self._temporary)
+
+    def write(self, data: memoryview) -> None:
+        self._file.write(data)
+
+    def commit(self) -> None:
+        self._file.close()
+        self._store.rename(self._temporary, self._path)
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+        with suppress(OSError):
+            self._store.delete([self._temporary])
+
+
+class StagedFile:
+    """Nothing shows at `path` until the commit. A bucket sees to that itself, without `staging`."""
 
     def __init__(self, path: str, staging: str) -> None:
         self.path, self.size, self.crc32c = path, 0, 0
-        self._store = store_of(path)
-        self._temporary = f"{staging}/{uuid.uuid4().hex}"
         with failing_to("write", path):
-            self._file = self._store.create(self._temporary)
+            store = store_of(path)
+            self._file = (
+                store.upload(path) if isinstance(store, Buckets) else _Renamed(store, path, staging)
+            )
 
     def write(self, data: Buffer) -> None:
         with failing_to("write", self.path):
@@ -50,14 +74,10 @@ class StagedFile:
 
     def commit(self) -> None:
         with failing_to("write", self.path):
-            self._file.close()
-            self._store.rename(self._temporary, self.path)
+            self._file.commit()
 
     def discard(self) -> None:
-        with suppress(OSError):
-            self._file.close()
-        with suppress(OSError):
-            self._store.delete([self._temporary])
+        self._file.discard()
 
 
 def write_whole(path: str, staging: str, parts: Iterable[Buffer]) -> StagedFile:

@@ -1,0 +1,91 @@
+"""A bare HTTP GET over kept connections.
+
+The cloud libraries spend longer on one request than it takes to decode a small image. This handles
+only the plain case, a whole answer of known length, and leaves everything else to them.
+"""
+
+import re
+import socket
+import ssl
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+_TIMEOUT_SECONDS = 60
+_FIRST_READ = 64 << 10
+_FAILURES_ALLOWED = 256
+_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
+
+
+class Origin:
+    """One server, for any number of threads."""
+
+    def __init__(self, url: str, certificates: str | None = None) -> None:
+        parts = urlsplit(url)
+        is_secure = parts.scheme == "https"
+        self._address = parts.hostname or "", parts.port or (443 if is_secure else 80)
+        self.host = parts.netloc.removesuffix(":443" if is_secure else ":80")
+        self._tls = ssl.create_default_context(cafile=certificates) if is_secure else None
+        self._idle: list[socket.socket] = []
+        self._failures_in_a_row = 0
+        self._is_proxied = bool({parts.scheme, "all"} & getproxies().keys()) and not proxy_bypass(
+            self.host
+        )
+
+    def get(self, target: str, headers: dict[str, str]) -> bytes | None:
+        """None unless all went well; the caller then asks its library, which can explain."""
+        if self._is_proxied or self._failures_in_a_row > _FAILURES_ALLOWED:
+            return None
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        request = f"GET {target} HTTP/1.1\r\nhost: {self.host}\r\n{lines}\r\n".encode()
+        status = b"206" if "range" in headers else b"200"
+        try:
+            # The server may have closed an idle connection, so a new one gets a try as well.
+            body = self._exchange(self._idle.pop(), request, status)
+        except (IndexError, OSError):
+            try:
+                body = self._exchange(self._connect(), request, status)
+            except OSError:
+                body = None
+        self._failures_in_a_row = self._failures_in_a_row + 1 if body is None else 0
+        return body
+
+    def __del__(self) -> None:
+        for connection in getattr(self, "_idle", ()):
+            connection.close()
+
+    def _connect(self) -> socket.socket:
+        plain = socket.create_connection(self._address, _TIMEOUT_SECONDS)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return (
+            self._tls.wrap_socket(plain, server_hostname=self._address[0]) if self._tls else plain
+        )
+
+    def _exchange(self, connection: socket.socket, request: bytes, status: bytes) -> bytes | None:
+        is_reusable = False
+        try:
+            connection.sendall(request)
+            received = b""
+            while b"\r\n\r\n" not in received and len(received) < _FIRST_READ:
+                received += _receive(connection, _FIRST_READ)
+            head, _, start = received.partition(b"\r\n\r\n")
+            head = head.lower()
+            length = _LENGTH.search(head)
+            if head[9:12] != status or not length or b"\r\ntransfer-encoding:" in head:
+                return None
+            pieces, missing = [start], int(length[1]) - len(start)
+            while missing > 0:
+                pieces.append(_receive(connection, min(missing, 1 << 20)))
+                missing -= len(pieces[-1])
+            is_reusable = head.startswith(b"http/1.1") and b"\r\nconnection: close" not in head
+            return b"".join(pieces)
+        finally:
+            if is_reusable:
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+
+def _receive(connection: socket.socket, most: int) -> bytes:
+    if not (data := connection.recv(most)):
+        raise ConnectionResetError
+    return data
