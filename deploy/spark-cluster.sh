@@ -18,7 +18,7 @@ WORKERS=${SPARK_CLUSTER_WORKERS:-2}
 CORES=${SPARK_CLUSTER_CORES:-1}           # of each worker
 MEMORY=${SPARK_CLUSTER_MEMORY:-1g}        # of each executor's JVM; Python's is on top
 MASTER_PORT=${SPARK_CLUSTER_PORT:-7077}
-POOL_PORT=${SPARK_CLUSTER_POOL_PORT:-50000}
+POOL_PORT=${SPARK_CLUSTER_POOL_PORT:-7079}
 SPARK_VERSION=3.5.10
 HOST=127.0.0.1
 MASTER=spark://$HOST:$MASTER_PORT
@@ -33,13 +33,21 @@ need_install() { [[ -f $STATE/job-server.jar ]] || die "nothing in $STATE; run: 
 install() {
   local wanted
   wanted="$SPARK_VERSION $(cksum <"$HERE/pom.xml")"
-  [[ -f $STATE/job-server.jar && $(<"$STATE/installed") == "$wanted" ]] && return
+  [[ -f $STATE/job-server.jar && -d $SPARK_HOME && $(<"$STATE/installed") == "$wanted" ]] && return
   mkdir -p "$STATE"
   rm -rf "$STATE/job-server.jar" "$STATE/python" "$STATE/beam"
 
   # The pyspark package holds a whole Spark; its Python half goes unused.
-  "$PYTHON" -m pip install --quiet --no-deps --no-compile --target "$STATE/python" \
-    "pyspark==$SPARK_VERSION"
+  mkdir "$STATE/python"
+  local present
+  present=$("$PYTHON" -c "import pyspark as p; assert p.__version__ == '$SPARK_VERSION'
+print(p.__path__[0])" 2>/dev/null) || true
+  if [[ $present ]]; then
+    ln -s "$present" "$SPARK_HOME"
+  else
+    "$PYTHON" -m pip install --quiet --no-deps --no-compile --target "$STATE/python" \
+      "pyspark==$SPARK_VERSION"
+  fi
   mvn --batch-mode --quiet --file "$HERE/pom.xml" dependency:copy-dependencies \
     -DincludeScope=runtime -DexcludeGroupIds=org.apache.spark,org.scala-lang \
     -DoutputDirectory="$STATE/beam"
@@ -92,40 +100,11 @@ start_worker() {
     --work-dir "$STATE/work/$1" "$MASTER"
 }
 
-# Executors ask the pool for Python processes. Beam's own (worker_pool_main) runs code for
-# anyone on any interface, and stops processes by an id that is unique only within one
-# executor, so two executors on a machine kill each other's. Here a process ends by itself,
-# when its executor hangs up.
+# Executors ask the pool for Python processes, which inherit its environment, credentials too.
+# With a process on each core, a library's own threads would only get in the way.
 start_pool() {
-  daemon pool "$PYTHON" -c '
-import subprocess, sys, threading
-from concurrent.futures import ThreadPoolExecutor
-
-import grpc
-from apache_beam.portability.api import beam_fn_api_pb2 as api, beam_fn_api_pb2_grpc as rpc
-
-HARNESS = """
-import sys
-from apache_beam.runners.worker.sdk_worker import SdkHarness
-SdkHarness(sys.argv[1], worker_id=sys.argv[2], state_cache_size=100 << 20).run()
-"""
-
-class Pool(rpc.BeamFnExternalWorkerPoolServicer):
-    def StartWorker(self, request, context):
-        command = [sys.executable, "-c", HARNESS, request.control_endpoint.url, request.worker_id]
-        threading.Thread(target=subprocess.Popen(command).wait, daemon=True).start()
-        return api.StartWorkerResponse()
-
-    def StopWorker(self, request, context):
-        return api.StopWorkerResponse()
-
-server = grpc.server(ThreadPoolExecutor(), options=[("grpc.so_reuseport", 0)])
-rpc.add_BeamFnExternalWorkerPoolServicer_to_server(Pool(), server)
-server.add_insecure_port("127.0.0.1:" + sys.argv[1])
-server.start()
-print("Pool is listening", flush=True)
-server.wait_for_termination()
-' "$POOL_PORT"
+  OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 RAYON_NUM_THREADS=1 \
+    daemon pool "$PYTHON" -P -X utf8 -m beam_prep._runners.pool "$POOL_PORT"
 }
 
 start() {
@@ -140,7 +119,7 @@ start() {
   local i
   for ((i = 1; i <= WORKERS; i++)); do start_worker "worker-$i"; done
   for ((i = 1; i <= WORKERS; i++)); do await "worker-$i" "Successfully registered"; done
-  await pool "Pool is listening"
+  await pool "The pool is listening"
   echo "$MASTER is up with $WORKERS workers; logs are in $STATE/logs" >&2
 }
 
@@ -165,15 +144,11 @@ flags() {
   local slots=$((WORKERS * CORES))
   printf '%s\n' --runner=SparkRunner "--spark_job_server_jar=$STATE/job-server.jar"
   if [[ ${1:-} == local ]]; then
-    # Without the experiment, all Python work shares the driver's interpreter lock.
-    printf '%s\n' "--spark_master_url=local[$slots]" "--sdk_worker_parallelism=$slots" \
-      --experiments=use_loopback_process_worker
-  else
-    printf '%s\n' "--spark_master_url=$MASTER" "--sdk_worker_parallelism=$CORES" \
-      --environment_type=EXTERNAL "--environment_config=127.0.0.1:$POOL_PORT"
+    echo "--spark_master_url=local[$slots]"
+    return
   fi
-  # Keeps the Python processes from one stage to the next.
-  echo --environment_cache_millis=60000
+  printf '%s\n' "--spark_master_url=$MASTER" "--sdk_worker_parallelism=$CORES" \
+    --environment_type=EXTERNAL "--environment_config=127.0.0.1:$POOL_PORT"
   # The job server is Spark's driver. Left alone, it takes the number of partitions from
   # the executors that have registered when the job is translated, which may be none.
   printf -- '--job_server_jvm_properties=-D%s\n' \

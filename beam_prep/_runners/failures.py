@@ -12,7 +12,7 @@ _KINDS = {
 }
 _OURS = re.compile(
     rf"beam_prep\._errors\.({'|'.join(_KINDS)}): (.*?)"
-    r"(?= \[while running|\n\n(?:During handling|The above)|\s*\Z)",
+    r"(?= \[while running|\n\n(?:During handling|The above)|\s*\n\tat |\s*\Z)",
     re.DOTALL,
 )
 
@@ -21,6 +21,8 @@ def explain(text: str) -> BeamPrepError:
     if found := _OURS.findall(text):
         kind, message = found[-1]
         return _KINDS[kind](message)
+    if "java.lang.OutOfMemoryError" in text:
+        return RunError("Java ran out of memory; raise spark.executor.memory, or the driver's -Xmx")
     if "MemoryError" in text:
         return RunError("a worker ran out of memory; lower --workers or --batch-size")
     # The first traceback holds the place of the fault; later ones are Beam raising it again.

@@ -2,30 +2,39 @@
 
 import argparse
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from .._errors import UsageError, unknown_name
 from .._settings import Settings, flag
 
+_AWS_CREDENTIALS = ("access_key_id", "secret_access_key", "session_token")
 _OWN_FLAGS = [
     flag(name) for name in (*Settings.__annotations__, "input", "output", "set", "workers")
 ]
 
 
-def import_beam() -> None:
-    """Importing Beam warns about BigQuery, and in doing so sets up the root logger."""
+@contextmanager
+def logging_left_alone() -> Iterator[None]:
+    """Beam sets up the root logger at every turn, unless it already has a handler."""
     root, silence = logging.getLogger(), logging.NullHandler()
     root.addHandler(silence)
     try:
-        import apache_beam  # noqa: F401
+        yield
     finally:
         root.removeHandler(silence)
 
 
+@logging_left_alone()
+def import_beam() -> None:
+    """Without its warning about BigQuery."""
+    import apache_beam  # noqa: F401
+
+
+@logging_left_alone()
 def pipeline_options(flags: Sequence[str]) -> Any:
     """Also hands them to Beam's file systems. Beam itself would ignore an unknown flag."""
-    import_beam()
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -48,3 +57,29 @@ def pipeline_options(flags: Sequence[str]) -> Any:
     options = PipelineOptions(list(flags))
     FileSystems.set_options(options)
     return options
+
+
+def credential_options(options: Any) -> list[str]:
+    """The options that hold a secret itself, and not a secret manager's name for it."""
+    given = options.get_all_options()
+    if given.get("aws_credentials_secret_manager"):
+        return []
+    names = (f"{service}_{name}" for service in ("aws", "s3") for name in _AWS_CREDENTIALS)
+    return [name for name in names if given.get(name)]
+
+
+def without_credentials(options: Any) -> Any:
+    """A runner stores a job's options, logs them and shows them."""
+    given = options.get_all_options(drop_default=True)
+    secret = credential_options(options)
+    # Beam keeps the flags that options were parsed from, so the copy starts from none.
+    return type(options)([], **{k: v for k, v in given.items() if k not in secret})
+
+
+def credentials_as_environment(options: Any) -> dict[str, str]:
+    given = options.get_all_options()
+    found = {
+        f"AWS_{name.partition('_')[2].upper()}": given[name] for name in credential_options(options)
+    }
+    # A token from the environment would belong to other keys.
+    return {"AWS_SESSION_TOKEN": ""} | found if found else {}

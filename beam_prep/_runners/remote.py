@@ -1,50 +1,118 @@
 """Any runner but the local one. The graph is built and submitted from this process."""
 
-from collections.abc import Callable, Sequence
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from threading import Thread
+from contextlib import contextmanager, nullcontext, suppress
+from importlib import import_module
+from typing import Any
 
-from .._errors import BeamPrepError
+from .._errors import BeamPrepError, UsageError
 from .._job import Job
 from .failures import explain
-from .options import pipeline_options
+from .options import logging_left_alone, pipeline_options, without_credentials
 
-_TICK_SECONDS = 2
+_TICK_SECONDS = 1
+_CANCEL_SECONDS = 30
+_MESSAGE_READER = "wait_until_finish_read"
+# The modules of the runners that need more than Beam does. Each has `accepts` and `prepared`.
+_PLATFORMS = {"DataflowRunner": ".dataflow", "SparkRunner": ".spark"}
 
 
 class RemoteEngine:
     def __init__(self, beam_args: Sequence[str]) -> None:
         self._options = pipeline_options(beam_args)
+        from apache_beam.options.pipeline_options import StandardOptions
+        from apache_beam.runners import create_runner
+
+        try:
+            with logging_left_alone():
+                name = self._options.view_as(StandardOptions).runner
+                self._runner = create_runner(name)
+        except (ImportError, AttributeError, ValueError):
+            raise UsageError(
+                f"Beam has no runner {name!r} here; try SparkRunner or DataflowRunner, "
+                "or leave --runner out to use this machine"
+            ) from None
+        module = _PLATFORMS.get(type(self._runner).__name__)
+        self._platform = import_module(module, __package__) if module else None
 
     def accepts(self, job: Job) -> bool:
-        return True
+        with _quiet_beam():
+            return self._platform is None or bool(self._platform.accepts(self._options, job))
 
     def run(self, graph: str, job: Job, tick: Callable[[], None]) -> None:
+        platform = self._platform
+        with _quiet_beam(), platform.prepared(self._options, job) if platform else nullcontext():
+            try:
+                _wait(self._submit(graph, job), tick)
+            except BeamPrepError:
+                raise
+            except Exception as error:
+                raise explain(f"{type(error).__name__}: {error}") from error
+
+    def _submit(self, graph: str, job: Job) -> Any:
         import apache_beam as beam
+        from apache_beam.io.filesystems import FileSystems
 
         from .._steps import graphs
 
         try:
-            pipeline = beam.Pipeline(options=self._options)
-            getattr(graphs, graph)(pipeline, job)
-            result = pipeline.run()
-            _wait(result.wait_until_finish, tick)
-        except BeamPrepError:
-            raise
-        except Exception as error:
-            raise explain(f"{type(error).__name__}: {error}") from error
+            pipeline = beam.Pipeline(self._runner, without_credentials(self._options))
+        except ValueError as error:
+            raise UsageError(" ".join(str(error).split())) from None
+        finally:
+            FileSystems.set_options(self._options)  # This process still needs the credentials.
+        getattr(graphs, graph)(pipeline, job)
+        result = pipeline.run()
+        if getattr(result, "has_job", False):
+            print(f"Submitted as job {result.job_id()}", file=sys.stderr)
+        return result
 
 
-def _wait(finish: Callable[[], object], tick: Callable[[], None]) -> None:
+def _wait(result: Any, tick: Callable[[], None]) -> None:
+    finished = _in_background(result.wait_until_finish)
+    try:
+        while not wait([finished], _TICK_SECONDS).done:
+            tick()
+    except BaseException:
+        # Or the job would go on writing, and costing, after an interrupt.
+        wait([_in_background(lambda: result.cancel())], _CANCEL_SECONDS)
+        raise
+    finished.result()
+
+
+def _in_background(task: Callable[[], object]) -> Future[object]:
+    """On a thread that never keeps the process alive."""
     outcome: Future[object] = Future()
 
-    def watch() -> None:
+    def work() -> None:
         try:
-            outcome.set_result(finish())
+            outcome.set_result(task())
         except Exception as error:
             outcome.set_exception(error)
 
-    Thread(target=watch, daemon=True).start()
-    while not wait([outcome], _TICK_SECONDS).done:
-        tick()
-    outcome.result()
+    threading.Thread(target=work, daemon=True).start()
+    return outcome
+
+
+@contextmanager
+def _quiet_beam() -> Iterator[None]:
+    """Beam logs each failure with tracebacks. Only a caller who has set up logging gets them."""
+    report = threading.excepthook
+
+    def report_others(failure: Any) -> None:
+        if getattr(failure.thread, "name", "") != _MESSAGE_READER:
+            report(failure)
+
+    threading.excepthook = report_others
+    try:
+        with logging_left_alone():
+            yield
+    finally:
+        for thread in threading.enumerate():
+            if thread.name == _MESSAGE_READER:  # It fails when the job server goes away.
+                with suppress(RuntimeError):
+                    thread.join(2)
+        threading.excepthook = report
