@@ -59,6 +59,8 @@ def scatter(box_sides: Sequence[Sequence[float]], anchors: Iterable[float]) -> S
     every = np.log2(np.vstack([sides, marks]))
     low, high = math.ceil(every.min()) - 1, math.floor(every.max()) + 1
 
+    powers = range(max(low, 0), high + 1, 1 + (high - low) // 9)
+
     def place(values: Array) -> Array:
         return np.asarray((100 * (np.log2(values) - low) / (high - low)).round(1))
 
@@ -66,7 +68,7 @@ def scatter(box_sides: Sequence[Sequence[float]], anchors: Iterable[float]) -> S
     return Scatter(
         [(x, y, css_colour(number)) for (x, y), number in dots],
         [(x, y) for x, y in place(marks).tolist()],
-        [(100 * (n - low) / (high - low), 2**n) for n in range(max(low, 0), high + 1)],
+        [(100 * (n - low) / (high - low), 2**n) for n in powers],
     )
 
 

@@ -22,6 +22,7 @@ _PALETTE = (
 _INK = (16, 20, 28)
 _NO_PICTURE = (226, 229, 234)
 _TINT = 115
+_CROWDED = 12
 
 
 class Drawing(NamedTuple):
@@ -89,7 +90,8 @@ def _tint_classes(layer: Array, ids: Array) -> None:
             _tint(layer, ids == number, class_colour(number))
     rows, columns = np.indices(ids.shape)
     layer[ids == IGNORE] = (*_INK, _TINT)
-    layer[(ids == IGNORE) & ((rows + columns) % 8 == 0)] = (255, 255, 255, _TINT)
+    line = max(1, round(max(ids.shape) / 320))
+    layer[(ids == IGNORE) & ((rows + columns) // line % 8 == 0)] = (255, 255, 255, _TINT)
 
 
 def _tint_outlines(layer: Array, objects: Objects, zoom: Array) -> None:
@@ -117,9 +119,11 @@ def _draw_boxes(
     numbers, scores = objects.classes.tolist(), objects.scores.tolist()
     for box, number in zip(boxes, numbers, strict=True):
         pen.rectangle(box, outline=class_colour(number), width=max(2, round(letter_size / 7)))
-    margin, tags = letter_size // 4, np.empty((0, 4))
+    margin, tags, named = letter_size // 4, np.empty((0, 4)), set()
     # Large objects are named first. A name that would cover another is left to its colour.
     for row in np.argsort(-np.diff(pairs, axis=1).prod(axis=(1, 2)), kind="stable"):
+        if len(boxes) > _CROWDED and numbers[row] in named:
+            continue
         name = class_name(classes, numbers[row]) + f" {scores[row]:.2f}" * (scores[row] < 1)
         line = fit_line(name, letter_size, labels.width / 2)
         wide, high = round(line.width) + 2 * margin, letter_size + margin
@@ -128,5 +132,6 @@ def _draw_boxes(
         tag = np.array([left, top, left + wide, top + high])
         if not ((tags[:, :2] < tag[2:]) & (tag[:2] < tags[:, 2:])).all(axis=1).any():
             tags = np.vstack([tags, tag])
+            named.add(numbers[row])
             pen.rectangle(tag.tolist(), class_colour(numbers[row]))
             pen.text((left + margin, top + high / 2), line.text, _INK, line.font, anchor="lm")

@@ -1,0 +1,114 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import beam_prep
+from beam_prep import DataError, Job, RunError, UsageError
+from beam_prep._stages import decoding
+from beam_prep._views.drawing import class_colour, draw
+from beam_prep._views.first_samples import first_samples
+from beam_prep._views.lettering import fit_line
+from beam_prep._views.preview import write_preview
+from beam_prep._views.scene import Scene
+from beam_prep._views.unpacking import Unpacker
+from beam_prep.transforms import Objects
+from tests.support import datasets
+from tests.support.running import write
+
+MIXUP = {"batch_size": 2, "seed": 4, "set": {"size": 64, "sizes": [32, 64, 96]}}
+
+
+def assert_after_is_written(job, output, manifest):
+    unpacker = Unpacker(manifest["recipe"], manifest["classes"], manifest["class_ids"])
+    written = [scene for batch in beam_prep.read(output) for scene in unpacker.scenes(batch)]
+    pairs = first_samples(job, 5).pairs
+    for (before, after, _), scene in zip(pairs, written[:5], strict=True):
+        assert (before.key, after.key, after.text) == (scene.key, scene.key, scene.text)
+        np.testing.assert_array_equal(after.image, scene.image)
+        np.testing.assert_array_equal(after.mask, scene.mask)
+        np.testing.assert_array_equal(after.objects.boxes, scene.objects.boxes)
+
+
+def test_after_is_what_a_run_on_beam_wrote(tmp_path):
+    source = datasets.coco(tmp_path / "in")
+    (source / "train/0003.jpg").write_bytes(b"not a picture")
+    options = MIXUP | {"input": source, "max_rejected": 1}
+    manifest = beam_prep.run("paddle-yolo-train", output=tmp_path / "out", workers=1, **options)
+    assert_after_is_written(Job("paddle-yolo-train", **options), tmp_path / "out", manifest)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "kind", "options"),
+    [
+        ("paddle-yolo-train", "boxes", MIXUP | {"replicas": 2, "epochs": 2}),
+        ("yolov3-train", "boxes", {"batch_size": 3, "set": {"input_shape": 128}}),
+        ("danet-train", "masks", {"split": "val", "set": {"base_size": 32, "crop_size": 24}}),
+        ("ctc-train", "text", {"batch_size": 13, "store_images": "jpeg", "label_total": "mean"}),
+    ],
+)
+def test_after_is_what_is_written(recipe, kind, options, inputs, tmp_path):
+    manifest = write(recipe, inputs[kind], tmp_path, **options)
+    assert_after_is_written(Job(recipe, input=inputs[kind], **options), tmp_path, manifest)
+
+
+def test_only_what_is_shown_is_decoded(inputs, tmp_path, monkeypatch):
+    decoded, real = [], decoding.decode_image
+    monkeypatch.setattr(decoding, "decode_image", lambda *a: decoded.append(a) or real(*a))
+    job = Job("ctc-test", input=inputs["text"], batch_size=1, max_rejected=3)
+    assert write_preview(job, str(tmp_path / "a.png"), 3) == len(decoded) == 3
+
+
+def test_a_set_too_small_for_a_batch_is_drawn_without_beam(inputs, tmp_path):
+    script = (
+        "import sys; from beam_prep._cli import main; "
+        "sys.exit(main(sys.argv[1:]) or 'apache_beam' in sys.modules)"
+    )
+    arguments = ["ssd-train", "--input", inputs["boxes"], "--output", tmp_path / "a.png"]
+    command = [sys.executable, "-c", script, "preview", *arguments, "--count", "20"]
+    assert b"Drew 8 samples" in subprocess.check_output(command)
+    colours = {colour for _, colour in Image.open(tmp_path / "a.png").getcolors(1 << 24)}
+    assert {class_colour(number) for number in range(3)} <= colours
+
+
+def test_bad_samples_count_against_max_rejected(tmp_path):
+    source = datasets.class_folders(tmp_path)
+    for name in ("ant/0.jpg", "ant/2.jpg"):
+        (source / name).write_bytes(b"not a picture")
+    for allowed in (0, 1):
+        with pytest.raises(DataError, match=r"(?s)ant/0\.jpg.*--max-rejected"):
+            first_samples(Job("tf-classification", input=source, max_rejected=allowed), 2)
+    pairs = first_samples(Job("tf-classification", input=source, max_rejected=2), 2).pairs
+    assert [pair.after.key for pair in pairs] == ["ant/4.jpg", "bee/1.jpg"]
+
+
+def test_mistakes(inputs, tmp_path):
+    job = Job("tf-classification", input=inputs["classes"])
+    with pytest.raises(UsageError, match="--count"):
+        write_preview(job, str(tmp_path / "a.png"), 0)
+    with pytest.raises(UsageError, match=r"\.png"):
+        write_preview(job, str(tmp_path / "a.json"), 1)
+    (tmp_path / "folder.png").mkdir()
+    with pytest.raises(RunError, match=r"cannot write .*folder\.png"):
+        write_preview(job, str(tmp_path / "folder.png"), 1)
+
+
+def test_labels_are_drawn_where_they_are():
+    mask = np.zeros((50, 100), np.uint8)
+    mask[:, 80:] = 2
+    outline = (np.array([[10.0, 20], [60, 20], [10, 45]]),)
+    objects = Objects.of([10, 20, 60, 45], 1, segments=[outline])
+    labels = draw(Scene("a", None, objects, mask), "abc", (200, 200)).labels
+    assert labels.getpixel((120, 70)) == (*class_colour(1), 255)
+    found = [labels.getpixel(place)[:3] for place in ((35, 55), (105, 80), (180, 50))]
+    assert found == [class_colour(1), class_colour(0), class_colour(2)]
+
+
+@pytest.mark.parametrize("name", ["猫", "قطة", "кот", "a\nb\0", "\udcff", "🐈" * 500], ids=range(6))
+def test_any_name_fits_on_one_line(name):
+    line = fit_line(name, 12, 90)
+    assert 0 < line.width <= 90
+    assert line.text.isprintable()
+    draw(Scene("a", None, Objects.of([0, 0, 9, 9])), [name], (64, 64))
