@@ -1,22 +1,29 @@
 """An Albumentations pipeline as one operation."""
 
+import inspect
 import os
 import threading
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
 from ._boxes import drop_small
-from ._sample import Sample, segment_column
+from ._sample import IGNORE, Sample, segment_column
 from ._segments import segment_bitmap
+
+_NOT_PICTURES = ("Normalize", "ToFloat", "ToTensorV2")
 
 
 @dataclass(frozen=True)
 class Albumentations:
     """Run Albumentations `transforms`, each `Name: {arguments}`, seeded from the sample's draws.
 
-    The mask and the boxes follow the image. Polygons become bitmaps.
+    The mask and the boxes follow the image. Polygons become bitmaps. Where a transform pads, the
+    mask is filled with the ignored id, unless `fill_mask` says otherwise.
     """
 
     transforms: tuple[dict[str, dict[str, Any] | None], ...]
@@ -35,7 +42,9 @@ class Albumentations:
             library = _library()
             boxes = library.BboxParams("pascal_voc", label_fields=["rows"], clip=True)
             steps = [_build(library, step) for step in self.transforms]
-            state["pipeline"] = library.Compose(steps, bbox_params=boxes)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Got processor for bboxes")
+                state["pipeline"] = library.Compose(steps, bbox_params=boxes)
         return state["pipeline"]
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
@@ -52,7 +61,8 @@ class Albumentations:
         moved = np.asarray(result["bboxes"], np.float64).reshape(-1, 4)
         objects = replace(objects[rows], boxes=moved, areas=np.full(len(rows), np.nan))
         if outlined:
-            bitmaps = [np.ascontiguousarray(result["masks"][row]) for row in rows]
+            # Padding, which is filled with another value, belongs to no object.
+            bitmaps = [(result["masks"][row] == 1).astype(np.uint8) for row in rows]
             objects = replace(objects, segments=segment_column(bitmaps))
         return sample.replace(image=result["image"], mask=result.get("mask"), objects=objects)
 
@@ -67,13 +77,31 @@ def _library() -> Any:
     return albumentations
 
 
-def _build(library: Any, step: dict[str, dict[str, Any] | None]) -> Any:
-    if len(step) != 1:
+def _build(library: Any, step: object) -> Any:
+    if not isinstance(step, dict) or len(step) != 1:
         raise ValueError(f"write each transform as `Name: {{arguments}}`, got {step}")
     [(name, given)] = step.items()
-    if not hasattr(library, name):
-        raise ValueError(f"Albumentations has no transform {name!r}")
-    arguments = dict(given or {})
+    kinds = library.BasicTransform, library.BaseCompose
+    known = {n: v for n, v in vars(library).items() if inspect.isclass(v) and issubclass(v, kinds)}
+    if name in _NOT_PICTURES:
+        raise ValueError(f"leave out {name}; the recipe's `image` section makes the tensor")
+    if name not in known:
+        raise ValueError(f"Albumentations has no transform {name!r}{_nearest(name, known)}")
+    arguments, accepted = dict(given or {}), inspect.signature(known[name]).parameters
+    # Albumentations only warns about an unknown argument, and then runs with the default.
+    if unknown := [key for key in arguments if key not in accepted]:
+        raise ValueError(f"{name} has no argument {unknown[0]!r}{_nearest(unknown[0], accepted)}")
+    if "fill_mask" in accepted and accepted["fill_mask"].default == 0:
+        arguments.setdefault("fill_mask", IGNORE)  # 0 would label the padding as the first class.
     if "transforms" in arguments:
         arguments["transforms"] = [_build(library, inner) for inner in arguments["transforms"]]
-    return getattr(library, name)(**arguments)
+    try:
+        return known[name](**arguments)
+    except (TypeError, ValueError) as error:
+        fact = " ".join(str(error).split("[type=")[0].split())
+        raise ValueError(f"{name} refuses its arguments: {fact}") from None
+
+
+def _nearest(name: object, known: Iterable[str]) -> str:
+    matches = get_close_matches(str(name), list(known), n=1)
+    return f"; did you mean {matches[0]!r}?" if matches else ""

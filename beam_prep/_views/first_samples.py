@@ -98,7 +98,7 @@ def _pairs(job: Job, dataset: Dataset, decoded: Batch) -> Iterator[Pair]:
     recipe, store = job._recipe, job._settings.store_images
     unpadded = _with_settings(job, remainder="keep", label_total=None)
     encoded = encode(augment(decoded, job), unpadded)
-    fields = encoded.fields | {"key": encoded._keys}
+    fields: dict[str, Any] = encoded.fields | {"key": encoded._keys}
     for name, source in recipe.fields.items():
         if source == recipe.arrangement.image_field and store != "default":
             stored = fields[name]

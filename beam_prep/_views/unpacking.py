@@ -168,4 +168,4 @@ def _corners(centres_and_sides: Array) -> Array:
 
 
 def _in_pixels(fractions: Array, scene: Scene) -> Array:
-    return fractions * (scene.frame[::-1] * 2)
+    return np.asarray(fractions * (scene.frame[::-1] * 2))

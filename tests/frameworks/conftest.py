@@ -1,0 +1,26 @@
+import pytest
+
+from beam_prep._demo import write_demo_dataset
+from tests.support import datasets
+from tests.support.running import write
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    root = tmp_path_factory.mktemp("inputs")
+    return {
+        "boxes": datasets.coco(root / "boxes"),
+        "masks": datasets.cityscapes(root / "masks"),
+        "text": datasets.text_lmdb(root / "text"),
+        "classes": datasets.class_folders(root / "classes"),
+    }
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A folder that holds what `beam-prep demo` leaves, with smaller pictures."""
+    root = tmp_path_factory.mktemp("demo")
+    shapes, output = root / "out/demo/shapes", root / "out/demo/yolov3"
+    write_demo_dataset(str(shapes))
+    write("yolov3-train", shapes, output, batch_size=8, set={"input_shape": [128, 192]})
+    return root

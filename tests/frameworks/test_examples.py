@@ -1,0 +1,28 @@
+import re
+import runpy
+
+import pytest
+
+from tests.support import PROJECT
+
+
+@pytest.mark.parametrize("framework", ["torch", "tensorflow"])
+def test_the_loss_falls(framework, demo, monkeypatch, capsys):
+    pytest.importorskip(framework)
+    script = str(PROJECT / f"examples/train_{framework}.py")
+    monkeypatch.setattr("sys.argv", [script, str(demo / "out/demo/yolov3")])
+    runpy.run_path(script, run_name="__main__")
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", capsys.readouterr().out)]
+    assert len(losses) == 6
+    assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("framework", ["torch", "tensorflow"])
+def test_the_manual_runs(framework, demo, monkeypatch):
+    pytest.importorskip(framework)
+    monkeypatch.chdir(demo)
+    page = (PROJECT / "docs/training.md").read_text("utf-8")
+    blocks = [b for b in re.findall(r"```python\n(.*?)```", page, re.S) if framework in b]
+    assert blocks
+    for block in blocks:
+        exec(block, {})

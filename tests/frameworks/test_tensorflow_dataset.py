@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import beam_prep
+from tests.support.running import write
+
+tf = pytest.importorskip("tensorflow")
+dataset = pytest.importorskip("beam_prep.tensorflow").dataset
+
+TRAIN = {"split": "train", "batch_size": 3}
+RCNN = TRAIN | {"set": {"masks": True, "size": 70, "max_size": 100, "pad_to": 32}}
+SSD = TRAIN | {"set": {"size": 40}, "remainder": "pad"}
+MASKS = TRAIN | {"set": {"masks": True}}
+CASES = {
+    "dense": ("ctc-test", "text", {"batch_size": 16}),
+    "dense gzip": ("ctc-test", "text", {"batch_size": 7, "compression": "gzip"}),
+    "bin names": ("ocrnet", "masks", {"batch_size": 2, "set": {"aipp": True}}),
+    "text bin": ("danet-test", "masks", {"split": "val", "batch_size": 4, "format": "bin"}),
+    "polygons": ("rcnn-train", "boxes", RCNN | {"remainder": "pad"}),
+    "polygons bin": ("rcnn-train", "boxes", RCNN | {"format": "bin", "remainder": "pad"}),
+    "png": ("ssd-eval", "boxes", SSD | {"store_images": "png", "format": "bin"}),
+    "jpeg": ("ssd-eval", "boxes", SSD | {"store_images": "jpeg"}),
+    "uint8 zoomed": ("rcnn-train", "boxes", RCNN | {"store_images": "uint8"}),
+    "samples": ("tf-detection", "boxes", MASKS),
+    "samples gzip": ("tf-detection", "boxes", MASKS | {"compression": "gzip"}),
+    "samples bin": ("tf-detection", "boxes", MASKS | {"format": "bin"}),
+}
+
+
+def assert_same(tensor, expected, tolerance):
+    if isinstance(expected, list):
+        assert tensor.shape[0] == len(expected)
+        for position, one in enumerate(expected):
+            assert_same(tensor[position], one, tolerance)
+    elif isinstance(expected, str | bytes):
+        assert tensor.numpy() == (expected.encode() if isinstance(expected, str) else expected)
+    else:
+        np.testing.assert_allclose(tensor.numpy(), expected, rtol=0, atol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_batches_equal_those_of_read(case, inputs, tmp_path):
+    recipe, kind, options = CASES[case]
+    write(recipe, inputs[kind], tmp_path, **options)
+    for batch, expected in zip(dataset(tmp_path), beam_prep.read(tmp_path), strict=True):
+        assert batch.keys() == expected.keys()
+        for name in expected:
+            assert_same(batch[name], expected[name], 1e-4 if "zoomed" in case else 0)
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"format": "bin"}])
+def test_order_equals_that_of_read_without_python_in_the_graph(options, inputs, tmp_path):
+    write("ctc-train", inputs["text"], tmp_path, batch_size=3, epochs=2, replicas=2, **options)
+    for choice in (
+        {"rank": 1, "world_size": 2, "epoch": 3, "shuffle": True, "seed": 5},
+        {"rank": 2, "world_size": 5, "start_step": 1},
+        {"start_step": 1000},
+    ):
+        batches = dataset(tmp_path, **choice)
+        keys = [[key.decode() for key in batch["key"].numpy()] for batch in batches]
+        assert keys == [batch["key"] for batch in beam_prep.read(tmp_path, **choice)]
+        assert batches.cardinality() == len(keys)
+    assert batches.element_spec["images"] == tf.TensorSpec([3, 3, 32, 100], tf.float32)
+    assert b"PyFunc" not in batches._as_serialized_graph().numpy()
+
+
+def test_damage_and_mistakes_are_raised(inputs, tmp_path):
+    write("ctc-test", inputs["text"], tmp_path, batch_size=8, shards=1)
+    with pytest.raises(beam_prep.UsageError, match="rank"):
+        dataset(tmp_path, rank=1)
+    [shard] = tmp_path.glob("*.tfrecord")
+    data = bytearray(shard.read_bytes())
+    data[5000] ^= 1
+    shard.write_bytes(data)
+    with pytest.raises(tf.errors.DataLossError):
+        list(dataset(tmp_path))
+    shard.write_bytes(data[:-1])
+    with pytest.raises(beam_prep.DataError, match="damaged"):
+        dataset(tmp_path)
