@@ -73,7 +73,7 @@ class Job:
 
     def _check(self) -> None:
         settings, recipe = self._settings, self._recipe
-        if self.output == self.input:
+        if self.output and os.path.realpath(self.output) == os.path.realpath(self.input):
             raise UsageError("--output is the input itself; choose another folder")
         if settings.source:
             named_reader(settings.source, self._needs)
