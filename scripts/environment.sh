@@ -8,6 +8,7 @@ environment() {
     dev) extras='[dev]' ;;
     frameworks) extras='[dev]' heavy=(albumentations "$(tensorflow_package)" torch) ;;
     cluster) extras='[dev,aws,gcp]' heavy=(pyspark) ;;
+    peers) heavy=(litdata 'ray[data]') ;;
     esac
     if ((${#heavy[@]})); then folder=$root/.venv-$1; fi
     python=$folder/bin/python
@@ -25,6 +26,7 @@ environment() {
         install=("$python" -m uv pip install --quiet --python "$python")
     fi
     (cd "$root" && "${install[@]}" -c constraints.txt -e ".$extras" ${heavy[@]+"${heavy[@]}"}) >&2
+    "$python" -m compileall -q "$root/beam_prep" "$root/transforms"
     echo "$wanted" >"$stamp"
 }
 

@@ -8,6 +8,7 @@ import gc
 import logging
 import os
 import pickle
+import pkgutil
 import signal
 import sys
 import threading
@@ -36,7 +37,7 @@ def main(report_handle: int) -> NoReturn:
 def _await_order() -> tuple[Any, int, Any, Any]:
     # Imports make no garbage, and frozen objects stay shared with the workers.
     gc.disable()
-    import_beam()
+    _import_beam_without_connectors()
     from .._steps import graphs
 
     try:
@@ -47,7 +48,21 @@ def _await_order() -> tuple[Any, int, Any, Any]:
     job = pickle.loads(job)
     gc.freeze()
     gc.enable()
-    return options, workers, getattr(graphs, graph), job
+    return (
+        options,
+        workers,
+        pkgutil.resolve_name(graph) if ":" in graph else getattr(graphs, graph),
+        job,
+    )
+
+
+def _import_beam_without_connectors() -> None:
+    """Beam imports these if it can, which is a third of its start-up; our graphs use none."""
+    unused = "apache_beam.io.gcp.bigquery", "bson", "pyarrow", "pymongo"
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    import_beam()
+    for name in unused:
+        del sys.modules[name]
 
 
 class _Crew:

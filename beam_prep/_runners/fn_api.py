@@ -8,12 +8,13 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 import apache_beam as beam
 import grpc
-from apache_beam.options.pipeline_options import DirectOptions
+from apache_beam.options.pipeline_options import DirectOptions, TypeOptions
 from apache_beam.portability import python_urns
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
 from apache_beam.runners.worker.sdk_worker import SdkHarness
@@ -43,8 +44,11 @@ def run(build: Callable[[beam.Pipeline], None], options: Any, workers: list[Conn
     worker_handlers.WorkerHandlerManager.close_all = lambda _: None
     _listen_on_loopback_only()
     options.view_as(DirectOptions).direct_num_workers = len(workers)
+    options.view_as(TypeOptions).disable_beartype = True
     environment = SubprocessSDKEnvironment.from_command_string("forked")
     pipeline = beam.Pipeline(FnApiRunner(default_environment=environment), options)
+    # Beam asks for a view at every step, and builds an argument parser each time.
+    vars(pipeline._options)["view_as"] = cache(pipeline._options.view_as)
     build(pipeline)
     pipeline.run()
 

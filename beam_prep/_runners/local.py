@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .._job import Job
 
 _TICK_SECONDS = 0.25
-_ENVIRONMENT = {
+WORKER_ENVIRONMENT = {
     # One worker for each core leaves nothing for a library's own threads to do.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -57,7 +57,7 @@ class LocalEngine:
             ],
             stdin=their_input,
             pass_fds=[theirs],
-            env=_ENVIRONMENT | os.environ,
+            env=WORKER_ENVIRONMENT | os.environ,
         )
         os.close(theirs)
         os.close(their_input)
