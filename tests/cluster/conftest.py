@@ -64,6 +64,7 @@ def gs(tmp_path_factory):
     from google.auth.credentials import AnonymousCredentials
 
     command = [sys.executable, Path(__file__).with_name("gcs_server.py"), str(port(10))]
+    command.append(str(servers.GcsBucket.page_size))
     with serving(command, port(10), tmp_path_factory.mktemp("gcs") / "log", path) as url:
         client = storage.Client(
             "none", AnonymousCredentials(), client_options={"api_endpoint": url}

@@ -1,4 +1,4 @@
-"""gcp-storage-emulator on the given port, with the paged listings that it lacks."""
+"""gcp-storage-emulator with the paged listings that it lacks: gcs_server.py PORT PAGE_SIZE."""
 
 import socketserver
 import sys
@@ -8,7 +8,7 @@ from gcp_storage_emulator import server
 from gcp_storage_emulator.exceptions import NotFound
 from gcp_storage_emulator.handlers import objects
 
-PAGE = 1000
+PAGE = int(sys.argv[2])
 
 
 def list_page(request, response, storage, *_, **__):

@@ -5,11 +5,11 @@ import signal
 import socket
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
-from pathlib import Path
+from http.client import HTTPConnection
+from urllib.parse import quote
 
 import pytest
 
@@ -65,9 +65,13 @@ def serving(command, port, log, environment):
         process.wait()
 
 
+def files_of(folder, name):
+    return [(f"{name}/{p.relative_to(folder)}", p) for p in folder.rglob("*") if p.is_file()]
+
+
 @dataclass
 class Bucket:
-    """Reached through the vendor's library, never through the code under test."""
+    """Reached without the code under test."""
 
     url: str
     flags: list[str]
@@ -76,10 +80,8 @@ class Bucket:
     client: object
 
     def upload(self, folder, name):
-        files = [path for path in Path(folder).rglob("*") if path.is_file()]
-        with ThreadPoolExecutor(4) as pool:
-            keys = (f"{name}/{path.relative_to(folder)}" for path in files)
-            list(pool.map(self.put, keys, map(Path.read_bytes, files)))
+        for key, path in files_of(folder, name):
+            self.put(key, path.read_bytes())
         return f"{self.url}/{name}"
 
     def contents(self, name):
@@ -91,8 +93,19 @@ class Bucket:
 
 
 class S3Bucket(Bucket):
+    page_size = 1000
+
     def put(self, key, data):
         self.client.put_object(Bucket="data", Key=key, Body=data)
+
+    def upload(self, folder, name):
+        """Through SeaweedFS's filer, which is several times quicker than boto."""
+        with closing(HTTPConnection("127.0.0.1", port(3))) as filer:
+            for key, path in files_of(folder, name):
+                filer.request("PUT", quote(f"/buckets/data/{key}"), path.read_bytes())
+                with filer.getresponse() as answer:
+                    assert answer.read() and answer.status == 201
+        return f"{self.url}/{name}"
 
     def get(self, key):
         return self.client.get_object(Bucket="data", Key=key)["Body"].read()
@@ -106,6 +119,8 @@ class S3Bucket(Bucket):
 
 
 class GcsBucket(Bucket):
+    page_size = 20
+
     def put(self, key, data):
         self.client.bucket("data").blob(key).upload_from_string(data)
 

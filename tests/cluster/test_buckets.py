@@ -60,7 +60,7 @@ def library_requests(monkeypatch):
 @pytest.mark.parametrize("scheme", ["s3", "gs"])
 def test_workers_write_the_local_bytes_and_resume(scheme, request, tmp_path, monkeypatch):
     bucket = request.getfixturevalue(scheme)
-    images = datasets.class_folders(tmp_path / "in", count=1030)  # A page holds 1000.
+    images = datasets.class_folders(tmp_path / "in", count=bucket.page_size + 30)
     write("tf-classification", images, tmp_path / "out", shards=4)
     output = f"{bucket.url}/paged-out"
     command = ["run", "tf-classification", "--input", bucket.upload(images, "paged [1]")]

@@ -103,7 +103,7 @@ def test_the_staged_package_alone_loads_every_step(build, tmp_path):
 def test_the_graph_does_not_grow_with_the_dataset(build, gs, tmp_path, monkeypatch):
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", gs.environment["STORAGE_EMULATOR_HOST"])
     sizes = []
-    for name, count in ("few", 2), ("lot", 200):
+    for name, count in ("few", 2), ("lot", 100):
         images = gs.upload(datasets.class_folders(tmp_path / name, count), name)
         sizes.append(build("tf-classification", input=images, shards=count).graph.ByteSize())
     # The pickles are compressed, so they differ by a few bytes.
