@@ -121,7 +121,7 @@ def test_the_default_shard_count_follows_the_data(samples, replicas, size, shard
 
 def test_a_run_that_would_write_nothing_is_an_error():
     with pytest.raises(
-        DataError, match="3 usable samples do not fill a batch of 4.*--remainder keep"
+        DataError, match=r"3 usable samples do not fill a batch of 4.*--remainder keep"
     ):
         planned(job(batch_size=4, remainder="drop"), references(3))
     with pytest.raises(DataError, match=r"no usable sample \(skipped: 2 why\)"):
@@ -138,7 +138,7 @@ def test_the_input_size_changes_every_25_steps_on_all_ranks_together(tmp_path):
         batch["images"].shape[1:3] == shape for batch, shape in zip(batches, shapes, strict=True)
     )
     assert all(len(set(shapes[start : start + 50])) == 1 for start in range(0, 204, 50))
-    assert 1 < len(set(shapes)) and set(shapes) <= {
+    assert len(set(shapes)) > 1 and set(shapes) <= {
         (96 + d, 128 + d) for d in (0, -32, 32, -64, 64)
     }
 
