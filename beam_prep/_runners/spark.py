@@ -20,7 +20,7 @@ from apache_beam.utils.subprocess_server import pick_port
 from .._errors import RunError, UsageError
 from .._job import Job
 from .engines import _usable_cores
-from .local import _ENVIRONMENT
+from .local import WORKER_ENVIRONMENT
 from .options import credentials_as_environment
 from .services import Service
 
@@ -97,7 +97,7 @@ def _start_pool(options: Any, slots: int) -> Service:
         f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.pool import main; main({port})"
     )
     command = [sys.executable, "-P", "-X", "utf8", "-c", boot, *map(os.path.abspath, sys.path)]
-    environment = _ENVIRONMENT | os.environ | credentials_as_environment(options)
+    environment = WORKER_ENVIRONMENT | os.environ | credentials_as_environment(options)
     return Service("the pool of Python processes", command, port, environment)
 
 
