@@ -3,6 +3,7 @@ import runpy
 
 import pytest
 
+from tests.product.manual import PAGES, blocks_of
 from tests.support import PROJECT
 
 
@@ -21,8 +22,8 @@ def test_the_loss_falls(framework, demo, monkeypatch, capsys):
 def test_the_manual_runs(framework, demo, monkeypatch):
     pytest.importorskip(framework)
     monkeypatch.chdir(demo)
-    page = (PROJECT / "docs/training.md").read_text("utf-8")
-    blocks = [b for b in re.findall(r"```python\n(.*?)```", page, re.S) if framework in b]
+    everything = (block for page in PAGES for block in blocks_of(page) if not block.file_name)
+    blocks = [one for one in everything if (one.language, one.framework) == ("python", framework)]
     assert blocks
     for block in blocks:
-        exec(block, {})
+        exec(block.text, {})

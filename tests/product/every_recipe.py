@@ -1,0 +1,65 @@
+"""Run in a process of its own, since the libraries choose their kernels as they are imported.
+
+python -m tests.product.every_recipe FOLDER_OF_DATASETS
+"""
+
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from beam_prep._recipes import NAMES
+from tests.support.running import prepare
+
+_STREETS = {"input": "cityscapes", "split": "val"}
+_OBJECTS = {"input": "coco", "split": "train"}
+_DRAWS = {"epochs": 4}
+# Smaller than the defaults, to be quick, but wide enough for the vector loops.
+_CASES = {
+    "ocrnet": _STREETS,
+    "danet-test": _STREETS,
+    "danet": _STREETS | _DRAWS | {"set": {"base_size": 90, "crop_size": 75}},
+    "yolov3": _OBJECTS | _DRAWS | {"set": {"input_shape": [160, 224]}},
+    "ctc": {"input": "text_lmdb"},
+    "rcnn-train": _OBJECTS | {"set": {"size": 150, "masks": True}},
+    "rcnn-eval": _OBJECTS | {"set": {"size": 150}},
+    "rcnn-test": _OBJECTS,
+    "ssd": _OBJECTS | _DRAWS | {"set": {"size": 150}},
+    "paddle-yolo-train": _OBJECTS | _DRAWS | {"set": {"size": 160, "sizes": [96, 128]}},
+    "paddle-yolo": _OBJECTS | {"set": {"size": 160}},
+    "tf-detection": _OBJECTS | {"set": {"size": 150, "masks": True}},
+    "tf-segmentation": _STREETS | {"set": {"size": 150}},
+    "tf-classification": {"input": "class_folders", "set": {"size": 150}},
+}
+
+
+def kernels_in_use():
+    """Those beyond the baseline that each library is built for."""
+    line = cv2.getCPUFeaturesLine()  # * marks an optional feature, and ? one that is not there.
+    return {
+        "opencv": [name[1:] for name in line.split() if name[0] == "*" and name[-1] != "?"],
+        "numpy": np.show_config("dicts")["SIMD Extensions"].get("found", []),
+        "ipp": cv2.ipp.useIPP(),
+    }
+
+
+def digest_of(recipe, datasets):
+    options = _CASES.get(recipe) or _CASES[recipe.rpartition("-")[0]]
+    batches, _ = prepare(recipe, **options | {"input": datasets / options["input"]}, batch_size=2)
+    return hashlib.sha256(b"".join(_leaves(batches))).hexdigest()
+
+
+def _leaves(value):
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(part)
+    else:
+        yield np.asarray(value).tobytes()
+
+
+if __name__ == "__main__":
+    digests = {recipe: digest_of(recipe, Path(sys.argv[1])) for recipe in NAMES}
+    print(json.dumps([kernels_in_use(), digests]))
