@@ -27,7 +27,7 @@ environment() {
     fi
     (cd "$root" && "${install[@]}" -c constraints.txt -e ".$extras" ${heavy[@]+"${heavy[@]}"}) >&2
     "$python" -m compileall -q "$root/beam_prep" "$root/transforms"
-    echo "$wanted" >"$stamp"
+    echo "$wanted" | tee "$folder/installed-base" >"$stamp" # Each one includes the base.
 }
 
 newer_python() {
