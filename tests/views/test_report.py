@@ -143,6 +143,7 @@ def test_in_a_browser(tmp_path):
         "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
         "--disable-component-update --disable-sync --window-size=600,900 --dump-dom"
     ).split() + ["--no-sandbox"] * (os.geteuid() == 0)
+    flags += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]  # It can reach no host.
     command = [chromium, *flags, f"--user-data-dir={tmp_path}/profile", tmp_path / "probed.html"]
     dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
     facts = json.loads(unquote(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
