@@ -1,11 +1,12 @@
 """Operations that change pixel values and leave the geometry alone."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
-from PIL import Image, ImageEnhance, ImageFilter
+from PIL import Image, ImageEnhance
 
 from ._checks import check_positive, check_probability, check_range
 from ._sample import Array, Sample
@@ -24,10 +25,7 @@ class RandomGrey:
         check_probability(self.p)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        if rng.random() >= self.p:
-            return sample
-        grey = cv2.cvtColor(sample.image, cv2.COLOR_RGB2GRAY)
-        return sample.replace(image=cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
+        return sample.replace(image=_grey(sample.image)) if rng.random() < self.p else sample
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,26 @@ class RandomBlur:
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         if rng.random() >= self.p:
             return sample
-        blur = ImageFilter.GaussianBlur(rng.uniform(0, self.max_radius))
-        return sample.replace(image=np.asarray(Image.fromarray(sample.image).filter(blur)))
+        return sample.replace(image=blur(sample.image, rng.uniform(0, self.max_radius)))
+
+
+def blur(image: Array, radius: float) -> Array:
+    """Pillow's Gaussian blur, which is three box filters, as one kernel."""
+    variance = radius**2 / 3
+    whole = int((math.sqrt(12 * variance + 1) - 1) / 2)
+    edge = (
+        (2 * whole + 1) * (whole * (whole + 1) / 3 - variance) / (variance - (whole + 1) ** 2) / 2
+    )
+    box = np.array([edge, *[1] * (2 * whole + 1), edge])
+    running = np.convolve(np.convolve(box, box), box).cumsum()
+    kernel = np.diff(_in_256ths(running / running[-1]), prepend=0)
+    blurred = cv2.sepFilter2D(image, cv2.CV_32F, kernel, kernel, borderType=cv2.BORDER_REPLICATE)
+    return cv2.convertScaleAbs(blurred)
+
+
+def _in_256ths(weights: Any) -> Any:
+    """With such weights float32 sums of pixels are exact, and so the same on every processor."""
+    return np.round(weights * 256) / 256
 
 
 @dataclass(frozen=True)
@@ -62,15 +78,24 @@ class RandomEnhance:
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         if rng.random() >= self.p:
             return sample
-        image = Image.fromarray(sample.image)
-        for enhancer in (
-            ImageEnhance.Brightness,
-            ImageEnhance.Color,
-            ImageEnhance.Contrast,
-            ImageEnhance.Sharpness,
-        ):
-            image = enhancer(image).enhance(rng.uniform(*self.factor))
-        return sample.replace(image=np.asarray(image))
+        image = sample.image
+        for without_quality in (np.zeros_like, _grey, _mean_grey, _smoothed):
+            factor = _in_256ths(rng.uniform(*self.factor))
+            # The offset makes OpenCV round down, as Pillow's ImageEnhance does.
+            image = cv2.addWeighted(image, factor, without_quality(image), 1 - factor, -255 / 512)
+        return sample.replace(image=image)
+
+
+def _grey(image: Array) -> Array:
+    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def _mean_grey(image: Array) -> Array:
+    return np.full_like(image, round(cv2.mean(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))[0]))
+
+
+def _smoothed(image: Array) -> Array:
+    return cv2.filter2D(image, -1, np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13)
 
 
 @dataclass(frozen=True)
@@ -99,18 +124,17 @@ def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Arr
     height, width = image.shape[:2]
     rows = min(height, max(1, _STRIP_PIXELS // width))
 
-    def strip_of(*pixel: float) -> Array:
-        return np.tile(np.array(pixel, np.float32), (rows * width, 1)).reshape(rows, width, 3)
+    def row_of(*pixel: float) -> Array:
+        return np.tile(np.array(pixel, np.float32), (1, width, 1))
 
-    gains, offsets = strip_of(1, saturation, value), strip_of(turn % 1 * 360, 0, 0)
-    limits = strip_of(720, 1, 255)
+    gains, offsets = row_of(1, saturation, value), row_of(turn % 1 * 360, 0, 0)
+    limits = row_of(720, 1, 255)
     result = np.empty((height, width, 3), np.uint8)
     for top in range(0, height, rows):
         hsv = cv2.cvtColor(image[top : top + rows].astype(np.float32), cv2.COLOR_RGB2HSV)
-        count = len(hsv)
-        hsv *= gains[:count]
-        hsv += offsets[:count]
-        np.minimum(hsv, limits[:count], out=hsv)
+        hsv *= gains
+        hsv += offsets
+        np.minimum(hsv, limits, out=hsv)
         cv2.convertScaleAbs(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), result[top : top + rows])
     return result
 

@@ -3,10 +3,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter
 
 from beam_prep import Job
-from beam_prep.transforms import Sample, apply
+from beam_prep.transforms import RandomEnhance, Sample, apply
+from beam_prep.transforms._colour import blur
 from tests.support.draws import Replay
 from tests.support.originals import DanetSteps
 from tests.support.running import prepare
@@ -96,3 +97,20 @@ def test_train_draws_every_scale_from_three_quarters_to_twice_the_base():
     rng = np.random.default_rng(0)
     sides = {int((crop(sample, rng).mask == 0).any(axis=0).sum()) for _ in range(300)}
     assert sides == set(range(6, 17))
+
+
+@pytest.mark.parametrize("radius", [0, 0.1, 0.3, 0.6, 1, 2, 5])
+def test_blur_stays_within_half_a_grey_level_of_pillow(lists, radius):
+    picture = Image.open(lists.images[0]).crop((800, 300, 1200, 700))
+    theirs = np.asarray(picture.filter(ImageFilter.GaussianBlur(radius)), int)
+    assert abs(blur(np.asarray(picture), radius) - theirs).mean() < 0.5
+
+
+@pytest.mark.parametrize("factor", [0.75, 0.9, 1.25])
+def test_enhancing_stays_within_half_a_grey_level_of_pillow(lists, factor):
+    picture = Image.open(lists.images[0]).crop((800, 300, 1200, 700))
+    enhance = RandomEnhance(1, (factor, factor))
+    ours = enhance(Sample("", np.asarray(picture)), np.random.default_rng(0)).image
+    for name in ("Brightness", "Color", "Contrast", "Sharpness"):
+        picture = getattr(ImageEnhance, name)(picture).enhance(factor)
+    assert abs(ours - np.asarray(picture, int)).mean() < 0.5
