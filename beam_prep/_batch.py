@@ -1,13 +1,13 @@
 """The element that flows from planning to writing."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import Struct
 
 from ._layout import Layout
 from ._reference import Dataset, Finding, Reference
-from .transforms import Sample
+from .transforms._sample import Replaceable, Sample
 
 
 class Plan(Struct, frozen=True):
@@ -22,7 +22,7 @@ class Plan(Struct, frozen=True):
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(Replaceable):
     """One batch on its way: planning gives `references`, decoding `samples`, encoding `fields`.
 
     A step of your own may `replace` the samples or the fields, but must keep their number.
@@ -53,7 +53,3 @@ class Batch:
     @property
     def shard(self) -> int:
         return self._plan.layout.shard_of(self.number)
-
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some attributes changed."""
-        return replace(self, **changes)

@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -59,11 +59,11 @@ class Albumentations:
         result = pipeline(**targets, rows=list(range(len(objects))))
         rows = np.asarray(result["rows"], int)
         moved = np.asarray(result["bboxes"], np.float64).reshape(-1, 4)
-        objects = replace(objects[rows], boxes=moved, areas=np.full(len(rows), np.nan))
+        objects = objects[rows].replace(boxes=moved, areas=np.full(len(rows), np.nan))
         if outlined:
             # Padding, which is filled with another value, belongs to no object.
             bitmaps = [(result["masks"][row] == 1).astype(np.uint8) for row in rows]
-            objects = replace(objects, segments=segment_column(bitmaps))
+            objects = objects.replace(segments=segment_column(bitmaps))
         return sample.replace(image=result["image"], mask=result.get("mask"), objects=objects)
 
 

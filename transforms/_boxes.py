@@ -1,6 +1,6 @@
 """Box and polygon arithmetic, and the operations that touch only the objects."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def repair_boxes(sample: Sample) -> Sample:
     for box in boxes[(abs(boxes - clipped) > _ROUNDING).any(axis=1)]:
         detail = f"{describe_box(box)} passes the edge of the {width}x{height} image; clipped"
         sample = sample.note("box_clipped", detail)
-    return sample.replace(objects=replace(sample.objects, boxes=clipped))
+    return sample.replace(objects=sample.objects.replace(boxes=clipped))
 
 
 @dataclass(frozen=True)
@@ -106,4 +106,4 @@ class PaddleBoxes:
         if not sample.corner_boxes:
             high = np.maximum(low, high - 1)
         boxes = np.hstack([low, np.minimum(high, last_pixel)]).astype(np.float32)
-        return sample.replace(objects=replace(sample.objects, boxes=boxes.astype(np.float64)))
+        return sample.replace(objects=sample.objects.replace(boxes=boxes.astype(np.float64)))

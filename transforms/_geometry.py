@@ -1,7 +1,6 @@
 """Kernels that move an image, its mask and its objects together."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -142,7 +141,7 @@ def _move_objects(objects: Objects, move: Move, move_bitmap: Callable[[Array], A
 
     corners = move(objects.boxes.reshape(-1, 2)).reshape(-1, 2, 2)
     return _with_boxes(
-        replace(objects, segments=segment_column([move_segment(s) for s in objects.segments])),
+        objects.replace(segments=segment_column([move_segment(s) for s in objects.segments])),
         np.sort(corners, axis=1).reshape(-1, 4),
     )
 
@@ -158,7 +157,7 @@ def _clip_objects(objects: Objects, size: Size, *, polygons: bool) -> Objects:
         return tuple(part for part in parts if len(part) >= 3)
 
     if polygons:
-        objects = replace(objects, segments=segment_column([clip(s) for s in objects.segments]))
+        objects = objects.replace(segments=segment_column([clip(s) for s in objects.segments]))
     return _with_boxes(objects, np.clip(objects.boxes, 0, size[::-1] * 2))
 
 
@@ -166,4 +165,4 @@ def _with_boxes(objects: Objects, boxes: Array) -> Objects:
     """An object's area grows and shrinks with its box."""
     before = box_areas(objects.boxes)
     growth = np.divide(box_areas(boxes), before, out=np.ones(len(boxes)), where=before > 0)
-    return replace(objects, boxes=boxes, areas=objects.areas * growth)
+    return objects.replace(boxes=boxes, areas=objects.areas * growth)

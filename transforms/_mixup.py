@@ -1,6 +1,6 @@
 """Blending two samples into one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,6 +32,6 @@ class Mixup:
         first, second = (reframe(one, Placement(one.size, canvas)) for one in pair)
         blend = first.image * np.float32(weight)
         blend += second.image * np.float32(1 - weight)
-        objects = replace(first.objects, scores=first.objects.scores * weight)
-        objects += replace(second.objects, scores=second.objects.scores * (1 - weight))
+        objects = first.objects.replace(scores=first.objects.scores * weight)
+        objects += second.objects.replace(scores=second.objects.scores * (1 - weight))
         return first.replace(image=blend.astype(np.uint8), objects=objects)

@@ -77,7 +77,7 @@ def resample_mask(mask: Array, size: Size, kept: Region) -> Array:
 def _nearest(old_length: int, new_length: int) -> Array:
     # Pillow adds up its step in floating point; resizing a ramp reproduces its every choice.
     ramp = Image.fromarray(np.arange(old_length, dtype=np.int32)[None])
-    return np.asarray(ramp.resize((new_length, 1), Image.Resampling.NEAREST))[0].astype(np.intp)
+    return np.asarray(ramp.resize((new_length, 1), Image.Resampling.NEAREST), np.intp).ravel()
 
 
 def _resample_region(image: Array, size: Size, kept: Region, kernel: simd.FilterType) -> Array:

@@ -1,7 +1,7 @@
 """The one element that every operation takes and returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -32,8 +32,21 @@ class Original(NamedTuple):
     data: bytes | None
 
 
+class Replaceable:
+    """For frozen dataclasses that are copied at every step of every sample."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some attributes changed."""
+        # `dataclasses.replace` takes five times as long.
+        copy, values = object.__new__(type(self)), vars(self)
+        if unknown := changes.keys() - values.keys():
+            raise TypeError(f"{type(self).__name__} has no attribute {min(unknown)!r}")
+        vars(copy).update(values, **changes)
+        return copy
+
+
 @dataclass(frozen=True, eq=False)
-class Objects:
+class Objects(Replaceable):
     """The objects of one image, as columns of equal length.
 
     Boxes are x1, y1, x2, y2 in pixels of the current image, measured from its top left corner:
@@ -92,7 +105,7 @@ class Objects:
         return type(self)(*map(np.concatenate, pairs))
 
     def _columns(self) -> list[Array]:
-        return [getattr(self, column.name) for column in fields(self)]
+        return list(vars(self).values())
 
 
 def segment_column(segments: Sequence[Segment]) -> Array:
@@ -104,7 +117,7 @@ NO_OBJECTS = Objects.of()
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Replaceable):
     """An image with its labels. Operations return a changed copy and never write to an array.
 
     >>> sample = Sample("cat", np.zeros((48, 64, 3), np.uint8), objects=Objects.of([2, 4, 9, 8]))
@@ -141,10 +154,6 @@ class Sample:
         pixels = self.original.pixels if self.original else self.image
         return pixels.shape[0], pixels.shape[1]
 
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some attributes changed."""
-        return replace(self, **changes)
-
     def note(self, reason: str, detail: str) -> Self:
         """A copy that reports a repair in the findings."""
-        return replace(self, notes=(*self.notes, Note(reason, detail)))
+        return self.replace(notes=(*self.notes, Note(reason, detail)))

@@ -4,23 +4,23 @@ Protobuf's own classes would copy every tensor twice on the way out and twice on
 message is three nested levels of length-prefixed fields, so it is laid around the arrays instead.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .._storage.staged import Buffer
 from .base import Damaged
-from .framing import byte_count
+from .framing import SMALL_PART, byte_count
 
 Feature = list[Buffer]
 _BYTES, _FLOATS, _INTS = 1, 2, 3
 _VARINT, _DELIMITED, _FIXED32 = 0, 2, 5
 
 
+@lru_cache(maxsize=4096)
 def _varint(number: int) -> bytes:
-    if 0 <= number < 0x80:
-        return bytes((number,))
     number &= 2**64 - 1
     encoded = bytearray()
     while number >= 0x80:
@@ -29,34 +29,44 @@ def _varint(number: int) -> bytes:
     return bytes((*encoded, number))
 
 
-def _field(number: int, parts: Sequence[Buffer]) -> list[Buffer]:
-    header = bytes((number << 3 | _DELIMITED,)) + _varint(byte_count(parts))
-    if len(parts) == 1 and isinstance(parts[0], bytes) and len(parts[0]) < 4096:
-        return [header + parts[0]]
-    return [header, *parts]
+@lru_cache(maxsize=4096)
+def _header(number: int, size: int) -> bytes:
+    return _varint(number << 3 | _DELIMITED) + _varint(size)
+
+
+def _field(number: int, parts: list[Buffer]) -> list[Buffer]:
+    size = byte_count(parts)
+    parts = [_header(number, size), *parts]
+    # Copying a small field costs less than carrying its parts through every level.
+    return [b"".join(parts)] if size < SMALL_PART else parts  # type: ignore[arg-type]
+
+
+def _packed(kind: int, values: bytes) -> Feature:
+    body = values and _header(1, len(values)) + values
+    return [_header(kind, len(body)) + body]
 
 
 def bytes_feature(values: Iterable[Buffer]) -> Feature:
-    return _field(_BYTES, [part for value in values for part in _field(1, [value])])
+    return _field(_BYTES, [part for one in values for part in (_header(1, byte_count([one])), one)])
 
 
 def float_feature(values: Any) -> Feature:
-    packed = np.asarray(values, "<f4").tobytes()
-    return _field(_FLOATS, _field(1, [packed]) if packed else [])
+    return _packed(_FLOATS, np.asarray(values, "<f4").tobytes())
 
 
 def int_feature(values: Iterable[int]) -> Feature:
-    packed = b"".join(map(_varint, values))
-    return _field(_INTS, _field(1, [packed]) if packed else [])
+    return _packed(_INTS, b"".join(map(_varint, values)))
 
 
 def encode_example(features: Mapping[str, Feature]) -> list[Buffer]:
     """The message, in parts. Names are sorted, as a map's order is otherwise free."""
-    entries = (
-        _field(1, [*_field(1, [name.encode()]), *_field(2, features[name])])
-        for name in sorted(features)
-    )
-    return _field(1, [part for entry in entries for part in entry])
+    entries: list[Buffer] = []
+    for name in sorted(features):
+        key, feature = name.encode(), features[name]
+        size = byte_count(feature)
+        start = _header(1, len(key)) + key + _header(2, size)
+        entries += _header(1, len(start) + size) + start, *feature
+    return _field(1, entries)
 
 
 def decode_example(message: memoryview) -> dict[str, Any]:
