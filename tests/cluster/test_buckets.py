@@ -16,6 +16,7 @@ import beam_prep
 from beam_prep import _storage
 from beam_prep._errors import RunError, UsageError
 from beam_prep._output.integrity import verify
+from beam_prep._stages.serial import list_references
 from beam_prep._storage import bucket as clients
 from beam_prep._storage import databases
 from beam_prep._storage.staged import StagedFile, write_whole
@@ -127,6 +128,13 @@ def test_reads_need_no_library_request_once_the_way_is_known(bucket, name, libra
     assert _storage.read(path, 299_990, 100) == _storage.read(path, 299_990) == data[-10:]
     assert _storage.read(path, 5, 0) == b""
     assert library_requests == []
+
+
+def test_a_dataset_is_listed_once_whatever_its_size(bucket, tmp_path, library_requests):
+    streets = bucket.upload(datasets.cityscapes(tmp_path / "in", count=8), "listed")
+    library_requests.clear()
+    assert len(list(list_references(beam_prep.Job("ocrnet", input=streets)))) == 8
+    assert len(library_requests) == 2  # Whether the input is a file, and then the listing.
 
 
 def test_reads_fall_back_on_the_library(bucket, monkeypatch, library_requests):
