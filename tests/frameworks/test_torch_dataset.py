@@ -41,8 +41,8 @@ def test_set_epoch_reaches_persistent_workers(output, start, workers):
     for epoch, step in ((0, 3), (1, 0), (2, 0)):
         dataset.set_epoch(epoch, step)
         expected = beam_prep.read(output, epoch=epoch, shuffle=True, seed=3, start_step=step)
-        assert keys(loader) == keys(expected)
         assert len(loader) == 10 - step
+        assert keys(loader) == keys(expected)
 
 
 def test_the_rank_comes_from_torch_distributed(output, monkeypatch):
