@@ -1,0 +1,87 @@
+"""Timing a command and everything that it starts."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import psutil
+
+from tests.support import PROJECT
+
+Command = Sequence[object]
+
+
+class Run(NamedTuple):
+    seconds: float
+    peaks: list[list[float]]
+    """Each process's peak resident MB, by generation: the command, its children, theirs."""
+
+    @property
+    def largest(self) -> float:
+        return max(max(generation) for generation in self.peaks)
+
+
+def python_of(environment: str) -> str:
+    """Set up one of the heavy environments, with its libraries compiled as pip would leave them."""
+    setup = f"root=$PWD && source scripts/environment.sh && environment {environment}"
+    subprocess.run(["bash", "-ec", setup], cwd=PROJECT, check=True)
+    folder = PROJECT / f".venv-{environment}"
+    subprocess.run([sys.executable, "-Wignore", "-m", "compileall", "-qq", "-j0", folder / "lib"])
+    return str(folder / "bin/python")
+
+
+def beam_prep(*arguments: object, python: object = sys.executable) -> Command:
+    return python, "-m", "beam_prep", *arguments
+
+
+def side(module: str, *arguments: object, python: object = sys.executable) -> Command:
+    return python, "-m", f"benchmarks.sides.{module}", *arguments
+
+
+def measure(command: Command) -> Run:
+    peaks: dict[int, dict[int, float]] = {}
+    ended = threading.Event()
+
+    def look(process: psutil.Process, generation: int) -> None:
+        with suppress(psutil.Error, OSError, IndexError):
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+            peaks.setdefault(generation, {})[process.pid] = peak
+            for child in process.children():
+                look(child, generation + 1)
+
+    def watch(pid: int) -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            while not ended.wait(0.5):
+                look(process, 0)
+
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        environment = os.environ | {"PYTHONPATH": str(PROJECT)}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        child = subprocess.Popen([*map(str, command)], stdout=log, stderr=log, env=environment)
+        threading.Thread(target=watch, args=[child.pid], daemon=True).start()
+        status, seconds = child.wait(), time.perf_counter() - started
+        ended.set()
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read().decode(errors='replace')[-3000:]}")
+    return Run(seconds, [list(peaks[generation].values()) for generation in sorted(peaks)] or [[0]])
+
+
+def spread(ratios: Sequence[float]) -> str:
+    return f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    lines = [header, ["---"] * len(header), *rows]
+    return ["| " + " | ".join(map(str, line)) + " |" for line in lines]

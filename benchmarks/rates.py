@@ -1,0 +1,96 @@
+"""Every recipe's rate, and how near it comes to its floor: decoding and writing alone."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from beam_prep import Job
+from beam_prep._images import decode_image, decode_mask
+from beam_prep._recipes import NAMES
+from beam_prep._stages.decoding import fetch
+from beam_prep._stages.serial import list_references
+
+from .inputs import Inputs
+from .measure import beam_prep, markdown, measure
+
+# Some seconds of work each.
+_SAMPLES = {
+    "ocrnet": 96,
+    "danet": 96,
+    "tf-segmentation": 96,
+    "ctc": 49_152,
+    "rcnn-train": 256,
+    "rcnn-eval": 256,
+    "ssd-train": 256,
+    "paddle-yolo-train": 256,
+    "tf-detection": 1536,
+    "tf-classification": 1536,
+}
+
+
+def table(inputs: Inputs, runs: int) -> list[str]:
+    header = (
+        "Recipe",
+        "Samples",
+        "Samples/s, whole process",
+        "Once started",
+        "Floor",
+        "Share of the floor",
+    )
+    return markdown(header, _rows(inputs))
+
+
+def _rows(inputs: Inputs) -> Iterator[list[str]]:
+    output = inputs.folder / "out"
+    tiny = beam_prep("run", "ctc-test", "--input", inputs.words(10), "--output", output)
+    start_up = measure(tiny).seconds
+    shutil.rmtree(output)
+    for recipe in NAMES:
+        count = inputs.count(_SAMPLES.get(recipe) or _SAMPLES.get(recipe.split("-")[0], 512), 32)
+        input = _input_for(recipe, inputs)(count)
+        seconds = measure(beam_prep("run", recipe, "--input", input, "--output", output)).seconds
+        manifest = json.loads((output / "manifest.json").read_bytes())
+        written = manifest["counts"]["written"]
+        size = sum(file["bytes"] for file in manifest["files"]) // written
+        shutil.rmtree(output)
+        floor = len(os.sched_getaffinity(0)) / (
+            _decoding(recipe, input) + _writing(size, inputs.folder)
+        )
+        steady = written / (seconds - start_up)
+        rates = (f"{rate:,.0f}" for rate in (written / seconds, steady, floor))
+        yield [f"`{recipe}`", f"{written:,}", *rates, f"{steady / floor:.0%}"]
+
+
+def _input_for(recipe: str, inputs: Inputs):
+    if recipe.startswith(("ocrnet", "danet", "tf-segmentation")):
+        return inputs.cityscapes
+    if recipe.startswith("ctc"):
+        return inputs.words
+    return inputs.class_folders if recipe == "tf-classification" else inputs.coco
+
+
+def _decoding(recipe: str, input: Path) -> float:
+    """Seconds for each sample, over one round of the real files."""
+    job = Job(recipe, input=input)
+    distinct = 6 if "cityscapes" in input.name else 200 if "words" in input.name else 50
+    fetched = [fetch(one, job._needs) for one in islice(list_references(job), distinct)]
+    started = time.perf_counter()
+    for one in fetched:
+        decode_image(one.image(), "")
+        if one.mask:
+            decode_mask(one.mask(), "")
+    return (time.perf_counter() - started) / len(fetched)
+
+
+def _writing(size: int, folder: Path) -> float:
+    data, count = b"x" * size, max(1, 100_000_000 // size)
+    started = time.perf_counter()
+    with open(folder / "floor", "wb") as file:
+        file.writelines([data] * count)
+    seconds = time.perf_counter() - started
+    (folder / "floor").unlink()
+    return seconds / count

@@ -1,0 +1,61 @@
+"""Start-up, planning at scale, and growth."""
+
+import shutil
+from statistics import median
+
+from .inputs import Inputs
+from .measure import Run, beam_prep, markdown, measure, side
+
+_HEADER = "Job", "s", "Driver, MB", "Largest worker, MB"
+
+
+def _row(name: str, run: Run) -> list[str]:
+    return [name, f"{run.seconds:.1f}", *(f"{max(peaks):,.0f}" for peaks in run.peaks[1:3])]
+
+
+def start_up(inputs: Inputs, runs: int) -> list[str]:
+    photos, output = inputs.coco(8), inputs.folder / "out"
+    commands = {
+        "`--help`": beam_prep("--help"),
+        "Importing Beam, for comparison": (beam_prep()[0], "-c", "import apache_beam"),
+        "A job of 10 word crops": beam_prep(
+            "run", "ctc-test", "--input", inputs.words(10), "--output", output
+        ),
+        "`preview` of 8 photos": beam_prep(
+            "preview", "yolov3-train", "--input", photos, "--output", output / "a.png"
+        ),
+    }
+
+    def seconds(command) -> float:
+        shutil.rmtree(output, ignore_errors=True)
+        return measure(command).seconds
+
+    rows = (
+        (name, f"{median(seconds(one) for _ in range(runs)):.2f}") for name, one in commands.items()
+    )
+    return markdown(("Command", "s"), rows)
+
+
+def planning(inputs: Inputs, runs: int) -> list[str]:
+    photos = inputs.coco(inputs.count(118_000), inputs.count(860_000))
+    megabytes = (photos / "instances_train.json").stat().st_size / 1e6
+    name = f"COCO, {inputs.count(118_000):,} images, {megabytes:,.0f} MB of JSON"
+    rows = [_row(name, measure(side("plan", "yolov3-train", photos)))]
+    for count in map(inputs.count, (1_000_000, 14_000_000)):
+        words = inputs.words(count, pictures=200)
+        rows.append(_row(f"LMDB, {count:,} records", measure(side("plan", "ctc-train", words))))
+    return markdown(_HEADER, rows)
+
+
+def growth(inputs: Inputs, runs: int) -> list[str]:
+    rows = []
+    for count in (inputs.count(30_000), 10 * inputs.count(30_000)):
+        command = beam_prep(
+            "run", "ctc-train", "--input", inputs.words(count), "--output", inputs.folder / "out"
+        )
+        rows.append(_row(f"`ctc-train`, {count:,} crops", measure(command)))
+        shutil.rmtree(inputs.folder / "out")
+    return markdown(_HEADER, rows)
+
+
+TABLES = {"start-up": start_up, "planning": planning, "growth": growth}

@@ -1,0 +1,34 @@
+"""Our own functions in a bare process pool, to show what Beam costs: `pool INPUT OUTPUT`."""
+
+import os
+import sys
+from multiprocessing import get_context
+
+import cv2
+
+from beam_prep import Job
+from beam_prep._stages.augmenting import augment
+from beam_prep._stages.batching import cut_batches
+from beam_prep._stages.decoding import decode
+from beam_prep._stages.encoding import encode
+from beam_prep._stages.finishing import write_manifest
+from beam_prep._stages.serial import list_references, plan_shards
+from beam_prep._stages.writing import Done, ShardSequence, claim_output
+
+
+def write_shard(shard: int) -> Done | None:
+    sequence = ShardSequence(job)
+    for batch in cut_batches(job, plan, shard, shards[shard]):
+        done = sequence.add(encode(augment(decode(batch, job._needs), job), job))
+    return done
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(1)
+    job = Job(
+        "tf-detection", input=sys.argv[1], output=sys.argv[2], set={"size": 416, "fit": "letterbox"}
+    )
+    plan, shards = plan_shards(job, list_references(job))
+    claim_output(job, plan)
+    with get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
+        write_manifest(job, pool.map(write_shard, shards, chunksize=1))
