@@ -112,7 +112,8 @@ def test_both_executors_write_and_one_may_be_killed(cluster, tmp_path):
             assert len({executor_of[writer] for writer in writers}) == 2
 
             daemon = psutil.Process(int((cluster.state / "run/worker-1.pid").read_text()))
-            [executor] = daemon.children()
+            # Spark's start script sometimes leaves the daemon a dead shell as well.
+            [executor] = (one for one in daemon.children() if one.name() == "java")
             executor.kill()
             wait_for(
                 lambda: not all(map(psutil.pid_exists, map(int, writers))), "its Python to end"
