@@ -5,6 +5,7 @@ rest. A picture always comes out as 8-bit RGB, with transparency blended onto wh
 """
 
 import io
+import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import kornia_rs
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from . import _limits
 from ._errors import BadSample
@@ -40,6 +41,7 @@ SUFFIXES = frozenset(
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_END = b"IEND\xaeB`\x82"
+_PGM_HEADER = re.compile(rb"P[25](?:(?:\s|#[^\r\n]*+)+(\d+)){3}")
 # Faults that libjpeg warns about although every pixel is there.
 _HARMLESS = ("extraneous bytes", "unknown JFIF", "Unknown Adobe", "Invalid SOS", "subsampling")
 
@@ -76,13 +78,14 @@ def decode_mask(data: bytes, name: str) -> Decoded:
         if _png_kind(data) == (8, 0):
             return Decoded(_decode_png(data, name, "mono")[..., 0], 1, "png", True)
         image = _open(data, name)
-        if image.format == "JPEG":
-            raise BadSample("bad_mask", f"{name} is a JPEG, which blurs ids; save masks as PNG")
+        if kind := _lossy_kind(image, data):
+            raise BadSample("bad_mask", f"{name} is a {kind}, which blurs ids; save masks as PNG")
         ids = np.asarray(image.convert("L") if image.mode == "1" else image)
         if image.mode == "1":
             ids = ids // 255
-        elif image.mode == "L" and image.format == "PNG" and data[24] < 8:
-            ids = ids // (255 // (2 ** data[24] - 1))  # Pillow spreads few levels over 0..255.
+        elif image.mode in ("L", "I") and (top := _top_level(image, data)) not in (255, 65535):
+            # Pillow spreads fewer levels over the whole range.
+            ids = np.rint(ids * (top / (255 if top < 255 else 65535)))
         elif ids.ndim == 3:
             is_deep = image.format == "PNG" and data[24] == 16
             if is_deep or (ids[..., : 3 if ids.shape[2] > 2 else 1] != ids[..., :1]).any():
@@ -93,6 +96,22 @@ def decode_mask(data: bytes, name: str) -> Decoded:
             raise BadSample("bad_mask", f"{name} holds values that are not ids from 0 to 65535")
         ids = np.ascontiguousarray(ids, np.uint8 if ids.max() < 256 else np.uint16)
         return Decoded(ids, _orientation(image), str(image.format).lower(), False)
+
+
+def _lossy_kind(image: Image.Image, data: bytes) -> str | None:
+    if image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg":
+        return "JPEG"
+    return "lossy WebP" if image.format == "WEBP" and b"VP8L" not in data else None
+
+
+def _top_level(image: Image.Image, data: bytes) -> int:
+    """The highest grey level that the file can hold, where that is under 8 or 16 bits' worth."""
+    if image.format == "PPM" and (header := _PGM_HEADER.match(data)):
+        return int(header[1])
+    bits = data[24] if image.format == "PNG" else 8
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        bits = image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (8,))[0]
+    return (1 << min(bits, 8)) - 1
 
 
 @contextmanager

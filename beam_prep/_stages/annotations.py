@@ -90,7 +90,8 @@ def _objects(annotations: tuple[Annotation, ...], scale: tuple[int, int]) -> Obj
 
 
 def _segment(annotation: Annotation, frame: Size, scale: tuple[int, int], name: str) -> Segment:
-    given = annotation.segmentation
+    if (given := annotation.segmentation) in (b"", b'""'):
+        return ()
     place = f"the outline of {describe_box(np.array(annotation.box))} in {name}"
     too_large = BadSample(
         "too_large", f"{place} passes the limit of {_limits.POLYGON_POINTS:,} points"
@@ -98,7 +99,7 @@ def _segment(annotation: Annotation, frame: Size, scale: tuple[int, int], name: 
     if len(given) > _limits.SEGMENTATION_BYTES:
         raise too_large
     try:
-        outline = _SEGMENTATION.decode(given or b"null") if isinstance(given, bytes) else given
+        outline = _SEGMENTATION.decode(given) if isinstance(given, bytes) else given
         if isinstance(outline, _Runs):
             return _bitmap(outline, frame) if outline.counts else ()
         if not outline:
@@ -112,17 +113,39 @@ def _segment(annotation: Annotation, frame: Size, scale: tuple[int, int], name: 
             raise too_large
         if any(polygon.ndim != 1 or len(polygon) % 2 for polygon in polygons):
             raise ValueError("a polygon needs an x and a y for each point")
-        return tuple(polygon.reshape(-1, 2) * scale for polygon in polygons if len(polygon))
-    except (msgspec.DecodeError, ValueError, OverflowError) as error:
+        if not all(np.isfinite(polygon).all() for polygon in polygons):
+            raise ValueError("a point is not finite")
+        return tuple(polygon.reshape(-1, 2) * scale for polygon in polygons if len(polygon) >= 6)
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         raise BadSample("bad_annotation", f"{place} cannot be read: {error}") from None
 
 
 def _bitmap(runs: _Runs, frame: Size) -> Array:
     if runs.size != frame:
         raise ValueError(f"its run lengths are for the size {runs.size}, but the image is {frame}")
-    encoded = {"size": list(frame), "counts": runs.counts}
-    if isinstance(runs.counts, list):
-        if min(runs.counts) < 0 or sum(runs.counts) != frame[0] * frame[1]:
-            raise ValueError("its run lengths do not add up to the image")
-        encoded = coco_mask.frPyObjects(encoded, *frame)
-    return decode_runs(encoded)
+    lengths = runs.counts if isinstance(runs.counts, list) else _run_lengths(runs.counts)
+    # Where the runs end early, pycocotools returns whatever was in memory.
+    if min(lengths) < 0 or sum(lengths) != frame[0] * frame[1]:
+        raise ValueError("its run lengths do not add up to the image")
+    return decode_runs(coco_mask.frPyObjects({"size": list(frame), "counts": lengths}, *frame))
+
+
+def _run_lengths(text: str) -> list[int]:
+    """Unpack COCO's compressed counts, which pycocotools gives no way to look at.
+
+    A character holds five bits of a signed number, lowest first, and a sixth if more follow. From
+    the fourth on, a number is the difference from the run before last.
+    """
+    codes = np.frombuffer(text.encode(), np.uint8) - np.uint8(48)
+    ends = np.flatnonzero(codes < 32)
+    widths = np.diff(ends, prepend=-1)
+    if codes.max() > 63 or codes[-1] > 31 or widths.max() > 7:
+        raise ValueError("its counts are not COCO's compressed run lengths")
+    starts = ends - widths + 1
+    shifts = 5 * (np.arange(len(codes)) - np.repeat(starts, widths))
+    numbers = np.add.reduceat((codes & 31).astype(np.int64) << shifts, starts)
+    numbers -= (codes[ends] >> 4).astype(np.int64) << 5 * widths
+    for first in (1, 2):
+        numbers[first::2] = numbers[first::2].cumsum()
+    lengths: list[int] = numbers.tolist()
+    return lengths
