@@ -7,7 +7,7 @@ one sample, and it ends the run.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 import yaml
 from defusedxml import DefusedXmlException, ElementTree
@@ -16,11 +16,19 @@ from . import _limits, _storage
 from ._errors import BadSample
 from ._reference import File
 
+_NEWLINE = re.compile(r"\r\n|\r|\n")
 _NOT_UTF8 = "is in another encoding than UTF-8; save it as UTF-8"
+
+_TOO_DEEP = f"nests deeper than the limit of {_limits.NESTING} levels"
+_TOO_MANY = f"holds more than the limit of {_limits.DOCUMENT_NODES:,} values"
 
 
 def _bad(file: File, fact: str) -> BadSample:
     return BadSample("bad_annotation", f"{file.path} {fact}")
+
+
+def _past_limit(file: File, fact: str) -> BadSample:
+    return BadSample("too_large", f"{file.path} {fact}")
 
 
 def read_later(file: File, limit: int = _limits.SAMPLE_ANNOTATION_BYTES) -> Callable[[], bytes]:
@@ -31,7 +39,7 @@ def read_later(file: File, limit: int = _limits.SAMPLE_ANNOTATION_BYTES) -> Call
     def refuse() -> bytes:
         if not file.exists:
             raise BadSample("missing_file", f"{file.path} does not exist")
-        raise BadSample("too_large", f"{file.path} has {file.size:,} bytes; the limit is {limit:,}")
+        raise _past_limit(file, f"has {file.size:,} bytes; the limit is {limit:,}")
 
     return refuse
 
@@ -49,38 +57,62 @@ def parse_text(file: File, data: bytes) -> str:
 def parse_lines(file: File, data: bytes) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers."""
     # `splitlines` would also split at characters that a label may hold.
-    lines = enumerate(re.split(r"\r\n|\r|\n", parse_text(file, data)), 1)
-    return ((number, text) for number, line in lines if (text := line.strip(" \t")))
+    lines = enumerate(_NEWLINE.split(parse_text(file, data)), 1)
+    # Joining files leaves their byte-order marks at the start of lines.
+    return ((number, text) for number, line in lines if (text := line.strip(" \t\ufeff")))
+
+
+class _ShallowBuilder(TreeBuilder):
+    """Stops at the first element past the limit, before the parser's stack takes the memory."""
+
+    depth = 0
+
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
+        self.depth += 1
+        if self.depth > _limits.NESTING:
+            raise RecursionError
+        return super().start(tag, attributes)
+
+    def end(self, tag: str, /) -> Element:
+        self.depth -= 1
+        return super().end(tag)
 
 
 def parse_xml(file: File, data: bytes) -> Element:
+    # Elements and attributes, counted before the tree is built.
+    if data.count(b"<") - data.count(b"</") + data.count(b"=") > _limits.DOCUMENT_NODES:
+        raise _past_limit(file, _TOO_MANY)
+    parser = ElementTree.XMLParser(target=_ShallowBuilder())
     try:
-        root: Element = ElementTree.fromstring(parse_text(file, data).lstrip())
+        parser.feed(parse_text(file, data).lstrip())
+        root: Element = parser.close()
+    except RecursionError:
+        raise _past_limit(file, _TOO_DEEP) from None
     except DefusedXmlException:
         raise _bad(file, "declares XML entities, which are never expanded; remove them") from None
     except ParseError as error:
         raise _bad(file, f"is not well-formed XML: {error}") from None
-    _check_extent(file, root, iter)
     return root
 
 
 def xml_line(file: File, tag: str, number: int) -> int:
     """The line on which the `number`th `tag` opens. Reads the file again: for messages only."""
     text = parse_text(file, read_later(file)())
-    starts = [match.start() for match in re.finditer(rf"<{tag}[\s/>]", text)]
-    return text.count("\n", 0, starts[number]) + 1
+    found = re.finditer(rf"<!--.*?(?:-->|\Z)|(<{tag}[\s/>])", text, re.DOTALL)
+    starts = [match.start() for match in found if match[1]]
+    return len(_NEWLINE.findall(text, 0, starts[min(number, len(starts) - 1)])) + 1
 
 
 def read_yaml(file: File, *, typed: bool = True) -> Any:
     """Plain data only. Unless `typed`, every scalar stays text, so a class may be named `no`."""
-    text = parse_text(file, read_later(file)())
+    text = parse_text(file, read_later(file, _limits.YAML_BYTES)())
     loader = yaml.SafeLoader if typed else yaml.BaseLoader
     try:
         # Before anything is built, because merging aliases can already exhaust memory.
-        _check_extent(file, yaml.compose(text, loader), _yaml_children)
+        _check_extent(file, yaml.compose(text, loader))
         return yaml.load(text, loader)
     except RecursionError:
-        raise _bad(file, f"nests deeper than the limit of {_limits.NESTING} levels") from None
+        raise _past_limit(file, _TOO_DEEP) from None
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise _bad(file, f"is not plain YAML{line}: {error.problem}") from None
@@ -94,18 +126,18 @@ def _yaml_children(node: yaml.Node | None) -> Iterable[yaml.Node]:
     return node.value if isinstance(node, yaml.SequenceNode) else ()
 
 
-def _check_extent(file: File, root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
+def _check_extent(file: File, root: yaml.Node | None) -> None:
     level, total = [root], 0
     for _ in range(_limits.NESTING):
         below: list[Any] = []
         for node in level:
-            below.extend(children(node))
+            below.extend(_yaml_children(node))
             if total + len(below) > _limits.DOCUMENT_NODES:
-                raise _bad(file, f"holds more than the limit of {_limits.DOCUMENT_NODES:,} values")
+                raise _past_limit(file, _TOO_MANY)
         if not below:
             return
         level, total = below, total + len(below)
-    raise _bad(file, f"nests deeper than the limit of {_limits.NESTING} levels")
+    raise _past_limit(file, _TOO_DEEP)
 
 
 def read_bytes(file: File) -> bytes:
@@ -113,5 +145,5 @@ def read_bytes(file: File) -> bytes:
     return read_later(file, _limits.DATASET_ANNOTATION_BYTES)()
 
 
-def read_lines(file: File) -> list[tuple[int, str]]:
-    return list(parse_lines(file, read_bytes(file)))
+def read_lines(file: File, limit: int = _limits.DATASET_ANNOTATION_BYTES) -> list[tuple[int, str]]:
+    return list(parse_lines(file, read_later(file, limit)()))

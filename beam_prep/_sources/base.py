@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from .. import _documents, _storage
-from .._errors import BadSample, UsageError
+from .. import _documents, _limits, _storage
+from .._errors import BadSample, DataError, UsageError
 from .._reference import File, Reference, Skip
 from .._storage import paths
 from .._storage.tree import Tree
@@ -102,7 +102,7 @@ class Request(SourceRequest):
         """The start of a file, enough to tell its kind in whatever encoding it is."""
         size = min(self.tree.file(path).size, 1 << 16)
         data = _storage.read(path, 0, size) if size > 0 else b""
-        return data.replace(b"\0", b"").decode("ascii", "ignore")
+        return data.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
 
     def split_folders(self, folder: str) -> dict[str, str]:
         """The folders in `folder` that are named like splits; or else itself, under no name."""
@@ -193,10 +193,24 @@ def _match(word: str, names: Iterable[str]) -> str | None:
 
 def read_classes(file: File) -> tuple[str, ...]:
     """One name a line. CVAT's comments and colours, and labelme's `__ignore__`, are not names."""
-    lines = (line for _, line in _documents.read_lines(file))
+    lines = (line for _, line in _documents.read_lines(file, _limits.SAMPLE_ANNOTATION_BYTES))
     if paths.name(file.path) == "labelmap.txt":
         lines = (line.split(":")[0] for line in lines if not line.startswith("#"))
-    return tuple(line for line in lines if line != "__ignore__")
+    if not (names := tuple(line for line in lines if line != "__ignore__")):
+        raise DataError(f"{file.path} names no class; write one name on each line")
+    return names
+
+
+def numeric_id(text: str) -> int | None:
+    """An id as a number, if it is one that the records' 64 bits can hold."""
+    return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
+def stated_size(height: float | None, width: float | None) -> tuple[int, int] | None:
+    """None for the zeros and other placeholders that exporters write."""
+    if height and width and 1 <= height < 2**31 and 1 <= width < 2**31:
+        return int(height), int(width)
+    return None
 
 
 def rejected(reference: Reference, problem: BadSample) -> Reference:

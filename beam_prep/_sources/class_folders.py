@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from .._errors import DataError
 from .._images import SUFFIXES
 from .._reference import Reference, Skip
 from .._storage import paths
@@ -27,6 +28,8 @@ def read(request: Request) -> Listing:
     split, chosen = request.choose(splits)
     # Names come from every split, so that all splits agree on the ids.
     names = {paths.name(child) for f in splits.values() for child in request.tree.folders(f)}
+    if odd := [name for name in sorted(names) if not paths.is_utf8(name)]:
+        raise DataError(f"the name of the class folder {odd[0]!a} is not UTF-8; rename it")
     classes = request.classes or sorted(names)
     positions = {name: position for position, name in enumerate(classes)}
     references = (r for folder in chosen for r in _references(request, folder, positions))

@@ -8,12 +8,13 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from .. import _documents
 from .._errors import BadSample, DataError
 from .._reference import Annotation, File, Reference, Skip
 from .._storage import paths
-from .base import Listing, Request, rejected
+from .base import Listing, Request, numeric_id, rejected, stated_size
 
 SUPPLIES = frozenset({"boxes"})
 
@@ -80,7 +81,7 @@ def read(request: Request) -> Listing:
     ids: dict[_Class, str] = {}
     for path in sorted(files, key=lambda path: "train" not in request.relative(path)):
         document = documents.get(path) or _parse(request.tree.file(path), _Categories)
-        for category_id, one in _classes(document).items():
+        for category_id, one in _classes(document, path).items():
             ids.setdefault(one, category_id)
     classes = list(ids) if request.classes is None else _numbered(request.classes)
     positions = {one: position for position, one in enumerate(classes)}
@@ -89,10 +90,18 @@ def read(request: Request) -> Listing:
         for path in chosen
         for reference in _references(request, path, documents.pop(path), positions)
     )
+    if len(chosen) > 1:  # Two splits may use the same file names.
+        references = (_keyed_by_path(request, reference) for reference in references)
     class_ids = _record_ids([ids.get(one) for one in classes])
     return Listing(
         references, [name for name, _ in classes], split, "extents", _class_ids=class_ids
     )
+
+
+def _keyed_by_path(request: Request, reference: Reference) -> Reference:
+    path = request.relative(reference.image.path)
+    is_orphan = reference.skip and not reference.skip.bad
+    return replace(reference, key=f"{path} {reference.key}" if is_orphan else path)
 
 
 def _parse(file: File, form: type[T]) -> T:
@@ -101,7 +110,7 @@ def _parse(file: File, form: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=form, strict=False)
     except msgspec.ValidationError as error:
-        raise DataError(f"{file.path} is not in COCO's form: {error}") from None
+        raise DataError(f"{file.path} is not in COCO's form ({error}); correct that") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         _documents.parse_text(file, data)
         raise DataError(f"{file.path} cannot be parsed ({error}); export it again") from None
@@ -118,15 +127,22 @@ def _numbered(names: Sequence[str]) -> list[_Class]:
     return classes
 
 
-def _classes(document: _Categories) -> dict[str, _Class]:
+def _classes(document: _Categories, path: str) -> dict[str, _Class]:
     """By category id, as text: exporters mix 1 and "1"."""
-    classes = _numbered([str(category.name) for category in document.categories])
-    return {str(c.id): one for c, one in zip(document.categories, classes, strict=True)}
+    names: dict[str, str] = {}
+    for category in document.categories:
+        name = str(category.name)
+        if (first := names.setdefault(str(category.id), name)) != name:
+            raise DataError(
+                f"{path} gives the category id {category.id} to both {first!r} and {name!r}; "
+                "give each an id of its own"
+            )
+    return dict(zip(names, _numbered([*names.values()]), strict=True))
 
 
 def _record_ids(ids: Sequence[str | None]) -> list[int]:
     """COCO's own ids, moved up by one if they use 0, which TensorFlow keeps for the background."""
-    numbers = [int(one) for one in ids if one and one.isdecimal()]
+    numbers = [number for one in ids if (number := numeric_id(one or "")) is not None]
     if len(set(numbers)) < len(ids):
         return []
     return [number + (0 in numbers) for number in numbers]
@@ -135,7 +151,8 @@ def _record_ids(ids: Sequence[str | None]) -> list[int]:
 def _references(
     request: Request, path: str, document: _Document, positions: Mapping[_Class, int]
 ) -> Iterator[Reference]:
-    labels = {i: positions[one] for i, one in _classes(document).items() if one in positions}
+    classes = _classes(document, path)
+    labels = {i: positions[one] for i, one in classes.items() if one in positions}
     objects = defaultdict(list)
     for one in document.annotations:
         objects[str(one.image_id)].append(one)
@@ -143,12 +160,12 @@ def _references(
     locate = request.tree.locator(names, _picture_folders(request, path))
     uses = Counter(str(picture.id) for picture in document.images)
     for picture in document.images:
-        number, height, width = str(picture.id), picture.height, picture.width
+        number = str(picture.id)
         reference = Reference(
             picture.file_name.replace("\\", "/"),
             locate(picture.file_name),
-            image_id=int(number) if number.isdecimal() and len(number) < 19 else None,
-            stated_size=(int(height), int(width)) if height and width else None,
+            image_id=numeric_id(number),
+            stated_size=stated_size(picture.height, picture.width),
         )
         own = objects.pop(number, ())
         try:
@@ -179,7 +196,7 @@ def _picture_folders(request: Request, path: str) -> list[str]:
 def _annotation(one: _Object, labels: Mapping[str, int], path: str, outlined: bool) -> Annotation:
     label = labels.get(str(one.category_id))
     if label is None:
-        fact = f"category_id {one.category_id} is not among the classes"
+        fact = f"category_id {one.category_id} is not among the classes; add it to them"
         raise BadSample("unknown_class", f"{path}, annotation {one.id}: {fact}")
     if one.bbox is None or len(one.bbox) != 4:
         fact = "bbox must be [x, y, width, height]"

@@ -1,6 +1,8 @@
 """Darknet folders: described by obj.data, or just label files with a class list."""
 
-from .. import _documents
+import re
+
+from .. import _documents, _limits
 from .._errors import DataError, UsageError
 from .._images import SUFFIXES
 from .._storage import paths
@@ -42,8 +44,9 @@ def read(request: Request) -> Listing:
 
 
 def _read_described(request: Request, path: str) -> Listing:
-    lines = (line.partition("=") for _, line in _documents.read_lines(request.tree.file(path)))
-    values = {key.strip().lower(): value.strip() for key, _, value in lines if value.strip()}
+    lines = _documents.read_lines(request.tree.file(path), _limits.SAMPLE_ANNOTATION_BYTES)
+    pairs = (re.split(r"\s#", line)[0].partition("=") for _, line in lines)
+    values = {key.strip().lower(): value.strip(" \t\"'") for key, _, value in pairs if value}
 
     def locate(name: str) -> str:
         return request.tree.locator([name], [paths.parent(path), request.root])(name).path

@@ -7,12 +7,13 @@ from .. import _documents
 from .._errors import DataError
 from .._reference import Reference
 from .._storage import paths
-from .base import Listing, Request
+from .base import Listing, Request, unpaired
 from .list_lines import IMAGE_SUFFIX, split_path
 
 SUPPLIES = frozenset({"text"})
 
-_LINE = re.compile(rf"{IMAGE_SUFFIX}[ \t]")
+_LINE = re.compile(rf'{IMAGE_SUFFIX}(?:[ \t]|, ?")')
+_ICDAR_LINE = re.compile(rf'([^\t]+?{IMAGE_SUFFIX}), ?"(.*)"')
 
 
 def _lists(request: Request) -> list[str]:
@@ -34,10 +35,20 @@ def read(request: Request) -> Listing:
 
 
 def _references(request: Request, path: str) -> Iterator[Reference]:
-    lines = [split_path(line) for _, line in _documents.read_lines(request.tree.file(path))]
+    lines = [_path_and_text(line) for _, line in _documents.read_lines(request.tree.file(path))]
     beside = paths.parent(path)
     folders = [request.images] if request.images else [beside, request.root, f"{beside}/images"]
     locate = request.tree.locator([name for name, _ in lines], folders)
     for name, text in lines:
         image = locate(name)
-        yield Reference(request.relative(image.path), image, text=text)
+        key = request.relative(image.path)
+        if image.exists and not text and "text" in request.needs:
+            yield unpaired(key, image, "text")
+        else:
+            yield Reference(key, image, text=text)
+
+
+def _path_and_text(line: str) -> tuple[str, str]:
+    if quoted := _ICDAR_LINE.fullmatch(line):
+        return quoted[1], re.sub(r'\\(["\\])', r"\1", quoted[2])
+    return split_path(line)

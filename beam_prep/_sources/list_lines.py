@@ -6,7 +6,13 @@ from .._errors import BadSample
 from .._images import SUFFIXES
 
 IMAGE_SUFFIX = f"(?i:{'|'.join(sorted(map(re.escape, SUFFIXES)))})"
-_LEADING_PATH = re.compile(rf"(.+?{IMAGE_SUFFIX})(?:[ \t]+(.*))?|([^\t]+)\t(.*)|(\S+) *(.*)", re.S)
+_FORMS = (
+    rf"([^\t]+?{IMAGE_SUFFIX}) *\t[ \t]*(.*)",
+    rf"([^\t]+?{IMAGE_SUFFIX})(?: +(.*))?",
+    r"([^\t]+)\t(.*)",
+    r"(\S+) *(.*)",
+)
+_LEADING_PATH = re.compile("|".join(_FORMS), re.DOTALL)
 
 
 def split_path(line: str) -> tuple[str, str]:

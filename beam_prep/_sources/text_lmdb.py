@@ -31,6 +31,8 @@ def read(request: Request) -> Listing:
     files = [request.tree.file(path) for folder in folders for path in _databases(request, folder)]
     if not files:
         raise DataError(f"{request.input} is not an LMDB: it holds no data.mdb; check --input")
+    if odd := [file.path for file in files if not paths.is_utf8(file.path)]:
+        raise DataError(f"the name of the database {odd[0]!a} is not UTF-8; rename it")
     if request.index is None:
         parts = (part for file in files for part in _record_parts(request, file))
         return Listing(split=split, _parts=parts)

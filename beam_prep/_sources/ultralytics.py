@@ -45,9 +45,8 @@ def read(request: Request) -> Listing:
     split, chosen = request.choose(values)
     base = str(document.get("path", ""))
     entries = [_locate(request, found[0], base, str(entry)) for one in chosen for entry in one]
-    return yolo_labels.listing(
-        request, entries, request.classes or _classes(document, found[0]), split
-    )
+    classes = request.classes or _classes(document, found[0])
+    return yolo_labels.listing(request, entries, classes, split, keypoints="kpt_shape" in document)
 
 
 def _locate(request: Request, description: str, base: str, entry: str) -> str:
@@ -55,8 +54,9 @@ def _locate(request: Request, description: str, base: str, entry: str) -> str:
     tree = request.tree
     parts = [part for part in entry.replace("\\", "/").split("/") if part not in ("", ".", "..")]
     stated = paths.join(paths.join(request.root, "" if base in _NOTHING else base), entry)
-    # Two parts at least, or `train/images` could become any other `images`.
-    tails = (parts[start:] for start in range(max(1, len(parts) - 1)))
+    # Never cut down to `images`, or `train/images` could become any other split's.
+    shortest = 2 if parts and parts[-1].lower() == "images" else 1
+    tails = (parts[start:] for start in range(max(1, len(parts) - shortest + 1)))
     near = [paths.join(request.root, "/".join(tail)) for tail in tails]
     places = (
         [*near, stated]
@@ -64,6 +64,8 @@ def _locate(request: Request, description: str, base: str, entry: str) -> str:
         else [stated, *near]
     )
     for place in places:
+        if tree.is_closed(place, request.root):
+            continue
         if tree.folder(place) or tree.file(place).exists:
             return place
     raise DataError(

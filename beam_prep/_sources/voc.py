@@ -12,7 +12,7 @@ from .._errors import BadSample, DataError
 from .._reference import Annotation, File, Reference
 from .._storage import paths
 from . import voc_layout
-from .base import Listing, Request, rejected, unpaired
+from .base import Listing, Request, numeric_id, rejected, stated_size, unpaired
 
 SUPPLIES = frozenset({"boxes"})
 
@@ -81,7 +81,14 @@ def read(request: Request) -> Listing:
     elif classes[:1] and classes[0] in _BACKGROUND and classes[0] not in used:
         classes = classes[1:]
     positions = {name: position for position, name in enumerate(classes)}
-    references = (r for one in chosen for r in _references(request, one, records, positions))
+    # Splits with folders of their own may use the same ids.
+    is_joined = len({one.annotations for one in chosen}) > 1
+    prefixes = (f"{request.relative(one.annotations)}/" if is_joined else "" for one in chosen)
+    references = (
+        reference
+        for one, prefix in zip(chosen, prefixes, strict=True)
+        for reference in _references(request, one, records, positions, prefix)
+    )
     return Listing(references, classes, split)
 
 
@@ -102,6 +109,7 @@ def _references(
     split: _Split,
     records: Mapping[str, _Record | BadSample],
     positions: Mapping[str, int],
+    prefix: str,
 ) -> Iterator[Reference]:
     tree, pictures = request.tree, voc_layout.Pictures(request, split.pictures)
     every_id = voc_layout.by_id(tree.files_below(split.annotations, (".xml",)), split.annotations)
@@ -109,13 +117,15 @@ def _references(
     for name in every_id if split.ids is None else split.ids:
         file = tree.file(f"{split.annotations}/{name}.xml")
         record = records.get(file.path) or BadSample("missing_file", f"{file.path} does not exist")
-        image = pictures.find(name)
+        file_name = record.file_name if isinstance(record, _Record) else ""
+        found = pictures.reference(name, file_name)
         # Renaming a pair leaves `filename` stale, so the XML's own name comes first.
-        if not image.exists and isinstance(record, _Record) and record.file_name:
-            named = pictures.find(paths.stem(record.file_name.replace("\\", "/")))
-            image = named if named.exists and paths.stem(named.path) not in every_id else image
-        used.add(image.path)
-        yield _reference(Reference(name, image, annotation=file), record, positions)
+        if not found.image.exists and file_name and paths.stem(file_name) not in every_id:
+            named = pictures.reference(paths.stem(file_name), file_name)
+            found = named if named.image.exists else found
+        used.add(found.image.path)
+        key = f"{prefix}{name}"
+        yield _reference(replace(found, key=key, annotation=file), record, positions)
     for path in pictures.paths if split.ids is None else ():
         if path not in used:
             yield unpaired(request.relative(path), tree.file(path), "annotation")
@@ -159,13 +169,12 @@ def _parse(file: File, root: Element) -> _Record:
                 (x1, y1, x2, y2), number, difficult=difficult, truncated=truncated, pose=pose
             )
         )
-    height, width = _number(root, "size/height"), _number(root, "size/width")
     return _Record(
         objects,
         names,
-        _text(root, "filename"),
-        (int(height), int(width)) if height and width else None,
-        int(_text(root, "id")) if _text(root, "id").isdecimal() else None,
+        paths.name(_text(root, "filename").replace("\\", "/")),
+        stated_size(_number(root, "size/height"), _number(root, "size/width")),
+        numeric_id(_text(root, "id")),
         _text(root, "folder").startswith("VOC20"),
     )
 

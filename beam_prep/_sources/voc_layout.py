@@ -1,13 +1,15 @@
 """The folder layout that PASCAL VOC's boxes and masks share."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from .. import _documents
 from .._errors import UsageError
 from .._images import SUFFIXES
-from .._reference import File
+from .._reference import Reference, Skip
 from .._storage import paths
+from .._storage.tree import folded
 from .base import Request
 
 CLASSES = tuple(
@@ -20,8 +22,8 @@ _CLASS_FLAG = re.compile(r"\s+(-1|0|1)$")
 def find_folder(request: Request, name: str, suffix: str) -> str | None:
     """The folder `name` with files of `suffix`: in the input, or in its VOCdevkit/VOC<year>."""
     tree = request.tree
-    if request.given(".txt") and "/imagesets/" in request.input.lower():
-        bases = [request.input[: request.input.lower().rindex("/imagesets/")]]
+    if request.given(".txt") and (above := re.match(r"(?i)(.*)/imagesets/", request.input)):
+        bases = [above[1]]
     else:
         devkit = tree.first_folder(request.input, ["VOCdevkit"]) or request.input
         years = [f for f in tree.folders(devkit) if paths.name(f).upper().startswith("VOC")]
@@ -35,7 +37,7 @@ def find_folder(request: Request, name: str, suffix: str) -> str | None:
 
 
 def split_lists(request: Request, base: str, task: str) -> dict[str, list[str]]:
-    """The ids in each ImageSets/<task> list that has any."""
+    """The ids in each ImageSets/<task> list that has any, or that was asked for."""
     folder = request.tree.folder(f"{base}/ImageSets/{task}")
     files = request.given(".txt") or (request.tree.files(folder, (".txt",)) if folder else [])
     lists = {}
@@ -44,8 +46,10 @@ def split_lists(request: Request, base: str, task: str) -> dict[str, list[str]]:
         lines = [line for _, line in _documents.read_lines(request.tree.file(path))]
         # Per-class lists, such as cat_train.txt, add a column.
         per_class = "_" in name and all(_CLASS_FLAG.search(line) for line in lines)
-        if name != "label_list" and not per_class and (lines or name == request.split):
-            lists[name] = [line.replace("\\", "/") for line in lines]
+        is_asked_for = path == request.input or name == request.split
+        if is_asked_for or (lines and name != "label_list" and not per_class):
+            ids = (_CLASS_FLAG.sub("", line) if per_class else line for line in lines)
+            lists[name] = [one.replace("\\", "/") for one in ids]
     return lists
 
 
@@ -55,12 +59,20 @@ class Pictures:
     def __init__(self, request: Request, folder: str) -> None:
         self._tree, self.folder = request.tree, folder
         self.paths = list(self._tree.files_below(folder, SUFFIXES))
-        self._by_id = by_id(self.paths, folder)
-        self._folded = {name.lower(): path for name, path in self._by_id.items()}
+        self._by_id = defaultdict(list)
+        for path in self.paths:
+            self._by_id[paths.without_suffix(paths.relative(path, folder))].append(path)
+        self._folded = {folded(name): found for name, found in self._by_id.items()}
 
-    def find(self, name: str) -> File:
-        path = self._by_id.get(name) or self._folded.get(name.lower())
-        return self._tree.file(path or f"{self.folder}/{name}.jpg")
+    def reference(self, name: str, file_name: str = "") -> Reference:
+        """Of pictures that differ only in their suffix, `file_name` says which is meant."""
+        found = self._by_id.get(name) or self._folded.get(folded(name)) or []
+        found = [path for path in found if paths.name(path) == file_name] or found
+        picture = self._tree.file(found[0] if found else f"{self.folder}/{name}.jpg")
+        if len(found) < 2:
+            return Reference(name, picture)
+        detail = f"{' and '.join(found)} have the same id; keep one of them"
+        return Reference(name, picture, skip=Skip("duplicate_key", detail))
 
 
 def by_id(files: Iterable[str], folder: str) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """PASCAL VOC's palette masks: SegmentationClass/ beside JPEGImages/."""
 
+from msgspec.structs import replace
+
 from .._errors import DataError
-from .._reference import Reference
 from .._storage import paths
 from . import voc_layout
 from .base import Listing, Request
@@ -23,7 +24,7 @@ def read(request: Request) -> Listing:
     split, chosen = request.choose(lists or {"": every_id})
     pictures = voc_layout.Pictures(request, voc_layout.picture_folder(request, base))
     references = (
-        Reference(name, pictures.find(name), mask=request.tree.file(f"{masks}/{name}.png"))
+        replace(pictures.reference(name), mask=request.tree.file(f"{masks}/{name}.png"))
         for names in chosen
         for name in names
     )

@@ -1,6 +1,7 @@
 """The label files that Ultralytics and Darknet share: one for each picture, in fractions."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -16,16 +17,25 @@ from .list_lines import class_position
 
 # Past this, the numbers are pixels rather than a box that overhangs.
 _LARGEST_FRACTION = 2
+_LAST_IMAGES = re.compile(r"^(.*)/images/", re.IGNORECASE | re.DOTALL)
 
 
 def listing(
-    request: Request, entries: Sequence[str], classes: Sequence[str], split: str
+    request: Request,
+    entries: Sequence[str],
+    classes: Sequence[str],
+    split: str,
+    *,
+    keypoints: bool = False,
 ) -> Listing:
-    """The samples of `entries`: folders of pictures, or files that list pictures."""
+    """The samples of `entries`: folders of pictures, or files that list pictures.
+
+    With `keypoints`, whatever follows a line's box is not a polygon, and is passed over.
+    """
     references = (reference for entry in entries for reference in _references(request, entry))
     if "boxes" not in request.needs:
         return Listing(references, classes, split)
-    complete = partial(_with_labels, len(classes), "segments" in request.needs)
+    complete = partial(_with_labels, len(classes), "segments" in request.needs, keypoints)
     return Listing(references, classes, split, "fractions", complete)
 
 
@@ -47,14 +57,14 @@ def _references(request: Request, entry: str) -> Iterator[Reference]:
         yield Reference(key, image, annotation=label)
     if folder and "boxes" in request.needs:
         used = {label.path for label in labels}
-        for path in tree.files_below(_in_labels(f"{folder}/").rstrip("/"), (".txt",)):
+        own = tree.folder(_in_labels(f"{folder}/").rstrip("/")) or folder
+        for path in tree.files_below(own, (".txt",)):
             if path not in used and not is_class_file(path):
                 yield unpaired(request.relative(path), tree.file(path), "image")
 
 
 def _in_labels(path: str) -> str:
-    start = path.lower().rfind("/images/")
-    return path if start < 0 else f"{path[:start]}/labels/{path[start + len('/images/') :]}"
+    return _LAST_IMAGES.sub(r"\1/labels/", path, count=1)
 
 
 def label_file(request: Request, image: str) -> File:
@@ -65,7 +75,7 @@ def label_file(request: Request, image: str) -> File:
 
 
 def _with_labels(
-    class_count: int, outlined: bool, references: list[Reference]
+    class_count: int, outlined: bool, keypoints: bool, references: list[Reference]
 ) -> Iterator[Reference]:
     files = [reference.annotation or File("") for reference in references]
     contents = _storage.ahead(map(_documents.read_later, files))
@@ -75,7 +85,7 @@ def _with_labels(
             continue
         try:
             objects = tuple(
-                _annotation(line, class_count, f"{file.path} line {number}", outlined)
+                _annotation(line, class_count, f"{file.path} line {number}", outlined, keypoints)
                 for number, line in _documents.parse_lines(file, content())
             )
         except BadSample as problem:
@@ -84,9 +94,11 @@ def _with_labels(
             yield replace(reference, objects=objects)
 
 
-def _annotation(line: str, class_count: int, place: str, outlined: bool) -> Annotation:
+def _annotation(
+    line: str, class_count: int, place: str, outlined: bool, keypoints: bool
+) -> Annotation:
     try:
-        label, *values = map(float, line.split())
+        label, *values = map(float, line.split()[: 5 if keypoints else None])
     except ValueError:
         label, values = math.nan, []
     if len(values) < 4 or len(values) % 2 or not math.isfinite(label + sum(values)):

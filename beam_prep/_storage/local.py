@@ -62,7 +62,8 @@ def children(folder: str) -> tuple[list[str], list[str]]:
     """The names of the files and folders in `folder`. Links are followed, but not in circles."""
     files: list[str] = []
     folders: list[str] = []
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(native(folder)) as entries:
+    absent = FileNotFoundError, NotADirectoryError, ValueError  # The last, for a NUL in the name.
+    with suppress(*absent), os.scandir(native(folder)) as entries:
         for entry in entries:
             name = entry.name.decode(errors="surrogateescape")
             if not entry.is_dir():

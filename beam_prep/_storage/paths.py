@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import sys
 
 from .._errors import UsageError
 
@@ -13,13 +14,19 @@ def is_local(path: str) -> bool:
     return not _SCHEME.match(path)
 
 
+def is_utf8(path: str) -> bool:
+    """Bytes that are not UTF-8 come from the file system as lone surrogates."""
+    return not re.search("[\udc80-\udcff]", path)
+
+
 def absolute(path: str | os.PathLike[str]) -> str:
     """A user's path in the form that every worker reads the same, whatever its locale."""
     text = os.fspath(path).removeprefix("file://")
     if is_local(text):
-        return os.fsencode(os.path.abspath(os.path.expanduser(text))).decode(
-            errors="surrogateescape"
-        )
+        # An ASCII locale has no bytes of its own for `é`, as in a path that came from here before.
+        encoding = sys.getfilesystemencoding().replace("ascii", "utf-8")
+        whole = os.path.abspath(os.path.expanduser(text))
+        return whole.encode(encoding, "surrogateescape").decode(errors="surrogateescape")
     if re.match(r"[^/]+//[^/]*:[^/]*@", text):
         raise UsageError(
             "a URL must not hold credentials; pass them as options or in the environment"

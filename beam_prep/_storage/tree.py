@@ -1,23 +1,28 @@
 """A dataset's folders as sources see them: listed once, sorted, and free of litter."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from .._errors import RunError
 from .._reference import File
 from . import failing_to, local, paths, stat, walk
 
 OWN_FOLDER = ".beam_prep"
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found"}
 
+# Labelling programs write the address that they served a picture from. It is never fetched.
+_WEB_HOST = re.compile(r"^https?://[^/]*/*", re.IGNORECASE)
+
 
 def is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _LITTER
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -31,14 +36,14 @@ class _Folder:
     def spellings(self) -> dict[str, list[str]]:
         names = defaultdict(list)
         for name in (*self.files, *self.folders):
-            names[_folded(name)].append(name)
+            names[folded(name)].append(name)
         return names
 
     def spelling(self, name: str) -> str:
         """The entry that `name` means on a file system that ignores case, if there is just one."""
         if name in self.files or name in self.folders:
             return name
-        matches = self.spellings.get(_folded(name), ())
+        matches = self.spellings.get(folded(name), ())
         return matches[0] if len(matches) == 1 else name
 
 
@@ -101,19 +106,32 @@ class Tree:
         """
         probes = names[:: max(1, len(names) // 16)]
 
-        def locate(name: str, folder: str, dropped: int) -> File:
-            parts = name.replace("\\", "/").split("/")
-            return self.file(paths.join(folder, "/".join(parts[min(dropped, len(parts) - 1) :])))
+        def locate(name: str, folder: str, dropped: int) -> str:
+            parts = _WEB_HOST.sub("", name).replace("\\", "/").split("/")
+            return paths.join(folder, "/".join(parts[min(dropped, len(parts) - 1) :]))
 
         depth = max((name.replace("\\", "/").count("/") for name in probes), default=0)
         best, most = (folders[0], 0), 0
         for choice in ((folder, dropped) for dropped in range(depth + 1) for folder in folders):
-            found = sum(locate(name, *choice).exists for name in probes)
+            found = sum(self._finds_file(locate(name, *choice), choice[0]) for name in probes)
             if found > most:
                 best, most = choice, found
             if 2 * most > len(probes):
                 break
-        return lambda name: locate(name, *best)
+        return lambda name: self.file(locate(name, *best))
+
+    def is_closed(self, path: str, root: str) -> bool:
+        """Whether `path` lies outside the dataset and cannot be listed, as another's home."""
+        if paths.relative(path, root) != path or not paths.is_local(path):
+            return False
+        try:
+            self.file(path)
+        except RunError:
+            return True
+        return False
+
+    def _finds_file(self, path: str, root: str) -> bool:
+        return not self.is_closed(path, root) and self.file(path).exists
 
     def _is_listed(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{prefix}/") for prefix in self._prefixes)
