@@ -113,7 +113,12 @@ def _parse(file: File, form: type[T]) -> T:
         raise DataError(f"{file.path} is not in COCO's form ({error}); correct that") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         _documents.parse_text(file, data)
-        raise DataError(f"{file.path} cannot be parsed ({error}); export it again") from None
+        # These files are often one long line, so the text says more than its position.
+        at = int(found[1]) if (found := re.search(r"byte (\d+)", str(error))) else len(text)
+        near = str(text[max(0, at - 30) : at + 20], "utf-8", "replace")
+        raise DataError(
+            f"{file.path} cannot be parsed near {near!r} ({error}); correct it or export it again"
+        ) from None
     except RecursionError:
         raise DataError(f"{file.path} nests deeper than the limit for JSON") from None
 

@@ -46,7 +46,7 @@ def read(request: Request) -> Listing:
 def _read_described(request: Request, path: str) -> Listing:
     lines = _documents.read_lines(request.tree.file(path), _limits.SAMPLE_ANNOTATION_BYTES)
     pairs = (re.split(r"\s#", line)[0].partition("=") for _, line in lines)
-    values = {key.strip().lower(): value.strip(" \t\"'") for key, _, value in pairs if value}
+    values = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs if value}
 
     def locate(name: str) -> str:
         return request.tree.locator([name], [paths.parent(path), request.root])(name).path

@@ -175,7 +175,11 @@ def test_pictures_that_share_an_id_are_bad(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "fact"),
-    [('{"images": [{"id": 1', "cannot be parsed"), ('{"images": [{"id": 1}]}', "`file_name`")],
+    [
+        ('{"images": [{"id": 1', "cannot be parsed"),
+        ('{"images": [{"width": NaN', 'near .*"width": NaN'),
+        ('{"images": [{"id": 1}]}', "`file_name`"),
+    ],
 )
 def test_a_broken_file_ends_the_run(tmp_path, text, fact):
     with pytest.raises(DataError, match=rf"a\.json .*{fact}"):
