@@ -11,8 +11,7 @@ from PIL import Image, ImageEnhance
 from ._checks import check_positive, check_probability, check_range
 from ._sample import Array, Sample
 
-# Rows of floats converted at a time, few enough to stay in the processor's cache.
-_STRIP_PIXELS = 16384
+_LEVELS = np.arange(256)
 
 
 @dataclass(frozen=True)
@@ -121,22 +120,22 @@ class RandomHsv:
 
 def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Array:
     """Add `turn` (1 is the full circle) to the hue, and scale saturation and value."""
-    height, width = image.shape[:2]
-    rows = min(height, max(1, _STRIP_PIXELS // width))
+    # Through tables, because OpenCV's way back from HSV rounds differently on each processor.
+    hues, saturations, values = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL))
+    saturations = _look_up(saturations, _LEVELS * saturation)
+    values = _look_up(values, _LEVELS * value)
+    sixths = (_LEVELS / 256 + turn) * 6
 
-    def row_of(*pixel: float) -> Array:
-        return np.tile(np.array(pixel, np.float32), (1, width, 1))
+    def channel(own_sixth: int) -> Array:
+        distance = abs((sixths - own_sixth + 3) % 6 - 3)
+        lack = cv2.multiply(saturations, _look_up(hues, 255 * (distance - 1)), scale=1 / 255)
+        return cv2.multiply(values, ~lack, scale=1 / 255)
 
-    gains, offsets = row_of(1, saturation, value), row_of(turn % 1 * 360, 0, 0)
-    limits = row_of(720, 1, 255)
-    result = np.empty((height, width, 3), np.uint8)
-    for top in range(0, height, rows):
-        hsv = cv2.cvtColor(image[top : top + rows].astype(np.float32), cv2.COLOR_RGB2HSV)
-        hsv *= gains
-        hsv += offsets
-        np.minimum(hsv, limits, out=hsv)
-        cv2.convertScaleAbs(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), result[top : top + rows])
-    return result
+    return cv2.merge([channel(0), channel(2), channel(4)])
+
+
+def _look_up(plane: Array, table: Array) -> Array:
+    return cv2.LUT(plane, np.rint(table).clip(0, 255).astype(np.uint8))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,6 @@ import pytest
 from beam_prep._recipes import NAMES
 from tests.support import PROJECT
 
-# cv2.cvtColor between RGB and HSV, on floats.
-NEED_THE_SAME_VECTOR_UNITS = {"yolov3-train"}
 # cv2.resize, linear on floats or cubic, which x86 builds hand to Intel's IPP.
 NEED_THE_SAME_IPP = {"rcnn-train", "rcnn-eval"} | {
     f"paddle-yolo-{mode}" for mode in ("train", "eval", "test")
@@ -47,4 +45,4 @@ def test_without_ipp(digests):
 
 
 def test_without_vector_instructions_as_well(digests):
-    assert differing(digests["without IPP"], digests["plain"]) <= NEED_THE_SAME_VECTOR_UNITS
+    assert not differing(digests["without IPP"], digests["plain"])
