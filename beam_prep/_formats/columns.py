@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,21 +22,31 @@ class Flat(NamedTuple):
 
 
 def flatten(column: Any, field: Field) -> Flat:
-    values: list[Any] = []
     lengths: list[int] = []
-
-    def visit(node: Any, depth: int) -> None:
-        if depth:
-            lengths.append(len(node))
-            for child in node:
-                visit(child, depth - 1)
-        elif field.dtype in TEXT_TYPES:
-            values.append(np.frombuffer(node.encode() if field.dtype == "str" else node, np.uint8))
-        else:
-            values.append(np.ascontiguousarray(node, stored_dtype(field)))
-
-    visit(column, field.nesting)
+    values = [_stored(leaf, field) for leaf in _leaves(column, field.nesting, lengths)]
     return Flat(values, [side for value in values for side in value.shape], lengths)
+
+
+# This and `_nest` are not closures: one that calls itself would keep its batch in memory.
+def _leaves(node: Any, depth: int, lengths: list[int]) -> Iterator[Any]:
+    if not depth:
+        yield node
+        return
+    lengths.append(len(node))
+    for child in node:
+        yield from _leaves(child, depth - 1, lengths)
+
+
+def _nest(leaves: Iterator[Any], depth: int, lengths: Iterator[int]) -> Any:
+    if not depth:
+        return next(leaves)
+    return [_nest(leaves, depth - 1, lengths) for _ in range(next(lengths))]
+
+
+def _stored(value: Any, field: Field) -> Any:
+    if field.dtype in TEXT_TYPES:
+        return np.frombuffer(value.encode() if field.dtype == "str" else value, np.uint8)
+    return np.ascontiguousarray(value, stored_dtype(field))
 
 
 def stored_dtype(field: Field) -> np.dtype[Any]:
@@ -65,15 +74,8 @@ def restore(flat: Flat, field: Field) -> Any:
         _value(data, shape, field)
         for data, shape in zip(flat.values, value_shapes(flat.shapes, field), strict=True)
     )
-    lengths = iter(flat.lengths)
-
-    def build(depth: int) -> Any:
-        if depth == 1:
-            return list(islice(values, next(lengths)))
-        return [build(depth - 1) for _ in range(next(lengths))] if depth else next(values)
-
     try:
-        return build(field.nesting)
+        return _nest(values, field.nesting, iter(flat.lengths))
     except (ValueError, StopIteration):
         raise Damaged("a field does not have the size that its shape states") from None
 

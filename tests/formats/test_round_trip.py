@@ -1,5 +1,7 @@
+import gc
 import gzip
 import json
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import beam_prep
 from beam_prep._formats import tfrecord
 from beam_prep._formats.framing import read_records
 from beam_prep._recipes import NAMES
+from beam_prep.transforms._tensor import ImageTensor
 from tests.support.comparing import assert_equal
 from tests.support.running import prepare, write
 
@@ -130,3 +133,22 @@ def test_the_label_map_has_the_ids_of_the_records(made, tmp_path):
         (tmp_path / "label_map.pbtxt").read_text().endswith('item {\n  id: 5\n  name: "bird"\n}\n')
     )
     assert json.loads((tmp_path / "manifest.json").read_text())["class_ids"] == [1, 2, 5]
+
+
+@pytest.mark.parametrize("format", ["tfrecord", "bin"])
+def test_no_batch_waits_for_the_garbage_collector(made, tmp_path, format, monkeypatch):
+    """A reference cycle would keep many batches in memory at once."""
+    tensors, stack = [], ImageTensor.stack
+
+    def watched(*arguments, **keywords):
+        tensors.append(weakref.ref(tensor := stack(*arguments, **keywords)))
+        return tensor
+
+    monkeypatch.setattr(ImageTensor, "stack", watched)
+    gc.disable()
+    try:
+        write("ssd-eval", made.coco, tmp_path, split="train", batch_size=2, format=format)
+        tensors += [weakref.ref(batch["image"]) for batch in beam_prep.read(tmp_path)]
+        assert len(tensors) >= 8 and all(tensor() is None for tensor in tensors)
+    finally:
+        gc.enable()
