@@ -4,17 +4,24 @@ Beam's local file system takes `[`, `*` and `?` for patterns, passes over linked
 deletes folders whole; the standard library does none of that.
 """
 
+import io
 import os
 import stat as modes
 from contextlib import suppress
-from typing import IO
+from typing import IO, Any
 
 from .._reference import File
+
+_ZEROS = bytes(32 << 10)
 
 
 def native(path: str) -> bytes:
     """File names are UTF-8, whatever the locale says."""
     return path.encode(errors="surrogateescape")
+
+
+def resolved(path: str) -> bytes:
+    return os.path.realpath(native(path))
 
 
 def read(path: str, start: int, length: int | None) -> bytes:
@@ -24,9 +31,30 @@ def read(path: str, start: int, length: int | None) -> bytes:
         return file.read(length)
 
 
+class _SparseFile(io.BufferedWriter):
+    """Seeks over long runs of zeros, which are most of a YOLO grid. They read back the same."""
+
+    def write(self, data: Any) -> int:
+        view, start = memoryview(data).cast("B"), 0
+        for block in range(0, len(view) - len(_ZEROS) + 1, len(_ZEROS)):
+            if _ZEROS.startswith(view[block : block + len(_ZEROS)]):
+                super().write(view[start:block])
+                start = block + len(_ZEROS)
+                self.seek(len(_ZEROS), os.SEEK_CUR)
+        super().write(view[start:])
+        return len(view)
+
+    def close(self) -> None:
+        try:
+            if not self.closed:
+                self.truncate()  # A seek alone does not make the file longer.
+        finally:
+            super().close()
+
+
 def create(path: str) -> IO[bytes]:
     os.makedirs(os.path.dirname(native(path)), exist_ok=True)
-    return open(native(path), "wb")
+    return _SparseFile(io.FileIO(native(path), "wb"))
 
 
 def rename(source: str, target: str) -> None:
