@@ -17,7 +17,7 @@ from ._recipes.catalogue import build
 from ._recipes.recipe import Recipe, load_recipe, offered_fields
 from ._settings import LOCATIONS, PERMISSIONS, Settings
 from ._sources import named_reader
-from ._storage import paths
+from ._storage import local, paths
 from .transforms._arrangement import Field
 from .transforms._ctc import CtcLabels
 
@@ -73,7 +73,7 @@ class Job:
 
     def _check(self) -> None:
         settings, recipe = self._settings, self._recipe
-        if self.output and os.path.realpath(self.output) == os.path.realpath(self.input):
+        if self.output and local.resolved(self.output) == local.resolved(self.input):
             raise UsageError("--output is the input itself; choose another folder")
         if settings.source:
             named_reader(settings.source, self._needs)

@@ -51,7 +51,9 @@ def _open(database: File) -> lmdb.Environment:
             return known
         known.close()
     try:
-        opened = lmdb.open(path, subdir=False, readonly=True, lock=False, readahead=False)
+        opened = lmdb.open(
+            local.native(path), subdir=False, readonly=True, lock=False, readahead=False
+        )
     except lmdb.Error as error:
         raise unreadable(database, error) from None
     # Touching a page past the end of a cut-off file would kill the process.

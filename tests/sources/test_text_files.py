@@ -132,7 +132,7 @@ def test_a_locale_that_is_not_utf8(tmp_path):
     root = tmp_path / "données"
     for source in SOURCES:
         lay_out(root / source, dataset(source))
-    database = write_lmdb(tmp_path / "lmdb", text_records(["word"]))
+    database = write_lmdb(root / "lmdb", text_records(["word"]))
     result = subprocess.run(
         [sys.executable, "-c", IN_ASCII_LOCALE, root, database],
         cwd=PROJECT,
