@@ -142,7 +142,7 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
     add("--replicas", type=int, metavar="N", help="give N ranks equal steps and files of their own")
     add("--label-total", metavar="N|mean", help="give every text batch N label characters")
     add("--format", choices=("tfrecord", "bin"), help="(default: tfrecord; bin for ocrnet)")
-    add("--shards", type=int, metavar="N", help="(default: about 200 MB each, and 16 or more)")
+    add("--shards", type=int, metavar="N", help="(default: about 200 MB each; less in a small job)")
     add("--compression", type=str.lower, choices=("none", "gzip"), help="of TFRecord files")
     add("--dali-index", action="store_true", help="write an index file for each shard")
     add(

@@ -1,8 +1,17 @@
 """Every random choice of a job, as a function of the seed and of what it is for."""
 
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
+
+
+class _Unseeded(ISeedSequence):
+    """Spares the cost of seeding. It cannot `spawn`, whose streams would ignore `reseed`."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return np.ones(n_words, dtype)
 
 
 def digest(*parts: object) -> bytes:
@@ -10,11 +19,11 @@ def digest(*parts: object) -> bytes:
 
 
 def generator(*parts: object) -> np.random.Generator:
-    return reseed(np.random.Generator(np.random.PCG64(0)), *parts)
+    return reseed(np.random.Generator(np.random.PCG64(_Unseeded())), *parts)
 
 
 def reseed(rng: np.random.Generator, *parts: object) -> np.random.Generator:
-    """Point `rng` at the stream for `parts`. This costs a tenth of making a new generator."""
+    """Point `rng` at the stream for `parts`. This is faster than making a new generator."""
     bits = int.from_bytes(digest(*parts))
     state = {"state": bits >> 128, "inc": bits & 2**128 - 1 | 1}
     rng.bit_generator.state = {
