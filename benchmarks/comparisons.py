@@ -3,6 +3,7 @@
 import io
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from filecmp import cmp
 from pathlib import Path
 from statistics import median
@@ -14,7 +15,7 @@ from beam_prep import read
 from beam_prep._runners.local import WORKER_ENVIRONMENT
 
 from .inputs import Inputs
-from .measure import Command, Run, beam_prep, markdown, measure, python_of, side, spread
+from .measure import Command, Run, beam_prep, draining, markdown, measure, python_of, side, spread
 
 Side = Callable[[Path], Command]
 """Given an output folder, the command that fills it."""
@@ -30,18 +31,22 @@ def compare(
     inputs: Inputs, samples: int, runs: int, ours: Command, sides: Mapping[str, Side], check: Check
 ) -> list[str]:
     """Sides take turns. One whose name ends in `*` is only for context, and runs once."""
-    mine, theirs = inputs.folder / "ours", inputs.folder / "theirs"
+    outputs = inputs.folder / "outputs"
+    mine, theirs = outputs / "ours", outputs / "theirs"
     results: dict[str, list[Run]] = {name: [] for name in ("beam_prep", *sides)}
+
+    def time(name: str, command: Command) -> None:
+        with draining(outputs) if inputs.drain else nullcontext():
+            results[name].append(measure(command))
+
     for turn in range(runs):
-        results["beam_prep"].append(measure(beam_prep("run", *ours, "--output", mine)))
-        if turn:
-            shutil.rmtree(mine)
+        time("beam_prep", beam_prep("run", *ours, "--output", mine))
         for name in (name for name in sides if not (turn and name.endswith("*"))):
-            results[name].append(measure(sides[name](theirs)))
-            if not turn:
+            time(name, sides[name](theirs))
+            if not inputs.drain and not turn:
                 check(name, mine, theirs)
             shutil.rmtree(theirs)
-        shutil.rmtree(mine, ignore_errors=True)
+        shutil.rmtree(mine)
 
     def row(name: str, own: list[Run]) -> list[str]:
         ratios = [a.seconds / b.seconds for a, b in zip(own, results["beam_prep"], strict=False)]
@@ -99,12 +104,12 @@ def _beside_original(
 
 
 def ocrnet(inputs: Inputs, runs: int) -> list[str]:
-    count = inputs.count(224)
+    count = inputs.count(320)
     return _beside_original(inputs, runs, "ocrnet", inputs.cityscapes(count), count, _identical)
 
 
 def danet(inputs: Inputs, runs: int) -> list[str]:
-    count = inputs.count(384, 2)
+    count = inputs.count(416, 2)
     return _beside_original(
         inputs, runs, "danet-train", inputs.cityscapes(count, train_ids=True), count, _alike
     )
@@ -119,7 +124,7 @@ def yolov3(inputs: Inputs, runs: int) -> list[str]:
 
 
 def ctc(inputs: Inputs, runs: int) -> list[str]:
-    count = inputs.count(130_000)
+    count = inputs.count(100_000)
     return _beside_original(
         inputs, runs, "ctc-test", inputs.words(count), count, _identical, "--remainder", "drop"
     )

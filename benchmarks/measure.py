@@ -6,8 +6,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -76,6 +76,27 @@ def measure(command: Command) -> Run:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read().decode(errors='replace')[-3000:]}")
     return Run(seconds, [list(peaks[generation].values()) for generation in sorted(peaks)] or [[0]])
+
+
+@contextmanager
+def draining(folder: Path) -> Iterator[None]:
+    """Delete bin files as they appear, so that later ones are written to pages already in use.
+
+    A virtual machine that hands free memory back to its host is several times slower on fresh ones.
+    """
+    ended = threading.Event()
+
+    def drain() -> None:
+        while not ended.wait(0.1):
+            for path in folder.glob("*/*/*.bin"):
+                path.unlink(missing_ok=True)
+
+    (thread := threading.Thread(target=drain)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def spread(ratios: Sequence[float]) -> str:

@@ -122,14 +122,14 @@ def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Arr
     """Add `turn` (1 is the full circle) to the hue, and scale saturation and value."""
     # Through tables, because OpenCV's way back from HSV rounds differently on each processor.
     hues, saturations, values = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL))
-    saturations = _look_up(saturations, _LEVELS * saturation)
     values = _look_up(values, _LEVELS * value)
+    chromas = cv2.multiply(values, _look_up(saturations, _LEVELS * saturation), scale=1 / 255)
     sixths = (_LEVELS / 256 + turn) * 6
 
     def channel(own_sixth: int) -> Array:
         distance = abs((sixths - own_sixth + 3) % 6 - 3)
-        lack = cv2.multiply(saturations, _look_up(hues, 255 * (distance - 1)), scale=1 / 255)
-        return cv2.multiply(values, ~lack, scale=1 / 255)
+        shares = _look_up(hues, 255 * (distance - 1))
+        return cv2.subtract(values, cv2.multiply(chromas, shares, scale=1 / 255))
 
     return cv2.merge([channel(0), channel(2), channel(4)])
 

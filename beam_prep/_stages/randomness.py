@@ -19,7 +19,8 @@ def digest(*parts: object) -> bytes:
 
 
 def generator(*parts: object) -> np.random.Generator:
-    return reseed(np.random.Generator(np.random.PCG64(_Unseeded())), *parts)
+    bits = np.random.PCG64(_Unseeded())  # type: ignore[arg-type]
+    return reseed(np.random.Generator(bits), *parts)
 
 
 def reseed(rng: np.random.Generator, *parts: object) -> np.random.Generator:

@@ -12,7 +12,8 @@ from typing import IO, Any
 
 from .._reference import File
 
-_ZEROS = bytes(32 << 10)
+_BLOCK = 32 << 10
+_ZEROS = bytes(_BLOCK)
 
 
 def native(path: str) -> bytes:
@@ -34,20 +35,29 @@ def read(path: str, start: int, length: int | None) -> bytes:
 class _SparseFile(io.BufferedWriter):
     """Seeks over long runs of zeros, which are most of a YOLO grid. They read back the same."""
 
+    _hole = 0
+
     def write(self, data: Any) -> int:
         view, start = memoryview(data).cast("B"), 0
-        for block in range(0, len(view) - len(_ZEROS) + 1, len(_ZEROS)):
-            if _ZEROS.startswith(view[block : block + len(_ZEROS)]):
-                super().write(view[start:block])
-                start = block + len(_ZEROS)
-                self.seek(len(_ZEROS), os.SEEK_CUR)
-        super().write(view[start:])
+        for block in range(0, len(view) - _BLOCK + 1, _BLOCK):
+            if _ZEROS.startswith(view[block : block + _BLOCK]):
+                self._write_after_hole(view[start:block])
+                self._hole += _BLOCK
+                start = block + _BLOCK
+        self._write_after_hole(view[start:])
         return len(view)
+
+    def _write_after_hole(self, part: memoryview) -> None:
+        if part:
+            if self._hole:
+                self.seek(self._hole, os.SEEK_CUR)
+            self._hole = 0
+            super().write(part)
 
     def close(self) -> None:
         try:
-            if not self.closed:
-                self.truncate()  # A seek alone does not make the file longer.
+            if self._hole and not self.closed:
+                self.truncate(self.tell() + self._hole)
         finally:
             super().close()
 
