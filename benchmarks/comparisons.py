@@ -131,7 +131,7 @@ def ctc(inputs: Inputs, runs: int) -> list[str]:
 
 
 def peers(inputs: Inputs, runs: int) -> list[str]:
-    count, python = inputs.count(4000), python_of("peers")
+    count, python = inputs.count(6000), python_of("peers")
     photos = inputs.coco(count)
     engines = {"LitData": "litdata", "Ray Data": "ray"}
 
@@ -165,7 +165,7 @@ def peers(inputs: Inputs, runs: int) -> list[str]:
 
 
 def pool(inputs: Inputs, runs: int) -> list[str]:
-    count = inputs.count(12_000)
+    count = inputs.count(26_000)
     photos = inputs.coco(count)
     sides = {"a bare pool": lambda output: (*_SAME_ALLOCATOR, *side("pool", photos, output))}
     return compare(inputs, count, runs, (*_LETTERBOX, "--input", photos), sides, _identical)

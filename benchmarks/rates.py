@@ -8,11 +8,16 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+import zstandard
+
 from beam_prep import Job
 from beam_prep._images import decode_image, decode_mask
 from beam_prep._recipes import NAMES
 from beam_prep._stages.decoding import fetch
-from beam_prep._stages.serial import list_references
+from beam_prep._stages.listing import open_listing
+from beam_prep._stages.ordering import Bucketer
+from beam_prep._stages.packing import pack
+from beam_prep._stages.serial import list_references, plan_shards
 
 from .inputs import Inputs
 from .measure import beam_prep, markdown, measure
@@ -20,15 +25,15 @@ from .measure import beam_prep, markdown, measure
 # Some seconds of work each.
 _SAMPLES = {
     "ocrnet": 96,
-    "danet": 96,
-    "tf-segmentation": 96,
-    "ctc": 49_152,
+    "danet": 192,
+    "tf-segmentation": 192,
+    "ctc": 24_576,
     "rcnn-train": 256,
     "rcnn-eval": 256,
     "ssd-train": 256,
     "paddle-yolo-train": 256,
-    "tf-detection": 1536,
-    "tf-classification": 1536,
+    "tf-detection": 3072,
+    "tf-classification": 3072,
 }
 
 
@@ -40,6 +45,8 @@ def table(inputs: Inputs, runs: int) -> list[str]:
         "Once started",
         "Floor",
         "Share of the floor",
+        "Shuffled, B/sample",
+        "Written, kB/sample",
     )
     return markdown(header, _rows(inputs))
 
@@ -47,7 +54,7 @@ def table(inputs: Inputs, runs: int) -> list[str]:
 def _rows(inputs: Inputs) -> Iterator[list[str]]:
     output = inputs.folder / "out"
     tiny = beam_prep("run", "ctc-test", "--input", inputs.words(10), "--output", output)
-    start_up = measure(tiny).seconds
+    start_up = min(measure((*tiny, "--overwrite", f"--seed={n}")).seconds for n in range(3))
     shutil.rmtree(output)
     for recipe in NAMES:
         count = inputs.count(_SAMPLES.get(recipe) or _SAMPLES.get(recipe.split("-")[0], 512), 32)
@@ -62,7 +69,11 @@ def _rows(inputs: Inputs) -> Iterator[list[str]]:
         )
         steady = written / (seconds - start_up)
         rates = (f"{rate:,.0f}" for rate in (written / seconds, steady, floor))
-        yield [f"`{recipe}`", f"{written:,}", *rates, f"{steady / floor:.0%}"]
+        sizes = (
+            f"{_shuffled_bytes(Job(recipe, input=input, limit=2048)):,.0f}",
+            f"{size / 1000:,.0f}",
+        )
+        yield [f"`{recipe}`", f"{written:,}", *rates, f"{steady / floor:.0%}", *sizes]
 
 
 def _input_for(recipe: str, inputs: Inputs):
@@ -84,6 +95,17 @@ def _decoding(recipe: str, input: Path) -> float:
         if one.mask:
             decode_mask(one.mask(), "")
     return (time.perf_counter() - started) / len(fetched)
+
+
+def _shuffled_bytes(job: Job) -> float:
+    """In all three shuffles, before compression, which the repeated files would flatter."""
+    references, bucketer = list(list_references(job)), Bucketer(job)
+    for reference in references:
+        bucketer.add(reference)
+    packs = [pack(part) for _, part in open_listing(job)[1]]
+    packs += (packed for _, packed in bucketer.flush()[1])
+    packs += (packed for shard in plan_shards(job, references)[1].values() for packed in shard)
+    return sum(len(zstandard.decompress(packed)) for packed in packs) / len(references)
 
 
 def _writing(size: int, folder: Path) -> float:

@@ -6,11 +6,12 @@ from statistics import median
 from .inputs import Inputs
 from .measure import Run, beam_prep, markdown, measure, side
 
-_HEADER = "Job", "s", "Driver, MB", "Largest worker, MB"
+_HEADER = "Job", "s", "Driver, MB", "Largest worker, MB", "All processes, MB"
 
 
 def _row(name: str, run: Run) -> list[str]:
-    return [name, f"{run.seconds:.1f}", *(f"{max(peaks):,.0f}" for peaks in run.peaks[1:3])]
+    sizes = *map(max, run.peaks[1:3]), sum(map(sum, run.peaks))
+    return [name, f"{run.seconds:.1f}", *(f"{size:,.0f}" for size in sizes)]
 
 
 def start_up(inputs: Inputs, runs: int) -> list[str]:
@@ -49,7 +50,7 @@ def planning(inputs: Inputs, runs: int) -> list[str]:
 
 def growth(inputs: Inputs, runs: int) -> list[str]:
     rows = []
-    for count in (inputs.count(30_000), 10 * inputs.count(30_000)):
+    for count in (inputs.count(25_000), 10 * inputs.count(25_000)):
         command = beam_prep(
             "run", "ctc-train", "--input", inputs.words(count), "--output", inputs.folder / "out"
         )

@@ -66,6 +66,9 @@ def take_out(sample: Sample, unwanted: Array, reason: str, why: str) -> Sample:
 def repair_boxes(sample: Sample) -> Sample:
     """Clip boxes to the image and take out the empty and inverted ones, noting each."""
     height, width = sample.size
+    rows = sample.objects.boxes.tolist()
+    if all(0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height for x1, y1, x2, y2 in rows):
+        return sample
     limits = (width, height, width, height)
     clipped = np.clip(sample.objects.boxes, 0, limits)
     empty = is_within(clipped, 0)

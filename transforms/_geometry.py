@@ -89,12 +89,14 @@ def reframe(
     def place_ids(ids: Array, background: int = 0) -> Array:
         return paste(resample_mask(ids, placement.scaled, kept), background)
 
-    objects = _move_objects(sample.objects, move or (lambda p: placement.move(p, size)), place_ids)
+    objects = _move_objects(
+        sample.objects, move or (lambda p: placement.move(p, size)), place_ids, placement.canvas
+    )
     is_cut = any(side.stop - side.start < n for side, n in zip(kept, placement.scaled, strict=True))
     return sample.replace(
         image=paste(resample_image(sample.image, placement.scaled, kept, filter), fill),
         mask=None if sample.mask is None else place_ids(sample.mask, IGNORE),
-        objects=_clip_objects(objects, placement.canvas, polygons=is_cut),
+        objects=_clip_polygons(objects, placement.canvas) if is_cut else objects,
     )
 
 
@@ -132,7 +134,10 @@ def turn_objects(objects: Objects, orientation: int, upright: Size) -> Objects:
     return _move_objects(objects, move, lambda bitmap: turn_pixels(bitmap, orientation))
 
 
-def _move_objects(objects: Objects, move: Move, move_bitmap: Callable[[Array], Array]) -> Objects:
+def _move_objects(
+    objects: Objects, move: Move, move_bitmap: Callable[[Array], Array], within: Size | None = None
+) -> Objects:
+    """Boxes are clipped to `within`. An object's area grows and shrinks with its box."""
     if not len(objects):
         return objects
 
@@ -140,29 +145,20 @@ def _move_objects(objects: Objects, move: Move, move_bitmap: Callable[[Array], A
         return tuple(map(move, segment)) if isinstance(segment, tuple) else move_bitmap(segment)
 
     corners = move(objects.boxes.reshape(-1, 2)).reshape(-1, 2, 2)
-    return _with_boxes(
-        objects.replace(segments=segment_column([move_segment(s) for s in objects.segments])),
-        np.sort(corners, axis=1).reshape(-1, 4),
-    )
+    if within:
+        corners = np.minimum(np.maximum(corners, 0), within[::-1])
+    boxes = np.sort(corners, axis=1).reshape(-1, 4)
+    before = box_areas(objects.boxes)
+    growth = np.divide(box_areas(boxes), before, out=np.ones(len(boxes)), where=before > 0)
+    segments = segment_column([move_segment(one) for one in objects.segments])
+    return objects.replace(boxes=boxes, areas=objects.areas * growth, segments=segments)
 
 
-def _clip_objects(objects: Objects, size: Size, *, polygons: bool) -> Objects:
-    if not len(objects):
-        return objects
-
+def _clip_polygons(objects: Objects, size: Size) -> Objects:
     def clip(segment: Segment) -> Segment:
         if not isinstance(segment, tuple):
             return segment
         parts = (clip_polygon(polygon, size) for polygon in segment)
         return tuple(part for part in parts if len(part) >= 3)
 
-    if polygons:
-        objects = objects.replace(segments=segment_column([clip(s) for s in objects.segments]))
-    return _with_boxes(objects, np.clip(objects.boxes, 0, size[::-1] * 2))
-
-
-def _with_boxes(objects: Objects, boxes: Array) -> Objects:
-    """An object's area grows and shrinks with its box."""
-    before = box_areas(objects.boxes)
-    growth = np.divide(box_areas(boxes), before, out=np.ones(len(boxes)), where=before > 0)
-    return objects.replace(boxes=boxes, areas=objects.areas * growth)
+    return objects.replace(segments=segment_column([clip(one) for one in objects.segments]))

@@ -5,6 +5,7 @@ another program names the library. The plain names are Pillow's kernels in a SIM
 a third of a grey level of Pillow on average, and able to compute only the part that is kept.
 """
 
+import threading
 from functools import lru_cache
 from typing import Literal
 
@@ -49,6 +50,14 @@ _OPENCV = {
 }
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.resizer = simd.Resizer()  # It keeps its scratch memory from one picture to the next.
+
+
+_per_thread = _PerThread()
+
+
 def resample_image(image: Array, size: Size, kept: Region, filter: Filter) -> Array:
     """The region `kept` of `image` resized to `size`."""
     height, width = size
@@ -91,7 +100,7 @@ def _resample_region(image: Array, size: Size, kept: Region, kernel: simd.Filter
     options = simd.ResizeOptions(
         simd.ResizeAlg.convolution(kernel), crop_box=simd.CropBox(left, top, span_x, span_y)
     )
-    simd.Resizer().resize(source, target, options)
+    _per_thread.resizer.resize(source, target, options)
     return np.frombuffer(target.get_buffer(), np.uint8).reshape(height, width, 3)
 
 

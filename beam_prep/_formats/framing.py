@@ -8,7 +8,7 @@ from .._storage.staged import Buffer, crc32c, pieces
 from .base import Damaged
 
 OVERHEAD = 16
-SMALL_PART = 64 << 10
+SMALL_PART = 128 << 10
 
 
 def _masked(crc: int) -> bytes:
@@ -26,8 +26,12 @@ def write_record(write: Callable[[bytes | memoryview], None], parts: Sequence[Bu
     """Frame the payload made of `parts` without copying the large ones. Returns its full size."""
     size = byte_count(parts)
     length = struct.pack("<Q", size)
-    write(length + _masked(crc32c(length)))
-    crc = 0
+    header, crc = length + _masked(crc32c(length)), 0
+    if size < SMALL_PART:
+        payload = b"".join(parts)  # type: ignore[arg-type]
+        write(b"".join([header, payload, _masked(crc32c(payload))]))
+        return size + OVERHEAD
+    write(header)
     for is_small, run in groupby(parts, lambda part: byte_count([part]) < SMALL_PART):
         for part in [b"".join(run)] if is_small else run:  # type: ignore[arg-type]
             for piece in pieces(part):

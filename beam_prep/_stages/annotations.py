@@ -1,7 +1,5 @@
 """Bringing a sample's annotations into the frame of its decoded picture."""
 
-from dataclasses import replace
-
 import msgspec
 import numpy as np
 from pycocotools import mask as coco_mask
@@ -37,17 +35,17 @@ def with_objects(
     objects = _objects(reference.objects, scale)
     if not np.isfinite(objects.boxes).all():
         raise BadSample("bad_annotation", f"a box of {name} is not finite")
-    if ((objects.classes < 0) | (objects.classes >= len(dataset.classes))).any():
+    if not all(0 <= one.label < len(dataset.classes) for one in reference.objects):
         raise BadSample("unknown_class", f"an object of {name} has a label that is no class")
     if outlined:
         segments = [_segment(one, frame, scale, name) for one in reference.objects]
-        objects = replace(objects, segments=segment_column(segments))
+        objects = objects.replace(segments=segment_column(segments))
     if is_turned:
         # Turning sorts the corners, which would hide an inverted box.
         is_inverted = (objects.boxes[:, 2:] < objects.boxes[:, :2]).any(axis=1, keepdims=True)
         objects = turn_objects(objects, stored.orientation, sample.size)
-        objects = replace(
-            objects, boxes=np.where(is_inverted, objects.boxes[:, [2, 3, 0, 1]], objects.boxes)
+        objects = objects.replace(
+            boxes=np.where(is_inverted, objects.boxes[:, [2, 3, 0, 1]], objects.boxes)
         )
         sample = sample.note(
             "boxes_turned", "boxes were on the stored picture; turned with it, as EXIF says"
@@ -58,8 +56,10 @@ def with_objects(
             "wrong_size", f"annotated as {stated} but is {real}; the pixels are trusted"
         )
     sample = repair_boxes(sample.replace(objects=objects))
+    if not outlined:
+        return sample
     for box, segment in zip(sample.objects.boxes, sample.objects.segments, strict=True):
-        if outlined and not len(segment):
+        if not len(segment):
             sample = sample.note(
                 "no_outline", f"{describe_box(box)} has no outline; its mask is empty"
             )
@@ -78,14 +78,16 @@ def _is_on_stored(reference: Reference, dataset: Dataset, stored: Size, upright:
 
 
 def _objects(annotations: tuple[Annotation, ...], scale: tuple[int, int]) -> Objects:
-    return Objects.of(
-        np.reshape([one.box for one in annotations], (-1, 4)) * (scale * 2),
-        [one.label for one in annotations],
-        crowd=[one.crowd for one in annotations],
-        difficult=[one.difficult for one in annotations],
-        truncated=[one.truncated for one in annotations],
-        poses=[one.pose for one in annotations],
-        areas=[np.nan if one.area is None else one.area for one in annotations],
+    return Objects(
+        np.array([one.box for one in annotations], float).reshape(-1, 4) * (scale * 2),
+        np.array([one.label for one in annotations], np.int64),
+        np.ones(len(annotations)),
+        np.array([one.crowd for one in annotations], bool),
+        np.array([one.difficult for one in annotations], bool),
+        np.array([one.truncated for one in annotations], bool),
+        np.array([one.pose for one in annotations], object),
+        np.array([one.area for one in annotations], float),  # None becomes NaN.
+        segment_column([()] * len(annotations)),
     )
 
 
