@@ -53,8 +53,13 @@ def measure(command: Command) -> Run:
     def look(process: psutil.Process, generation: int) -> None:
         with suppress(psutil.Error, OSError, IndexError):
             status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-            peaks.setdefault(generation, {})[process.pid] = peak
+            resident, mapped = (
+                int(status.split(name)[1].split()[0]) * 1024 / 1e6
+                for name in ("VmHWM:", "RssShmem:")
+            )
+            # The pages of an input LMDB count as resident, though they are the file's own.
+            own = peaks.setdefault(generation, {})
+            own[process.pid] = max(resident - mapped, own.get(process.pid, 0))
             for child in process.children():
                 look(child, generation + 1)
 
