@@ -34,7 +34,7 @@ def _past_limit(file: File, fact: str) -> BadSample:
 def read_later(file: File, limit: int = _limits.SAMPLE_ANNOTATION_BYTES) -> Callable[[], bytes]:
     """Start reading `file`. Calling the result gives its bytes, or raises if it cannot be used."""
     if 0 <= file.size <= limit:
-        return _storage.read_later(file.path)
+        return _storage.read_later(file)
 
     def refuse() -> bytes:
         if not file.exists:

@@ -1,5 +1,8 @@
 """Receipts: the proof, left after a shard's files, that the shard is finished."""
 
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
 import msgspec
 from msgspec import Struct
 
@@ -12,6 +15,7 @@ from .._storage.tree import OWN_FOLDER
 from .integrity import file_fault
 
 RECEIPTS = f"{OWN_FOLDER}/receipts"
+_READERS = 16
 
 
 class Receipt(Struct):
@@ -45,8 +49,14 @@ def reusable_receipt(output: str, shard: int, fingerprint: str) -> int | None:
     return crc32c(data)
 
 
-def load_receipt(output: str, shard: int, checksum: int) -> Receipt:
-    """The very receipt that this run made or chose to keep."""
+def load_receipts(output: str, checksums: Mapping[int, int]) -> Iterator[Receipt]:
+    """The very receipts that this run made or chose to keep, several at a time from a bucket."""
+    with ThreadPoolExecutor(_READERS) as pool:
+        started = (pool.submit(_load_receipt, output, *shard) for shard in checksums.items())
+        yield from (receipt.result() for receipt in _storage.ahead(started))
+
+
+def _load_receipt(output: str, shard: int, checksum: int) -> Receipt:
     data = _storage.read_if_present(f"{output}/{receipt_name(shard)}")
     if data is None or crc32c(data) != checksum:
         raise RunError(

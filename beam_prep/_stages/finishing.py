@@ -21,7 +21,7 @@ from .._output.manifest import (
     FindingCounts,
     Manifest,
 )
-from .._output.receipts import load_receipt, merge_shapes
+from .._output.receipts import load_receipts, merge_shapes
 from .._storage.staged import crc32c
 from .writing import Done, output_of, side_files
 
@@ -36,8 +36,7 @@ class _Totals:
         self.shapes: dict[str, list[int | None]] = {}
         self.reasons = {"skipped": Counter[str](), "repaired": Counter[str]()}
         self.characters = Counter[str]()
-        for shard, checksum in checksums.items():
-            receipt = load_receipt(output, shard, checksum)
+        for receipt in load_receipts(output, checksums):
             self.written += receipt.written
             self.padded += receipt.padded
             self.files += receipt.files
@@ -51,9 +50,8 @@ class _Totals:
 
     def finding_lines(self) -> Iterator[bytes]:
         """Read again rather than kept, as there may be millions."""
-        for shard, checksum in self._checksums.items() if self.findings_bytes else ():
-            findings = load_receipt(self._output, shard, checksum).findings
-            yield msgspec.json.Encoder().encode_lines(findings)
+        for receipt in load_receipts(self._output, self._checksums if self.findings_bytes else {}):
+            yield msgspec.json.Encoder().encode_lines(receipt.findings)
 
 
 def write_manifest(job: Job, done: Iterable[Done]) -> str:

@@ -12,11 +12,13 @@ from .._errors import RunError
 from .._reference import File
 from . import bucket, local
 from .paths import is_local
+from .plain_http import Answer
 
 T = TypeVar("T")
 
 READ_AHEAD = 64
 """Requests that may be under way at once, to hide a bucket's latency."""
+_FITS_A_SOCKET = 64 << 10
 
 
 class Writable(Protocol):
@@ -73,9 +75,23 @@ def read_pieces(file: File, piece: int = 16 << 20) -> Iterator[bytes]:
         yield read(file.path, start, min(piece, file.size - start))
 
 
-def read_later(path: str) -> Callable[[], bytes]:
+def read_later(file: File) -> Callable[[], bytes]:
     """Start fetching a remote file now. Calling the result waits for it."""
-    return partial(read, path) if is_local(path) else _fetchers().submit(read, path).result
+    if is_local(path := file.path):
+        return partial(read, path)
+    with failing_to("read", path):
+        store = store_of(path)
+        answer = (
+            isinstance(store, bucket.Buckets) and file.size <= _FITS_A_SOCKET and store.ask(path)
+        )
+    return partial(_collect, answer, path) if answer else _fetchers().submit(read, path).result
+
+
+def _collect(answer: Answer, path: str) -> bytes:
+    with suppress(OSError):
+        if (body := answer()) is not None:
+            return body
+    return read(path)
 
 
 def ahead(items: Iterable[T]) -> Iterator[T]:

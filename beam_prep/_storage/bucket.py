@@ -13,6 +13,7 @@ from typing import Any
 
 from .._errors import UsageError
 from .._reference import File
+from .plain_http import Answer, Request
 
 EXTRAS = {"s3": "aws", "gs": "gcp"}
 PART = 16 << 20
@@ -77,8 +78,29 @@ def listed_file(path: str, size: int, seconds: float) -> File:
 class Buckets(ABC):
     """A client of one service. Its methods raise OSError, as a disk's do."""
 
+    def read(self, path: str, start: int, length: int | None) -> bytes:
+        if length == 0:
+            return b""
+        with self.asking():
+            if request := self._plain_request(path):
+                body = request.origin.get(
+                    request.target, request.headers | byte_range(start, length)
+                )
+                if body is not None:
+                    return body
+            return self._read_with_library(path, start, length)
+
+    def ask(self, path: str) -> Answer | None:
+        """Start reading a small file, if that can be done without waiting."""
+        with self.asking():
+            request = self._plain_request(path)
+        return request.origin.ask(request.target, request.headers) if request else None
+
     @abstractmethod
-    def read(self, path: str, start: int, length: int | None) -> bytes: ...
+    def _plain_request(self, path: str) -> Request | None: ...
+
+    @abstractmethod
+    def _read_with_library(self, path: str, start: int, length: int | None) -> bytes: ...
 
     @abstractmethod
     def upload(self, path: str) -> "PartedUpload": ...

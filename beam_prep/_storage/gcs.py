@@ -11,8 +11,8 @@ from google.cloud.storage.fileio import BlobWriter
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from .._reference import File
-from .bucket import PART, Buckets, PartedUpload, byte_range, listed_file, split
-from .plain_http import Origin
+from .bucket import PART, Buckets, PartedUpload, listed_file, split
+from .plain_http import Origin, Request
 
 _DELETES_AT_ONCE = 100
 _LISTED_FIELDS = "items(name,size,updated),nextPageToken"
@@ -34,22 +34,21 @@ class Gcs(Buckets):
         self._client = client
         self._origin = Origin(client.api_endpoint)
 
-    def read(self, path: str, start: int, length: int | None) -> bytes:
-        if length == 0:
+    def _plain_request(self, path: str) -> Request | None:
+        (bucket, key), credentials = split(path), self._client._credentials
+        if not credentials.valid:  # The library's request renews them.
+            return None
+        target = f"/download/storage/v1/b/{quote(bucket)}/o/{quote(key, safe='')}?alt=media"
+        request = Request(self._origin, target, {})
+        credentials.apply(request.headers)
+        return request
+
+    def _read_with_library(self, path: str, start: int, length: int | None) -> bytes:
+        end = None if length is None else start + length - 1
+        try:
+            return bytes(self._blob(path).download_as_bytes(start=start or None, end=end))
+        except RequestRangeNotSatisfiable:
             return b""
-        bucket, key = split(path)
-        credentials, headers = self._client._credentials, byte_range(start, length)
-        with self.asking():
-            if credentials.valid:  # If not, the library's request renews them.
-                credentials.apply(headers)
-                target = f"/download/storage/v1/b/{quote(bucket)}/o/{quote(key, safe='')}?alt=media"
-                if (body := self._origin.get(target, headers)) is not None:
-                    return body
-            end = None if length is None else start + length - 1
-            try:
-                return bytes(self._blob(path).download_as_bytes(start=start or None, end=end))
-            except RequestRangeNotSatisfiable:
-                return b""
 
     def upload(self, path: str) -> PartedUpload:
         with self.asking():

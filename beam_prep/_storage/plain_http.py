@@ -7,13 +7,28 @@ only the plain case, a whole answer of known length, and leaves everything else 
 import re
 import socket
 import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
+from weakref import WeakSet
 
 _TIMEOUT_SECONDS = 60
 _FIRST_READ = 64 << 10
 _FAILURES_ALLOWED = 256
+_MOST_BUSY = 96
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
+
+Answer = Callable[[], bytes | None]
+"""Waits for the body. It may raise OSError."""
+
+
+class Request(NamedTuple):
+    origin: "Origin"
+    target: str
+    headers: dict[str, str]
 
 
 class Origin:
@@ -26,6 +41,7 @@ class Origin:
         self.host = parts.netloc.removesuffix(":443" if is_secure else ":80")
         self._tls = ssl.create_default_context(cafile=certificates) if is_secure else None
         self._idle: list[socket.socket] = []
+        self._busy: WeakSet[socket.socket] = WeakSet()
         self._failures_in_a_row = 0
         self._is_proxied = bool({parts.scheme, "all"} & getproxies().keys()) and not proxy_bypass(
             self.host
@@ -35,19 +51,26 @@ class Origin:
         """None unless all went well; the caller then asks its library, which can explain."""
         if self._is_proxied or self._failures_in_a_row > _FAILURES_ALLOWED:
             return None
-        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        request = f"GET {target} HTTP/1.1\r\nhost: {self.host}\r\n{lines}\r\n".encode()
-        status = b"206" if "range" in headers else b"200"
         try:
             # The server may have closed an idle connection, so a new one gets a try as well.
-            body = self._exchange(self._idle.pop(), request, status)
+            body = self._send(self._idle.pop(), target, headers)()
         except (IndexError, OSError):
             try:
-                body = self._exchange(self._connect(), request, status)
+                body = self._send(self._connect(), target, headers)()
             except OSError:
                 body = None
         self._failures_in_a_row = self._failures_in_a_row + 1 if body is None else 0
         return body
+
+    def ask(self, target: str, headers: dict[str, str]) -> Answer | None:
+        """Send now, if a connection is free, and leave the answer with the kernel until it is due.
+
+        For small files this is far cheaper than a thread that waits.
+        """
+        if len(self._busy) < _MOST_BUSY:
+            with suppress(IndexError, OSError):
+                return self._send(self._idle.pop(), target, headers)
+        return None
 
     def __del__(self) -> None:
         for connection in getattr(self, "_idle", ()):
@@ -60,10 +83,21 @@ class Origin:
             self._tls.wrap_socket(plain, server_hostname=self._address[0]) if self._tls else plain
         )
 
-    def _exchange(self, connection: socket.socket, request: bytes, status: bytes) -> bytes | None:
+    def _send(self, connection: socket.socket, target: str, headers: dict[str, str]) -> Answer:
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        try:
+            connection.sendall(
+                f"GET {target} HTTP/1.1\r\nhost: {self.host}\r\n{lines}\r\n".encode()
+            )
+        except OSError:
+            connection.close()
+            raise
+        self._busy.add(connection)
+        return partial(self._answer, connection, b"206" if "range" in headers else b"200")
+
+    def _answer(self, connection: socket.socket, status: bytes) -> bytes | None:
         is_reusable = False
         try:
-            connection.sendall(request)
             received = b""
             while b"\r\n\r\n" not in received and len(received) < _FIRST_READ:
                 received += _receive(connection, _FIRST_READ)
@@ -79,6 +113,7 @@ class Origin:
             is_reusable = head.startswith(b"http/1.1") and b"\r\nconnection: close" not in head
             return b"".join(pieces)
         finally:
+            self._busy.discard(connection)
             if is_reusable:
                 self._idle.append(connection)
             else:

@@ -19,7 +19,7 @@ from botocore.utils import parse_timestamp
 from .._reference import File
 from . import READ_AHEAD
 from .bucket import Buckets, PartedUpload, byte_range, listed_file, split
-from .plain_http import Origin
+from .plain_http import Origin, Request
 
 _DELETES_AT_ONCE = 1000
 _EMPTY_BODY = hashlib.sha256().hexdigest()
@@ -62,23 +62,22 @@ class S3(Buckets):
         self._certificates = bundle if isinstance(bundle, str) and os.path.isfile(bundle) else None
         self._routes: dict[str, _Route] = {}
 
-    def read(self, path: str, start: int, length: int | None) -> bytes:
-        if length == 0:
-            return b""
+    def _plain_request(self, path: str) -> Request | None:
+        bucket, key = split(path)
+        if not (route := self._routes.get(bucket)):
+            return None
+        target = route.prefix + quote(key)
+        return Request(route.origin, target, self._signed(route, target))
+
+    def _read_with_library(self, path: str, start: int, length: int | None) -> bytes:
         (bucket, key), wanted = split(path), byte_range(start, length)
-        with self.asking():
-            if route := self._routes.get(bucket):
-                target = route.prefix + quote(key)
-                body = route.origin.get(target, self._signed(route, target) | wanted)
-                if body is not None:
-                    return body
-            try:
-                extent = {"Range": wanted["range"]} if wanted else {}
-                return bytes(self.boto.get_object(Bucket=bucket, Key=key, **extent)["Body"].read())
-            except ClientError as error:
-                if _status(error) == 416:  # The start lies past the end.
-                    return b""
-                raise
+        try:
+            extent = {"Range": wanted["range"]} if wanted else {}
+            return bytes(self.boto.get_object(Bucket=bucket, Key=key, **extent)["Body"].read())
+        except ClientError as error:
+            if _status(error) == 416:  # The start lies past the end.
+                return b""
+            raise
 
     def upload(self, path: str) -> PartedUpload:
         return _Upload(self, *split(path))

@@ -16,6 +16,7 @@ import beam_prep
 from beam_prep import _storage
 from beam_prep._errors import RunError, UsageError
 from beam_prep._output.integrity import verify
+from beam_prep._reference import File
 from beam_prep._stages.serial import list_references
 from beam_prep._storage import bucket as clients
 from beam_prep._storage import databases
@@ -123,7 +124,7 @@ def test_reads_need_no_library_request_once_the_way_is_known(bucket, name, libra
     assert _storage.stat(path) in _storage.walk(f"{bucket.url}/names")
     assert _storage.read(path) == data
     library_requests.clear()
-    assert _storage.read_if_present(path) == _storage.read_later(path)() == data
+    assert _storage.read_if_present(path) == _storage.read_later(File(path))() == data
     assert _storage.read(path, 7, 100) == data[7:107]
     assert _storage.read(path, 299_990, 100) == _storage.read(path, 299_990) == data[-10:]
     assert _storage.read(path, 5, 0) == b""
@@ -150,11 +151,11 @@ def test_reads_fall_back_on_the_library(bucket, monkeypatch, library_requests):
 def test_a_forked_reader_has_its_own_connections(bucket):
     bucket.put("forked", b"data")
     path = f"{bucket.url}/forked"
-    assert _storage.read_later(path)() == b"data"
+    assert _storage.read_later(File(path))() == b"data"
     ours = _storage.store_of(path)
 
     def read_again():
-        sys.exit(_storage.store_of(path) is ours or _storage.read_later(path)() != b"data")
+        sys.exit(_storage.store_of(path) is ours or _storage.read_later(File(path))() != b"data")
 
     child = multiprocessing.get_context("fork").Process(target=read_again, daemon=True)
     child.start()

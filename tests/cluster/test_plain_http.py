@@ -61,6 +61,16 @@ def test_anything_unusual_is_left_to_the_library(serve, answer, headers):
     assert Origin(url).get("/", headers) is None
 
 
+def test_questions_on_free_connections_are_answered_later(serve):
+    server, url = serve(WHOLE, WHOLE.replace(b"data", b"next"), WHOLE)
+    origin = Origin(url)
+    assert origin.ask("/", {}) is None
+    origin.get("/", {})
+    answer = origin.ask("/", {})
+    assert origin.ask("/", {}) is None
+    assert (answer(), origin.ask("/", {})(), server.connections) == (b"next", b"data", 1)
+
+
 def test_a_proxy_is_never_bypassed(serve, monkeypatch):
     server, url = serve(WHOLE)
     monkeypatch.setenv("http_proxy", url)
