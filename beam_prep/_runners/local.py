@@ -30,6 +30,7 @@ WORKER_ENVIRONMENT = {
     # Let glibc reuse a picture's memory for the next, rather than fault in fresh pages each time.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_ARENA_MAX": "1",  # Else each of gRPC's threads keeps such memory of its own.
     "GRPC_VERBOSITY": "NONE",
     "no_grpc_proxy": "127.0.0.1",
 }
