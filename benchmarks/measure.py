@@ -23,6 +23,8 @@ class Run(NamedTuple):
     seconds: float
     peaks: list[list[float]]
     """Each process's peak resident MB, by generation: the command, its children, theirs."""
+    total: float
+    """The most that they held together at any look, with shared pages counted once."""
 
     @property
     def largest(self) -> float:
@@ -46,28 +48,31 @@ def side(module: str, *arguments: object, python: object = sys.executable) -> Co
     return python, "-m", f"benchmarks.sides.{module}", *arguments
 
 
-def measure(command: Command) -> Run:
-    peaks: dict[int, dict[int, float]] = {}
-    ended = threading.Event()
+def _megabytes(process: psutil.Process, table: str, *names: str) -> list[float]:
+    text = Path(f"/proc/{process.pid}/{table}").read_text()
+    return [int(text.split(f"{name}:")[1].split()[0]) * 1024 / 1e6 for name in names]
 
-    def look(process: psutil.Process, generation: int) -> None:
+
+def measure(command: Command, *, sums: bool = False) -> Run:
+    """`sums` fills in `Run.total`, which costs some processor time."""
+    peaks: dict[int, dict[int, float]] = {}
+    totals, ended = [0.0], threading.Event()
+
+    def look(process: psutil.Process, generation: int) -> float:
         with suppress(psutil.Error, OSError, IndexError):
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            resident, mapped = (
-                int(status.split(name)[1].split()[0]) * 1024 / 1e6
-                for name in ("VmHWM:", "RssShmem:")
-            )
+            resident, mapped = _megabytes(process, "status", "VmHWM", "RssShmem")
             # The pages of an input LMDB count as resident, though they are the file's own.
             own = peaks.setdefault(generation, {})
             own[process.pid] = max(resident - mapped, own.get(process.pid, 0))
-            for child in process.children():
-                look(child, generation + 1)
+            shares = _megabytes(process, "smaps_rollup", "Pss_Anon", "Pss_File") if sums else ()
+            return sum(shares) + sum(look(child, generation + 1) for child in process.children())
+        return 0
 
     def watch(pid: int) -> None:
         with suppress(psutil.Error):
             process = psutil.Process(pid)
             while not ended.wait(0.5):
-                look(process, 0)
+                totals.append(look(process, 0))
 
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
@@ -80,7 +85,8 @@ def measure(command: Command) -> Run:
         if status:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read().decode(errors='replace')[-3000:]}")
-    return Run(seconds, [list(peaks[generation].values()) for generation in sorted(peaks)] or [[0]])
+    by_generation = [list(peaks[generation].values()) for generation in sorted(peaks)]
+    return Run(seconds, by_generation or [[0]], max(totals))
 
 
 @contextmanager

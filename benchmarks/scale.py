@@ -4,13 +4,14 @@ import shutil
 from statistics import median
 
 from .inputs import Inputs
-from .measure import Run, beam_prep, markdown, measure, side
+from .measure import Command, beam_prep, markdown, measure, side
 
 _HEADER = "Job", "s", "Driver, MB", "Largest worker, MB", "All processes, MB"
 
 
-def _row(name: str, run: Run) -> list[str]:
-    sizes = *map(max, run.peaks[1:3]), sum(map(sum, run.peaks))
+def _row(name: str, command: Command) -> list[str]:
+    run = measure(command, sums=True)
+    sizes = *map(max, run.peaks[1:3]), run.total
     return [name, f"{run.seconds:.1f}", *(f"{size:,.0f}" for size in sizes)]
 
 
@@ -41,10 +42,10 @@ def planning(inputs: Inputs, runs: int) -> list[str]:
     photos = inputs.coco(inputs.count(118_000), inputs.count(860_000))
     megabytes = (photos / "instances_train.json").stat().st_size / 1e6
     name = f"COCO, {inputs.count(118_000):,} images, {megabytes:,.0f} MB of JSON"
-    rows = [_row(name, measure(side("plan", "yolov3-train", photos)))]
+    rows = [_row(name, side("plan", "yolov3-train", photos))]
     for count in map(inputs.count, (1_000_000, 14_000_000)):
         words = inputs.words(count, pictures=200)
-        rows.append(_row(f"LMDB, {count:,} records", measure(side("plan", "ctc-train", words))))
+        rows.append(_row(f"LMDB, {count:,} records", side("plan", "ctc-train", words)))
     return markdown(_HEADER, rows)
 
 
@@ -54,7 +55,7 @@ def growth(inputs: Inputs, runs: int) -> list[str]:
         command = beam_prep(
             "run", "ctc-train", "--input", inputs.words(count), "--output", inputs.folder / "out"
         )
-        rows.append(_row(f"`ctc-train`, {count:,} crops", measure(command)))
+        rows.append(_row(f"`ctc-train`, {count:,} crops", command))
         shutil.rmtree(inputs.folder / "out")
     return markdown(_HEADER, rows)
 

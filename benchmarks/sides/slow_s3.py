@@ -1,7 +1,7 @@
 """A stand-in for S3 that holds every answer back: `slow_s3 SOCKET_HANDLE FOLDER SECONDS`.
 
-A real server would take its share of the same cores. This one checks no signatures, and serves
-the folder's files as s3://data/in.
+A real server would take its share of the same cores. This one serves the folder's files as
+s3://data/in, checks no signatures, and keeps no shard: the manifest has their checksums.
 """
 
 import asyncio
@@ -17,15 +17,18 @@ PAGE = 1000
 class SlowBucket(asyncio.Protocol):
     """One connection to as much of S3 as a job uses, with every answer held back."""
 
-    def __init__(self, objects: dict[str, bytes], parts: dict[str, bytes], delay: float) -> None:
-        self._objects, self._parts, self._delay = objects, parts, delay
+    def __init__(self, objects: dict[str, bytes], delay: float) -> None:
+        self._objects, self._delay = objects, delay
         self._received, self._head, self._length = bytearray(), "", 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        self._received += data
+        if ".tfrecord" in self._head:
+            self._length -= len(data)
+        else:
+            self._received += data
         if not self._head:
             if (end := self._received.find(b"\r\n\r\n")) < 0:
                 return
@@ -57,12 +60,7 @@ class SlowBucket(asyncio.Protocol):
             return 200, self._page(query["prefix"], query.get("continuation-token", ""))
         if "uploads" in query:
             return 200, b"<Result><UploadId>0</UploadId></Result>"
-        if "partNumber" in query:
-            self._parts[f"{key}#{query['partNumber']:0>5}"] = body
-        elif "uploadId" in query:
-            names = sorted(name for name in self._parts if name.startswith(f"{key}#"))
-            self._objects[key] = b"".join(map(self._parts.pop, names))
-        elif method == "PUT":
+        if method in ("PUT", "POST"):
             self._objects[key] = body
         elif key not in self._objects:
             return 404, b"<Error><Code>NoSuchKey</Code></Error>"
@@ -74,7 +72,8 @@ class SlowBucket(asyncio.Protocol):
         return 200, b"<Result/>"
 
     def _page(self, prefix: str, after: str) -> bytes:
-        keys = sorted(key for key in self._objects if key > after and key.startswith(prefix))
+        keys = [key for key in self._objects if key.startswith(prefix) and key > after]
+        keys.sort()
         listed = "".join(
             f"<Contents><Key>{key}</Key><Size>{len(self._objects[key])}</Size>"
             "<LastModified>2026-01-01T00:00:00.000Z</LastModified></Contents>"
@@ -87,10 +86,10 @@ class SlowBucket(asyncio.Protocol):
 
 
 async def serve(listener: socket.socket, folder: Path, delay: float) -> None:
-    objects = {f"in/{path.relative_to(folder)}": path.read_bytes() for path in folder.glob("*/*")}
-    parts: dict[str, bytes] = {}
+    files = sorted(folder.glob("*/*"))
+    objects = {f"in/{path.relative_to(folder)}": path.read_bytes() for path in files}
     server = await asyncio.get_running_loop().create_server(
-        lambda: SlowBucket(objects, parts, delay), sock=listener, backlog=1024
+        lambda: SlowBucket(objects, delay), sock=listener, backlog=1024
     )
     await server.serve_forever()
 
