@@ -21,22 +21,9 @@ from . import _limits
 from ._errors import BadSample
 from .transforms._sample import Array
 
+_JPEG_SUFFIXES = ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"
 SUFFIXES = frozenset(
-    [
-        ".bmp",
-        ".gif",
-        ".jfif",
-        ".jpe",
-        ".jpeg",
-        ".jpg",
-        ".mpo",
-        ".pgm",
-        ".png",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    ]
+    [*_JPEG_SUFFIXES, ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm"]
 )
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _PNG = b"\x89PNG\r\n\x1a\n"

@@ -37,7 +37,7 @@ def start_engine(beam_args: Sequence[str], workers: int | None) -> AbstractConte
     if workers is not None and workers < 1:
         raise UsageError(f"--workers must be at least 1, got {workers}")
     if known.runner.lower().removesuffix("runner") in _LOCAL_RUNNERS:
-        return LocalEngine(others, workers or known.direct_num_workers or _usable_cores())
+        return LocalEngine(others, workers or known.direct_num_workers or usable_cores())
     if workers is not None:
         raise UsageError(
             f"--workers is for local runs; {known.runner} has flags of its own for that"
@@ -47,7 +47,7 @@ def start_engine(beam_args: Sequence[str], workers: int | None) -> AbstractConte
     return nullcontext(RemoteEngine(beam_args))
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     """The cores that this process may use, within a container's quota."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -19,7 +19,7 @@ from apache_beam.utils.subprocess_server import pick_port
 
 from .._errors import RunError, UsageError
 from .._job import Job
-from .engines import _usable_cores
+from .engines import usable_cores
 from .local import WORKER_ENVIRONMENT
 from .options import credentials_as_environment
 from .services import Service
@@ -77,7 +77,7 @@ def _local_slots(options: Any) -> int:
     local = _LOCAL_MASTER.fullmatch(options.view_as(SparkRunnerOptions).spark_master_url)
     if not local:
         return 0
-    return _usable_cores() if local[1] == "*" else int(local[1] or 1)
+    return usable_cores() if local[1] == "*" else int(local[1] or 1)
 
 
 def _needs_job_server(options: Any) -> bool:
