@@ -1,4 +1,4 @@
-"""All that we change in Beam's FnApiRunner: who starts its workers, and where it listens.
+"""All that we change in Beam's FnApiRunner: how it starts and feeds workers, and where it listens.
 
 Only the driver process imports this, so the changes reach no one else's pipeline.
 """
@@ -17,6 +17,9 @@ import grpc
 from apache_beam.options.pipeline_options import DirectOptions, TypeOptions
 from apache_beam.portability import python_urns
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
+from apache_beam.runners.portability.fn_api_runner.execution import GroupingBuffer
+from apache_beam.runners.portability.fn_api_runner.fn_runner import BundleManager
+from apache_beam.runners.worker import data_plane
 from apache_beam.runners.worker.sdk_worker import SdkHarness
 from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
@@ -43,6 +46,7 @@ def run(build: Callable[[beam.Pipeline], None], options: Any, workers: list[Conn
     # The process ends with the run, so a polite shutdown would only cost time.
     worker_handlers.WorkerHandlerManager.close_all = lambda _: None
     _listen_on_loopback_only()
+    _send_one_group_at_a_time()
     options.view_as(DirectOptions).direct_num_workers = len(workers)
     options.view_as(TypeOptions).disable_beartype = True
     environment = SubprocessSDKEnvironment.from_command_string("forked")
@@ -64,6 +68,27 @@ def _listen_on_loopback_only() -> None:
         return server
 
     grpc.server = confined_server
+
+
+def _send_one_group_at_a_time() -> None:
+    """Beam sends a worker its share of a shuffle as one message, which grows with the dataset."""
+    partition = GroupingBuffer.partition
+
+    def deal_groups(buffer: Any, workers: int) -> list[list[bytes]]:
+        groups = [group for [group] in partition(buffer, len(buffer._table))]
+        return [groups[first::workers] for first in range(workers)]
+
+    def send(manager: Any, bundle: str, transform: str, groups: list[bytes] | None) -> None:
+        stream = manager._worker_handler.data_conn.output_stream(bundle, transform)
+        for group in groups or []:
+            stream.write(group)
+            stream.flush()
+        stream.close()
+
+    GroupingBuffer.partition = deal_groups
+    BundleManager._send_input_to_worker = send
+    # A bundle starts only when all its input is queued, so a full queue would never drain.
+    data_plane._DEFAULT_SEND_QUEUE_MAX_BYTES = data_plane._DEFAULT_SEND_QUEUE_MAX_ELEMENTS = 0
 
 
 def serve(driver: Connection) -> NoReturn:
