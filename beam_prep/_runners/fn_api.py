@@ -89,6 +89,7 @@ def _send_one_group_at_a_time() -> None:
     BundleManager._send_input_to_worker = send
     # A bundle starts only when all its input is queued, so a full queue would never drain.
     data_plane._DEFAULT_SEND_QUEUE_MAX_BYTES = data_plane._DEFAULT_SEND_QUEUE_MAX_ELEMENTS = 0
+    data_plane._DEFAULT_SIZE_FLUSH_THRESHOLD = 1 << 20  # Small groups are joined up to this size.
 
 
 def serve(driver: Connection) -> NoReturn:

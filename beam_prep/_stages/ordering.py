@@ -25,7 +25,7 @@ from .randomness import generator, shuffle_order
 _SHUFFLE_BUCKET_BITS = 10
 _INDEXES_IN_BUCKET = 1 << 14
 _EPOCH_SHIFT = 40
-_BUFFER_BYTES = 48 << 20
+_BUFFER_BYTES = 24 << 20
 _ROW_OVERHEAD = 200
 EXAMPLES = 5
 
