@@ -47,7 +47,6 @@ class Job:
         self.input = paths.absolute(input)
         self.output = None if output is None else paths.absolute(output)
         self._recipe: Recipe = load_recipe(recipe, set or {})
-        self._recipe_name = os.fspath(recipe)
         self._settings, self._implied_split = _settle(self._recipe, options)
         self._needs: frozenset[str] = self._recipe.arrangement.needs()
         self._check()

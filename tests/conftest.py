@@ -41,3 +41,14 @@ def made(tmp_path_factory):
     root = tmp_path_factory.mktemp("made [1]")
     makers = datasets.cityscapes, datasets.coco, datasets.text_lmdb, datasets.class_folders
     return SimpleNamespace(**{make.__name__: make(root / make.__name__) for make in makers})
+
+
+@pytest.fixture(scope="session")
+def inputs(made):
+    """The same, by the labels that they supply."""
+    return {
+        "boxes": made.coco,
+        "masks": made.cityscapes,
+        "text": made.text_lmdb,
+        "classes": made.class_folders,
+    }

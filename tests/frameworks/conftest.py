@@ -1,19 +1,7 @@
 import pytest
 
 from beam_prep._demo import write_demo_dataset
-from tests.support import datasets
 from tests.support.running import write
-
-
-@pytest.fixture(scope="session")
-def inputs(tmp_path_factory):
-    root = tmp_path_factory.mktemp("inputs")
-    return {
-        "boxes": datasets.coco(root / "boxes"),
-        "masks": datasets.cityscapes(root / "masks"),
-        "text": datasets.text_lmdb(root / "text"),
-        "classes": datasets.class_folders(root / "classes"),
-    }
 
 
 @pytest.fixture(scope="session")
