@@ -10,11 +10,12 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
+from xml.etree import ElementTree
 
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError
-from botocore.utils import parse_timestamp
+from botocore.handlers import add_expect_header
 
 from .._reference import File
 from . import READ_AHEAD
@@ -47,8 +48,9 @@ class _Route(NamedTuple):
 class S3(Buckets):
     def __init__(self, settings: dict[str, Any]) -> None:
         session = botocore.session.get_session()
-        parsers = session.get_component("response_parser_factory")
-        parsers.set_parser_defaults(timestamp_parser=_parse_time)
+        # Asking leave to send a body doubles each upload's round trips, and ours are small parts.
+        session.unregister("before-call.s3", add_expect_header)
+        session.register("before-parse.s3.ListObjectsV2", _parse_contents)
         config = Config(
             max_pool_connections=READ_AHEAD,
             connect_timeout=10,
@@ -172,12 +174,22 @@ def _signer(secret: str, scope: str) -> hmac.HMAC:
     return hmac.new(key, digestmod="sha256")
 
 
-def _parse_time(text: Any) -> Any:
-    """boto's own parser takes most of a listing's time."""
-    try:
-        return datetime.fromisoformat(text)
-    except (TypeError, ValueError):
-        return parse_timestamp(text)
+def _parse_contents(response_dict: Any, customized_response_dict: Any, **_: Any) -> None:
+    """Take a page's objects out of boto's hands: its parser is most of a listing's time."""
+    if response_dict["status_code"] != 200:
+        return
+    page = ElementTree.fromstring(response_dict["body"])
+    space = page.tag[: page.tag.find("}") + 1]
+    customized_response_dict["Contents"] = [
+        {
+            "Key": one.findtext(f"{space}Key"),
+            "Size": int(one.findtext(f"{space}Size", "")),
+            "LastModified": datetime.fromisoformat(one.findtext(f"{space}LastModified", "")),
+        }
+        for one in page.findall(f"{space}Contents")
+    ]
+    page[:] = [one for one in page if one.tag != f"{space}Contents"]
+    response_dict["body"] = ElementTree.tostring(page)
 
 
 def _status(error: Any) -> Any:
