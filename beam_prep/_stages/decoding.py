@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 import cv2
@@ -19,6 +20,8 @@ from ..transforms._sample import IGNORE, Array, Original, Sample
 from .annotations import with_objects
 
 _READ_AHEAD_BYTES = 64 << 20
+_BURST = 32
+"""Requests cost far less processor time in a row than one by one between pictures."""
 
 
 class Fetched(NamedTuple):
@@ -106,31 +109,47 @@ def _class_ids(mask: Array, file: File, is_cityscapes: bool, class_count: int) -
     return cv2.LUT(mask, TRAIN_IDS) if is_cityscapes else mask
 
 
+class _Waiting(NamedTuple):
+    """A batch that is held back until that many files or bytes have been asked for."""
+
+    batch: Batch
+    fetched: list[Fetched]
+    until_files: int
+    until_bytes: int
+
+
 class BatchDecoder:
     """Decodes batches in order, holding a few back while a bucket fetches their files."""
 
     def __init__(self, needs: frozenset[str]) -> None:
         self._needs = needs
-        self._waiting: deque[tuple[Batch, list[Fetched]]] = deque()
+        self._waiting: deque[_Waiting] = deque()
+        self._files = self._bytes = 0  # Of all batches so far.
 
     def add(self, batch: Batch) -> Iterator[Batch]:
         references = (*batch.references, *batch._partners)
-        self._waiting.append((batch, [fetch(reference, self._needs) for reference in references]))
-        while self._waiting and self._is_far_enough_ahead():
-            yield self._decode(*self._waiting.popleft())
+        fetched = [fetch(reference, self._needs) for reference in references]
+        self._files += len(references)
+        self._bytes += sum(reference.image.size for reference in references)
+        self._waiting.append(_Waiting(batch, fetched, *self._due_at(batch)))
+        while self._waiting and self._is_due(self._waiting[0]):
+            yield self._decode_next()
 
     def finish(self) -> Iterator[Batch]:
         while self._waiting:
-            yield self._decode(*self._waiting.popleft())
+            yield self._decode_next()
 
-    def _is_far_enough_ahead(self) -> bool:
-        first, _ = self._waiting[0]
-        if not any(not r.record and not paths.is_local(r.image.path) for r in first.references[:1]):
-            return True
-        ahead = [one.reference.image.size for _, later in list(self._waiting)[1:] for one in later]
-        return len(ahead) >= _storage.READ_AHEAD or sum(ahead) >= _READ_AHEAD_BYTES
+    def _due_at(self, batch: Batch) -> tuple[int, int]:
+        if all(one.record or paths.is_local(one.image.path) for one in batch.references[:1]):
+            return 0, 0
+        bursts = ceil((self._files + _storage.READ_AHEAD) / _BURST)
+        return bursts * _BURST, self._bytes + _READ_AHEAD_BYTES
 
-    def _decode(self, batch: Batch, fetched: list[Fetched]) -> Batch:
+    def _is_due(self, waiting: _Waiting) -> bool:
+        return self._files >= waiting.until_files or self._bytes >= waiting.until_bytes
+
+    def _decode_next(self) -> Batch:
+        batch, fetched, _, _ = self._waiting.popleft()
         samples = []
         for one in fetched:
             try:
