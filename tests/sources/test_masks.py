@@ -116,6 +116,14 @@ def test_voc_masks_follow_their_own_lists(tmp_path):
     assert (len(found.dataset.classes), found.dataset.classes[0]) == (21, "background")
 
 
+def four_bit_tiff():
+    """Pillow writes none, so save pairs of ids as bytes and mend the width and the depth."""
+    data = encoded(IDS[:, ::2] << 4 | IDS[:, 1::2], "TIFF")
+    for tag, kind, old, new in ((256, 4, 40, 80), (258, 3, 8, 4)):
+        data = data.replace(*(struct.pack("<HHII", tag, kind, 1, value) for value in (old, new)))
+    return data
+
+
 SOUND = {
     "grey": (encoded(IDS), IDS),
     "palette": (with_palette(IDS), IDS),
@@ -125,6 +133,7 @@ SOUND = {
     "palette TIFF": (with_palette(IDS, "TIFF"), IDS),
     "1-bit": (encoded(IDS > 1), IDS > 1),
     "2-bit grey": (two_bit_png(), IDS),
+    "4-bit grey TIFF": (four_bit_tiff(), IDS),
     "16-bit": (encoded(IDS * np.uint16(1000)), IDS * np.uint16(1000)),
     "16-bit, small ids": (encoded(IDS.astype(np.uint16)), IDS),
     "grey as RGB": (encoded(np.dstack([IDS] * 3)), IDS),
