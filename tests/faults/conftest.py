@@ -113,3 +113,11 @@ def scene(made, tmp_path, monkeypatch):
     scene = Scene(tmp_path, made.coco)
     yield scene
     scene.clean_up()
+
+
+@pytest.fixture
+def with_own_mounts():
+    """Makes the prefix that runs a script in a mount namespace, with the command as `"$@"`."""
+    if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
+        pytest.skip("needs a mount namespace, to make a small or read-only file system")
+    return lambda script: ["unshare", "-rm", "sh", "-c", script, "sh"]

@@ -3,7 +3,6 @@
 import os
 import random
 import signal
-import subprocess
 
 import psutil
 import pytest
@@ -59,14 +58,12 @@ def test_losing_one_process_ends_them_all(scene, victim):
     assert_resumes(scene)
 
 
-def test_a_full_file_system(scene):
-    if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
-        pytest.skip("needs a mount namespace, to make a small file system")
+def test_a_full_file_system(scene, with_own_mounts):
     scene.output.mkdir()
     script = (
         'mount -t tmpfs -o size=1m none out && { "$@"; status=$?; cp -a out saved; exit $status; }'
     )
-    process = scene.start("--max-rejected", 5, prefix=["unshare", "-rm", "sh", "-c", script, "sh"])
+    process = scene.start("--max-rejected", 5, prefix=with_own_mounts(script))
     said = scene.finish(process, 1)
     assert "No space left on device" in said and "finished shards are kept" in said
     (scene.folder / "saved").replace(scene.output)

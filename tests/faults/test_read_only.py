@@ -2,20 +2,16 @@
 
 import subprocess
 
-import pytest
-
 from tests.support import datasets
 from tests.support.running import COMMAND, digests, write
 
 
-def test_an_lmdb_on_a_read_only_mount(tmp_path):
-    if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
-        pytest.skip("needs a mount namespace, to make a read-only file system")
+def test_an_lmdb_on_a_read_only_mount(tmp_path, with_own_mounts):
     words = datasets.text_lmdb(tmp_path / "words")
     (words / "lock.mdb").unlink(missing_ok=True)
     write("ctc-test", words, tmp_path / "expected", batch_size=4)
 
     script = 'mount --bind -o ro words words && ! touch words/proof && exec "$@"'
     run = *COMMAND, "run", "ctc-test", "--input=words", "--output=out", "--batch-size=4"
-    subprocess.run(["unshare", "-rm", "sh", "-c", script, "sh", *run], cwd=tmp_path, check=True)
+    subprocess.run([*with_own_mounts(script), *run], cwd=tmp_path, check=True)
     assert digests(tmp_path / "out") == digests(tmp_path / "expected")
