@@ -48,6 +48,8 @@ _OPENCV = {
     "opencv-cubic": cv2.INTER_CUBIC,
     "opencv-lanczos": cv2.INTER_LANCZOS4,
 }
+_NUDGE = 1e-10
+"""In pixels: far too little to change a level."""
 
 
 class _PerThread(threading.local):
@@ -109,5 +111,17 @@ def _source_span(old_length: int, new_length: int, kept: slice) -> tuple[slice, 
     start, stop = (edge * old_length / new_length for edge in (kept.start, kept.stop))
     reach = 3 * max(1, old_length / new_length) + 1
     first, last = max(0, int(start - reach)), min(old_length, int(stop + reach))
+    if new_length > old_length and _has_end_on_a_centre(old_length, new_length, kept):
+        start += _NUDGE
     # Rounding must not carry the span past the last pixel.
     return slice(first, last), start - first, min(stop - start, last - start - 1e-9)
+
+
+def _has_end_on_a_centre(old_length: int, new_length: int, kept: slice) -> bool:
+    """Whether the first or last pixel of `kept` has its centre exactly on a source pixel's.
+
+    Such a pixel gives its neighbours a weight of zero. The resizer cuts its scratch picture to the
+    pixels that the two ends draw on, and would then read outside it for the pixels in between.
+    """
+    ends = kept.start, kept.stop - 1
+    return any((2 * end + 1) * old_length % (2 * new_length) == new_length for end in ends)
