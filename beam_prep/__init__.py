@@ -14,14 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ._errors import BeamPrepError, DataError, RunError, UsageError
 
 if TYPE_CHECKING:
-    from ._batch import Batch
-    from ._job import Job
-    from ._output.integrity import verify
-    from ._output.reader import read
-    from ._reference import Annotation, File, Reference
-    from ._runners.launch import run
-    from ._sources.base import Listing, SourceRequest
-    from ._steps import (
+    from ._beam import (
         Augment,
         Decode,
         Encode,
@@ -31,6 +24,13 @@ if TYPE_CHECKING:
         WriteManifest,
         WriteShards,
     )
+    from ._job.job import Job
+    from ._model.batch import Batch
+    from ._model.reference import Annotation, File, Reference
+    from ._output.integrity import verify
+    from ._output.reader import read
+    from ._runners.launch import run
+    from ._sources.base import Listing, SourceRequest
 
 __version__ = "1.0.0"
 
@@ -61,12 +61,12 @@ __all__ = [
 
 # Loaded on first use: `--help` and a training job that only reads should not wait for Beam.
 _HOMES = {
-    "Annotation": "_reference",
-    "Batch": "_batch",
-    "File": "_reference",
-    "Job": "_job",
+    "Annotation": "_model.reference",
+    "Batch": "_model.batch",
+    "File": "_model.reference",
+    "Job": "_job.job",
     "Listing": "_sources.base",
-    "Reference": "_reference",
+    "Reference": "_model.reference",
     "SourceRequest": "_sources.base",
     "read": "_output.reader",
     "run": "_runners.launch",
@@ -80,7 +80,7 @@ if not TYPE_CHECKING:
             return import_module(".transforms", __name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f".{_HOMES.get(name, '_steps')}", __name__), name)
+        return getattr(import_module(f".{_HOMES.get(name, '_beam')}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -21,8 +21,8 @@ from ._formats.example import bytes_feature, encode_example, int_feature
 from ._formats.framing import OVERHEAD
 from ._output.manifest import damaged
 from ._output.reader import StoredOutput, read
-from .transforms._arrangement import Field
-from .transforms._tensor import ImageTensor
+from .transforms._arrangements.base import Field
+from .transforms._arrangements.tensor import ImageTensor
 
 __all__ = ["dataset"]
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import zstandard
 
 from beam_prep import Job
-from beam_prep._images import decode_image, decode_mask
+from beam_prep._codecs.blobs import to_blob
+from beam_prep._codecs.images import decode_image, decode_mask
+from beam_prep._planning.listing import open_listing
+from beam_prep._planning.ordering import Bucketer
+from beam_prep._planning.serial import list_references, plan_shards
+from beam_prep._preparing.decoding import fetch
 from beam_prep._recipes import NAMES
-from beam_prep._stages.decoding import fetch
-from beam_prep._stages.listing import open_listing
-from beam_prep._stages.ordering import Bucketer
-from beam_prep._stages.packing import pack
-from beam_prep._stages.serial import list_references, plan_shards
 
 from .inputs import Inputs
 from .measure import beam_prep, markdown, measure
@@ -102,10 +102,10 @@ def _shuffled_bytes(job: Job) -> float:
     references, bucketer = list(list_references(job)), Bucketer(job)
     for reference in references:
         bucketer.add(reference)
-    packs = [pack(part) for _, part in open_listing(job)[1]]
-    packs += (packed for _, packed in bucketer.flush()[1])
-    packs += (packed for shard in plan_shards(job, references)[1].values() for packed in shard)
-    return sum(len(zstandard.decompress(packed)) for packed in packs) / len(references)
+    blobs = [to_blob(part) for _, part in open_listing(job)[1]]
+    blobs += (blob for _, blob in bucketer.flush()[1])
+    blobs += (blob for shard in plan_shards(job, references)[1].values() for blob in shard)
+    return sum(len(zstandard.decompress(blob)) for blob in blobs) / len(references)
 
 
 def _writing(size: int, folder: Path) -> float:

@@ -8,13 +8,7 @@ An operation is a callable from a `Sample` and a NumPy generator to a new `Sampl
 array([[24.,  0., 32.,  6.]])
 """
 
-from ._albumentations import Albumentations
-from ._boxes import DropCrowds, PaddleBoxes, ShuffleBoxes
-from ._chain import Operation, apply
-from ._colour import RandomBlur, RandomDistort, RandomEnhance, RandomGrey, RandomHsv
-from ._cropping import CentreCrop, RandomExpand, RandomIouCrop, RandomPlace, RandomScaleCrop
-from ._mixup import Mixup
-from ._paddle import (
+from ._arrangements.paddle import (
     arrange_rcnn_eval,
     arrange_rcnn_test,
     arrange_rcnn_train,
@@ -25,7 +19,19 @@ from ._paddle import (
     arrange_yolo_test,
     arrange_yolo_train,
 )
-from ._resizing import FitText, RandomBatchSize, RandomFilterResize, RandomFlip, Resize
+from ._operations.albumentations import Albumentations
+from ._operations.chain import Operation, apply
+from ._operations.colour import RandomBlur, RandomDistort, RandomEnhance, RandomGrey, RandomHsv
+from ._operations.cropping import (
+    CentreCrop,
+    RandomExpand,
+    RandomIouCrop,
+    RandomPlace,
+    RandomScaleCrop,
+)
+from ._operations.mixup import Mixup
+from ._operations.objects import DropCrowds, PaddleBoxes, ShuffleBoxes
+from ._operations.resizing import FitText, RandomBatchSize, RandomFilterResize, RandomFlip, Resize
 from ._sample import Objects, Sample
 
 __all__ = [

@@ -43,8 +43,8 @@ def check(
     with tempfile.TemporaryDirectory() as scratch, start_engine(beam_args, workers) as engine:
         if not isinstance(engine, LocalEngine):
             raise UsageError("check runs on this machine; on a cluster, run with --max-rejected")
-        from .._job import Job
-        from .._stages.checking import recorded_problems
+        from .._audit.checking import recorded_problems
+        from .._job.job import Job
         from . import summary
 
         job = Job(recipe, output=scratch, **_job_options(**options))
@@ -71,7 +71,7 @@ def preview(
     recipe: str, output: str, beam_args: Sequence[str], count: int = 8, **options: Any
 ) -> int:
     _use_storage_flags(beam_args, options["input"], output)
-    from .._job import Job
+    from .._job.job import Job
     from .._views.preview import write_preview
 
     drawn = write_preview(Job(recipe, **_job_options(**options)), paths.absolute(output), count)
@@ -106,7 +106,7 @@ def recipes(name: str | None) -> int:
 
 
 def demo(folder: str) -> int:
-    from .._demo import write_demo_dataset
+    from .demo_dataset import write_demo_dataset
 
     dataset, output = f"{folder}/shapes", f"{folder}/yolov3"
     write_demo_dataset(dataset)

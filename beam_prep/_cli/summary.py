@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from tqdm import tqdm
 
+from .._audit.checking import Checked
 from .._output.manifest import FINDINGS, Manifest
 from .._runners.launch import Outcome
-from .._stages.checking import Checked
 
 _LARGE_SHARE = 0.1
 _SHOWN_FOR_EACH_REASON = 20

@@ -7,7 +7,7 @@ A format is a module with `shard_files`, the names that a shard will take; `Writ
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from ..transforms._arrangement import Columns
+from ..transforms._arrangements.base import Columns
 from . import bins, tfrecord
 from .base import ShardWriter, Target
 

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from .._layout import Layout
+from .._model.layout import Layout
 from .._storage.staged import Buffer, StagedFile, write_whole
 from .._storage.tree import OWN_FOLDER
-from ..transforms._arrangement import Columns, Field
+from ..transforms._arrangements.base import Columns, Field
 
 
 class Damaged(Exception):

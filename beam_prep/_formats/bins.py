@@ -4,7 +4,7 @@ from typing import Any
 
 from .. import _storage
 from .._storage.staged import crc32c
-from ..transforms._arrangement import Columns
+from ..transforms._arrangements.base import Columns
 from .base import Damaged, ShardWriter, Target, write_file
 from .columns import Flat, flatten, restore, split_values
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..transforms._arrangement import Field
+from ..transforms._arrangements.base import Field
 from .base import Damaged
 
 TEXT_TYPES = ("bytes", "str")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..transforms._arrangement import Columns, Field
+from ..transforms._arrangements.base import Columns, Field
 from .columns import TEXT_TYPES, Flat, flatten, restore
 from .example import Feature, bytes_feature, float_feature, int_feature
 

@@ -5,7 +5,7 @@ import zlib
 from .. import _storage
 from .._errors import DataError
 from .._storage.staged import StagedFile
-from ..transforms._arrangement import Columns
+from ..transforms._arrangements.base import Columns
 from .base import Damaged, FileEntry, ShardWriter, Target, entry_of, staging_folder, write_file
 from .example import decode_example, encode_example
 from .features import batch_columns, batch_features, sample_columns, sample_features

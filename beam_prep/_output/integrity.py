@@ -11,7 +11,7 @@ import msgspec
 from .. import _storage
 from .._formats import FORMATS
 from .._formats.base import FileEntry
-from .._reference import File, Finding
+from .._model.reference import File, Finding
 from .._storage import paths
 from .._storage.staged import crc32c
 from .._storage.tree import is_litter

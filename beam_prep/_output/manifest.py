@@ -8,9 +8,9 @@ from msgspec import Struct
 from .. import _storage
 from .._errors import DataError
 from .._formats.base import FileEntry, Target
-from .._layout import Layout
+from .._model.layout import Layout
 from .._storage import paths
-from ..transforms._arrangement import Field
+from ..transforms._arrangements.base import Field
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 
 from .. import _storage
+from .._codecs.images import decode_image
 from .._errors import UsageError
 from .._formats import FORMATS
 from .._formats.base import Damaged
-from .._images import decode_image
 from .._storage import paths
 from .._storage.staged import crc32c
-from ..transforms._tensor import ImageTensor
+from ..transforms._arrangements.tensor import ImageTensor
 from .integrity import size_fault
 from .manifest import damaged, load_manifest
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from .. import _storage
 from .._errors import RunError
 from .._formats.base import FileEntry, write_file
-from .._reference import Finding
+from .._model.reference import Finding
 from .._storage.staged import crc32c
 from .._storage.tree import OWN_FOLDER
 from .integrity import file_fault

@@ -12,10 +12,10 @@ import msgspec
 
 from .. import transforms
 from .._errors import UsageError, unknown_name
-from .._plugins import import_named
-from ..transforms import _ctc, _paddle, _plain, _tf_examples, _yolo
-from ..transforms._arrangement import Arrangement
-from ..transforms._chain import Operation, StepOperation
+from ..transforms._arrangements import ctc, paddle, plain, tf_examples, yolo
+from ..transforms._arrangements.base import Arrangement
+from ..transforms._operations.chain import Operation, StepOperation
+from .plugins import import_named
 
 T = TypeVar("T")
 
@@ -43,17 +43,17 @@ OPERATIONS: Mapping[str, type] = {
 }
 
 ARRANGEMENTS: Mapping[str, type[Arrangement]] = {
-    "classification": _plain.Classification,
-    "ctc_labels": _ctc.CtcLabels,
-    "image_only": _plain.ImageOnly,
-    "paddle_rcnn": _paddle.PaddleRcnn,
-    "paddle_ssd": _paddle.PaddleSsd,
-    "paddle_yolo": _paddle.PaddleYolo,
-    "segmentation": _plain.Segmentation,
-    "tf_classification": _tf_examples.TfClassification,
-    "tf_detection": _tf_examples.TfDetection,
-    "tf_segmentation": _tf_examples.TfSegmentation,
-    "yolo_grids": _yolo.YoloGrids,
+    "classification": plain.Classification,
+    "ctc_labels": ctc.CtcLabels,
+    "image_only": plain.ImageOnly,
+    "paddle_rcnn": paddle.PaddleRcnn,
+    "paddle_ssd": paddle.PaddleSsd,
+    "paddle_yolo": paddle.PaddleYolo,
+    "segmentation": plain.Segmentation,
+    "tf_classification": tf_examples.TfClassification,
+    "tf_detection": tf_examples.TfDetection,
+    "tf_segmentation": tf_examples.TfSegmentation,
+    "yolo_grids": yolo.YoloGrids,
 }
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import yaml
 
-from .. import _documents, _storage
+from .. import _storage
+from .._codecs import documents
 from .._errors import UsageError, unknown_name
 from .._storage import paths
 
@@ -22,7 +23,7 @@ def override(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
             values[name] = _read_typed(name, value, defaults[name])
         elif isinstance(defaults.get(name.removesuffix("_file")), str):
             file = _storage.stat(paths.absolute(value))
-            text = _documents.parse_text(file, _documents.read_later(file)())
+            text = documents.parse_text(file, documents.read_later(file)())
             values[name.removesuffix("_file")] = text.replace("\r", "").replace("\n", "")
         else:
             raise UsageError(unknown_name("parameter", name, defaults))

@@ -9,17 +9,18 @@ from typing import Any, Literal
 
 import msgspec
 
-from .. import _documents, _storage
+from .. import _storage
+from .._codecs import documents
 from .._errors import BadSample, UsageError, unknown_name
-from .._plugins import code_digest
 from .._storage import paths
 from ..transforms import Mixup
-from ..transforms._arrangement import Arrangement, Field
-from ..transforms._chain import Operation, StepOperation
-from ..transforms._tensor import ImageTensor
+from ..transforms._arrangements.base import Arrangement, Field
+from ..transforms._arrangements.tensor import ImageTensor
+from ..transforms._operations.chain import Operation, StepOperation
 from . import NAMES, builtin_path
 from .catalogue import build, build_arrangement, build_operation, named_entry
 from .parameters import override, substitute
+from .plugins import code_digest
 
 RECIPE_VERSION = 1
 _RESERVED = {"key", "batches", "index"}
@@ -74,7 +75,7 @@ def load_recipe(recipe: str | os.PathLike[str], given: Mapping[str, Any]) -> Rec
             f"{name} does not exist" if is_path else unknown_name("recipe", name, NAMES)
         )
     try:
-        return _resolve(_documents.read_yaml(file), given)
+        return _resolve(documents.read_yaml(file), given)
     except BadSample as problem:
         raise UsageError(problem.detail) from None
     except UsageError as error:

@@ -10,7 +10,7 @@ from typing import Any
 from apache_beam.options.pipeline_options import GoogleCloudOptions, SetupOptions, TestOptions
 
 from .._errors import UsageError
-from .._job import Job
+from .._job.job import Job
 from .._storage.bucket import missing_extra
 from .._storage.paths import is_local
 from .options import credential_options

@@ -38,7 +38,7 @@ def _await_order() -> tuple[Any, int, Any, Any]:
     # Imports make no garbage, and frozen objects stay shared with the workers.
     gc.disable()
     _import_beam_without_connectors()
-    from .._steps import graphs
+    from .._beam import graphs
 
     try:
         sys.path[:], flags, workers, graph, job = pickle.load(sys.stdin.buffer)

@@ -10,7 +10,7 @@ from .._errors import UsageError
 from .local import LocalEngine
 
 if TYPE_CHECKING:
-    from .._job import Job
+    from .._job.job import Job
 
 # Beam's own DirectRunner may download Prism, or fall back without a word to one core.
 _LOCAL_RUNNERS = {"direct", "fnapi", "switchingdirect"}
@@ -21,7 +21,7 @@ class Engine(Protocol):
         """Raise if the job cannot run here. False means that it will only be built, not run."""
 
     def run(self, graph: str, job: "Job", tick: Callable[[], None]) -> None:
-        """Run a graph of `_steps.graphs` to its end, calling `tick` every so often."""
+        """Run a graph of `_beam.graphs` to its end, calling `tick` every so often."""
 
 
 def start_engine(beam_args: Sequence[str], workers: int | None) -> AbstractContextManager[Engine]:

@@ -30,10 +30,10 @@ def launch(
     """None if the runner was asked only to build the job."""
     with start_engine(beam_args, workers) as engine:
         # Imported here, while the local engine is starting on another core.
-        from .._job import Job
+        from .._job.job import Job
         from .._output.claim import clear_staging, exclusively
         from .._output.manifest import load_manifest
-        from .._stages.writing import output_of, refuse_taken_output
+        from .._writing.shards import output_of, refuse_taken_output
         from .progress import Progress
 
         job = Job(recipe, **options)

@@ -19,7 +19,7 @@ from .failures import explain
 from .options import pipeline_options
 
 if TYPE_CHECKING:
-    from .._job import Job
+    from .._job.job import Job
 
 _TICK_SECONDS = 0.25
 WORKER_ENVIRONMENT = {

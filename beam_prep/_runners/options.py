@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._errors import UsageError, unknown_name
-from .._settings import Settings, flag
+from .._model.settings import Settings, flag
 
 _AWS_CREDENTIALS = ("access_key_id", "secret_access_key", "session_token")
 _OWN_FLAGS = [

@@ -25,7 +25,7 @@ def main(port: int) -> None:
     import_beam()
     from apache_beam.runners.worker import sdk_worker_main  # noqa: F401
 
-    from .. import _steps  # noqa: F401
+    from .. import _beam  # noqa: F401
 
     # Forking spares each process the imports, but is safe only where gRPC has never run.
     orders, theirs = Pipe()

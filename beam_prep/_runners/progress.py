@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from .. import _storage
 from .._errors import RunError
+from .._model.reference import File
 from .._output.claim import CLAIM, load_claim
 from .._output.receipts import RECEIPTS
-from .._reference import File
 
 _SECONDS_BETWEEN_LINES = 5
 _BAR = (

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from .._errors import BeamPrepError, UsageError
-from .._job import Job
+from .._job.job import Job
 from .failures import explain
 from .options import logging_left_alone, pipeline_options, without_credentials
 
@@ -56,7 +56,7 @@ class RemoteEngine:
         import apache_beam as beam
         from apache_beam.io.filesystems import FileSystems
 
-        from .._steps import graphs
+        from .._beam import graphs
 
         try:
             pipeline = beam.Pipeline(self._runner, without_credentials(self._options))

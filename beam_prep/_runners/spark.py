@@ -18,7 +18,7 @@ from apache_beam.runners.portability.spark_runner import SparkJarJobServer
 from apache_beam.utils.subprocess_server import pick_port
 
 from .._errors import RunError, UsageError
-from .._job import Job
+from .._job.job import Job
 from .engines import usable_cores
 from .local import WORKER_ENVIRONMENT
 from .options import credentials_as_environment

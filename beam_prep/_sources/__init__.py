@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from .._errors import DataError, UsageError, unknown_name
-from .._plugins import import_named
+from .._recipes.plugins import import_named
 from . import (
     cityscapes,
     class_folders,

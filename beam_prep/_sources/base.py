@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from .. import _documents, _limits, _storage
+from .. import _storage
+from .._codecs import documents, limits
 from .._errors import BadSample, DataError, UsageError
-from .._reference import File, Reference, Skip
+from .._model.reference import File, Reference, Skip
 from .._storage import paths
 from .._storage.tree import Tree
 
@@ -193,7 +194,7 @@ def _match(word: str, names: Iterable[str]) -> str | None:
 
 def read_classes(file: File) -> tuple[str, ...]:
     """One name a line. CVAT's comments and colours, and labelme's `__ignore__`, are not names."""
-    lines = (line for _, line in _documents.read_lines(file, _limits.SAMPLE_ANNOTATION_BYTES))
+    lines = (line for _, line in documents.read_lines(file, limits.SAMPLE_ANNOTATION_BYTES))
     if paths.name(file.path) == "labelmap.txt":
         lines = (line.split(":")[0] for line in lines if not line.startswith("#"))
     if not (names := tuple(line for line in lines if line != "__ignore__")):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from .._cityscapes_labels import CLASSES
+from .._codecs.images import SUFFIXES
 from .._errors import DataError
-from .._images import SUFFIXES
-from .._reference import Reference
+from .._model.reference import Reference
 from .._storage import paths
 from .base import Listing, Request, unpaired
+from .cityscapes_labels import CLASSES
 
 SUPPLIES = frozenset({"mask"})
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from .._codecs.images import SUFFIXES
 from .._errors import DataError
-from .._images import SUFFIXES
-from .._reference import Reference, Skip
+from .._model.reference import Reference, Skip
 from .._storage import paths
 from .base import Listing, Request
 

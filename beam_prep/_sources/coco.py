@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from .. import _documents
+from .._codecs import documents
 from .._errors import BadSample, DataError
-from .._reference import Annotation, File, Reference, Skip
+from .._model.reference import Annotation, File, Reference, Skip
 from .._storage import paths
 from .base import Listing, Request, numeric_id, rejected, stated_size
 
@@ -76,11 +76,11 @@ def read(request: Request) -> Listing:
         raise DataError(f"{request.input} holds no COCO JSON file; check --input")
     splits = request.by_split(files)
     split, chosen = request.choose({"": files[0]} if list(splits) == ["annotations"] else splits)
-    documents = {path: _parse(request.tree.file(path), _Document) for path in chosen}
+    parsed = {path: _parse(request.tree.file(path), _Document) for path in chosen}
     # Every split's categories, training first, so that all splits agree on the ids.
     ids: dict[_Class, str] = {}
     for path in sorted(files, key=lambda path: "train" not in request.relative(path)):
-        document = documents.get(path) or _parse(request.tree.file(path), _Categories)
+        document = parsed.get(path) or _parse(request.tree.file(path), _Categories)
         for category_id, one in _classes(document, path).items():
             ids.setdefault(one, category_id)
     classes = list(ids) if request.classes is None else _numbered(request.classes)
@@ -88,7 +88,7 @@ def read(request: Request) -> Listing:
     references = (
         reference
         for path in chosen
-        for reference in _references(request, path, documents.pop(path), positions)
+        for reference in _references(request, path, parsed.pop(path), positions)
     )
     if len(chosen) > 1:  # Two splits may use the same file names.
         references = (_keyed_by_path(request, reference) for reference in references)
@@ -105,14 +105,14 @@ def _keyed_by_path(request: Request, reference: Reference) -> Reference:
 
 
 def _parse(file: File, form: type[T]) -> T:
-    data = _documents.read_bytes(file)
+    data = documents.read_bytes(file)
     text = memoryview(data)[len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8) :]
     try:
         return msgspec.json.decode(text, type=form, strict=False)
     except msgspec.ValidationError as error:
         raise DataError(f"{file.path} is not in COCO's form ({error}); correct that") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        _documents.parse_text(file, data)
+        documents.parse_text(file, data)
         # These files are often one long line, so the text says more than its position.
         at = int(found[1]) if (found := re.search(r"byte (\d+)", str(error))) else len(text)
         near = str(text[max(0, at - 30) : at + 20], "utf-8", "replace")

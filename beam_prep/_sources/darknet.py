@@ -2,9 +2,9 @@
 
 import re
 
-from .. import _documents, _limits
+from .._codecs import documents, limits
+from .._codecs.images import SUFFIXES
 from .._errors import DataError, UsageError
-from .._images import SUFFIXES
 from .._storage import paths
 from . import yolo_labels
 from .base import Listing, Request, is_split, read_classes
@@ -44,7 +44,7 @@ def read(request: Request) -> Listing:
 
 
 def _read_described(request: Request, path: str) -> Listing:
-    lines = _documents.read_lines(request.tree.file(path), _limits.SAMPLE_ANNOTATION_BYTES)
+    lines = documents.read_lines(request.tree.file(path), limits.SAMPLE_ANNOTATION_BYTES)
     pairs = (re.split(r"\s#", line)[0].partition("=") for _, line in lines)
     values = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs if value}
 

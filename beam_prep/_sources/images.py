@@ -1,7 +1,7 @@
 """Bare pictures, for recipes that need no labels."""
 
-from .._images import SUFFIXES
-from .._reference import Reference
+from .._codecs.images import SUFFIXES
+from .._model.reference import Reference
 from .base import Listing, Request
 
 SUPPLIES: frozenset[str] = frozenset()

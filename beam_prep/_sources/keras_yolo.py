@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from .. import _documents
+from .._codecs import documents
 from .._errors import BadSample, DataError, UsageError
-from .._reference import Annotation, Reference
+from .._model.reference import Annotation, Reference
 from .._storage import paths
 from .base import Listing, Request, rejected
 from .list_lines import class_position, split_path
@@ -44,7 +44,7 @@ def read(request: Request) -> Listing:
 
 
 def _references(request: Request, path: str, classes: Sequence[str]) -> Iterator[Reference]:
-    lines = [(n, *split_path(line)) for n, line in _documents.read_lines(request.tree.file(path))]
+    lines = [(n, *split_path(line)) for n, line in documents.read_lines(request.tree.file(path))]
     beside = paths.parent(path)
     folders = [request.images] if request.images else [beside, request.root, f"{beside}/images"]
     locate = request.tree.locator([name for _, name, _ in lines], folders)

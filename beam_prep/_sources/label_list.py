@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from .. import _documents
+from .._codecs import documents
 from .._errors import DataError
-from .._reference import Reference
+from .._model.reference import Reference
 from .._storage import paths
 from .base import Listing, Request, unpaired
 from .list_lines import IMAGE_SUFFIX, split_path
@@ -35,7 +35,7 @@ def read(request: Request) -> Listing:
 
 
 def _references(request: Request, path: str) -> Iterator[Reference]:
-    lines = [_path_and_text(line) for _, line in _documents.read_lines(request.tree.file(path))]
+    lines = [_path_and_text(line) for _, line in documents.read_lines(request.tree.file(path))]
     beside = paths.parent(path)
     folders = [request.images] if request.images else [beside, request.root, f"{beside}/images"]
     locate = request.tree.locator([name for name, _ in lines], folders)

@@ -2,8 +2,8 @@
 
 import re
 
+from .._codecs.images import SUFFIXES
 from .._errors import BadSample
-from .._images import SUFFIXES
 
 IMAGE_SUFFIX = f"(?i:{'|'.join(sorted(map(re.escape, SUFFIXES)))})"
 _FORMS = (

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from .._codecs.images import SUFFIXES
 from .._errors import DataError
-from .._images import SUFFIXES
-from .._reference import File, Reference
+from .._model.reference import File, Reference
 from .._storage import paths
 from .base import Listing, Request, unpaired
 

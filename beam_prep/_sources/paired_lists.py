@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from .. import _documents
-from .._cityscapes_labels import CLASSES
+from .._codecs import documents
 from .._errors import DataError
-from .._reference import Reference
+from .._model.reference import Reference
 from .._storage import paths
 from .base import Listing, Request
+from .cityscapes_labels import CLASSES
 from .list_lines import IMAGE_SUFFIX
 
 SUPPLIES = frozenset({"mask"})
@@ -43,7 +43,7 @@ def _references(request: Request, image_list: str) -> Iterator[Reference]:
     images, labels = (
         [
             name
-            for _, line in _documents.read_lines(request.tree.file(path))
+            for _, line in documents.read_lines(request.tree.file(path))
             for name in _PATH.findall(line)
         ]
         for path in (image_list, label_list)

@@ -7,9 +7,9 @@ from array import array
 from collections.abc import Sequence
 from typing import NoReturn
 
-from .. import _documents
+from .._codecs import documents
 from .._errors import DataError
-from .._reference import File
+from .._model.reference import File
 
 # The opcodes that a list of integers takes, in any protocol. Of the others, even one that runs no
 # code can make the unpickler fill gigabytes.
@@ -25,7 +25,7 @@ class _PlainUnpickler(pickle.Unpickler):
 
 
 def read_index(file: File) -> Sequence[int]:
-    data = _documents.read_bytes(file)
+    data = documents.read_bytes(file)
     try:
         if not _ONLY_INTEGERS.match(data):
             raise pickle.UnpicklingError("it holds something else, or is cut off")

@@ -7,7 +7,7 @@ import lmdb
 from msgspec.structs import replace
 
 from .._errors import DataError, UsageError
-from .._reference import File, Reference, Skip
+from .._model.reference import File, Reference, Skip
 from .._storage import databases, paths
 from .base import Listing, Part, Request
 from .pickled_index import read_index

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from .. import _documents
+from .._codecs import documents
 from .._errors import DataError, UsageError
 from .._storage import paths
 from . import yolo_labels
@@ -32,7 +32,7 @@ def read(request: Request) -> Listing:
         raise UsageError(
             f"{request.input} holds {len(found)} dataset YAML files; point --input at one"
         )
-    document = _documents.read_yaml(request.tree.file(found[0]), typed=False)
+    document = documents.read_yaml(request.tree.file(found[0]), typed=False)
     if not isinstance(document, dict):
         raise DataError(f"{found[0]} must be a mapping with `train`, `val` and `names`")
     values = {

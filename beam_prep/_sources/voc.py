@@ -7,9 +7,10 @@ from xml.etree.ElementTree import Element
 
 from msgspec.structs import replace
 
-from .. import _documents, _storage
+from .. import _storage
+from .._codecs import documents
 from .._errors import BadSample, DataError
-from .._reference import Annotation, File, Reference
+from .._model.reference import Annotation, File, Reference
 from .._storage import paths
 from . import voc_layout
 from .base import Listing, Request, numeric_id, rejected, stated_size, unpaired
@@ -96,9 +97,9 @@ def _read_records(request: Request, folders: list[str]) -> dict[str, _Record | B
     found = (path for folder in folders for path in request.tree.files_below(folder, (".xml",)))
     files = map(request.tree.file, found)
     records: dict[str, _Record | BadSample] = {}
-    for file, content in _storage.ahead((file, _documents.read_later(file)) for file in files):
+    for file, content in _storage.ahead((file, documents.read_later(file)) for file in files):
         try:
-            records[file.path] = _parse(file, _documents.parse_xml(file, content()))
+            records[file.path] = _parse(file, documents.parse_xml(file, content()))
         except BadSample as problem:
             records[file.path] = problem.with_traceback(None)
     return records
@@ -139,7 +140,7 @@ def _reference(
     file = bare.annotation or bare.image
     for number, name in enumerate(record.names):
         if name not in positions:
-            line = _documents.xml_line(file, "object", number)
+            line = documents.xml_line(file, "object", number)
             fact = f"class {name!r} is not in the class list; add it there, or pass --classes"
             return rejected(bare, BadSample("unknown_class", f"{file.path} line {line}: {fact}"))
     objects = tuple(
@@ -158,7 +159,7 @@ def _parse(file: File, root: Element) -> _Record:
             _number(element, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax")
         )
         if x1 is None or y1 is None or x2 is None or y2 is None or not _text(element, "name"):
-            place = f"{file.path} line {_documents.xml_line(file, 'object', number)}"
+            place = f"{file.path} line {documents.xml_line(file, 'object', number)}"
             fact = "an object needs a name and a bndbox of four numbers, such as 12 or 12.5"
             raise BadSample("bad_annotation", f"{place}: {fact}")
         names.append(_text(element, "name"))

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from .. import _documents
+from .._codecs import documents
+from .._codecs.images import SUFFIXES
 from .._errors import UsageError
-from .._images import SUFFIXES
-from .._reference import Reference, Skip
+from .._model.reference import Reference, Skip
 from .._storage import paths
 from .._storage.tree import folded
 from .base import Request
@@ -43,7 +43,7 @@ def split_lists(request: Request, base: str, task: str) -> dict[str, list[str]]:
     lists = {}
     for path in files:
         name = paths.stem(path)
-        lines = [line for _, line in _documents.read_lines(request.tree.file(path))]
+        lines = [line for _, line in documents.read_lines(request.tree.file(path))]
         # Per-class lists, such as cat_train.txt, add a column.
         per_class = "_" in name and all(_CLASS_FLAG.search(line) for line in lines)
         is_asked_for = path == request.input or name == request.split

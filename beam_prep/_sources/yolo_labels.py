@@ -7,10 +7,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from .. import _documents, _storage
+from .. import _storage
+from .._codecs import documents
+from .._codecs.images import SUFFIXES
 from .._errors import BadSample, DataError
-from .._images import SUFFIXES
-from .._reference import Annotation, File, Reference
+from .._model.reference import Annotation, File, Reference
 from .._storage import paths
 from .base import Listing, Request, is_class_file, rejected, unpaired
 from .list_lines import class_position
@@ -44,7 +45,7 @@ def _references(request: Request, entry: str) -> Iterator[Reference]:
     if folder := tree.folder(entry):
         images = [tree.file(path) for path in tree.files_below(folder, SUFFIXES)]
     else:
-        names = [line for _, line in _documents.read_lines(tree.file(entry))]
+        names = [line for _, line in documents.read_lines(tree.file(entry))]
         folders = [request.images] if request.images else [paths.parent(entry), request.root]
         images = list(map(tree.locator(names, folders), names))
     labels = [label_file(request, image.path) for image in images]
@@ -78,7 +79,7 @@ def _with_labels(
     class_count: int, outlined: bool, keypoints: bool, references: list[Reference]
 ) -> Iterator[Reference]:
     files = [reference.annotation or File("") for reference in references]
-    contents = _storage.ahead(map(_documents.read_later, files))
+    contents = _storage.ahead(map(documents.read_later, files))
     for reference, file, content in zip(references, files, contents, strict=True):
         if reference.skip or not file.exists:  # No label file means no objects.
             yield reference
@@ -86,7 +87,7 @@ def _with_labels(
         try:
             objects = tuple(
                 _annotation(line, class_count, f"{file.path} line {number}", outlined, keypoints)
-                for number, line in _documents.parse_lines(file, content())
+                for number, line in documents.parse_lines(file, content())
             )
         except BadSample as problem:
             yield rejected(reference, problem)

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Protocol, TypeVar
 
 from .._errors import RunError
-from .._reference import File
+from .._model.reference import File
 from . import bucket, local
 from .paths import is_local
 from .plain_http import Answer

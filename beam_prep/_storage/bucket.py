@@ -12,7 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 from .._errors import UsageError
-from .._reference import File
+from .._model.reference import File
 from .plain_http import Answer, Request
 
 EXTRAS = {"s3": "aws", "gs": "gcp"}

@@ -10,7 +10,7 @@ import threading
 import lmdb
 
 from .._errors import DataError, RunError
-from .._reference import File
+from .._model.reference import File
 from . import failing_to, local, paths, read_pieces
 
 _lock = threading.Lock()

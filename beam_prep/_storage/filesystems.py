@@ -8,7 +8,7 @@ from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 from .._errors import UsageError
-from .._reference import File
+from .._model.reference import File
 
 
 @contextmanager

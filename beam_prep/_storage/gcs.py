@@ -10,7 +10,7 @@ from google.cloud.storage import Client
 from google.cloud.storage.fileio import BlobWriter
 from google.cloud.storage.retry import DEFAULT_RETRY
 
-from .._reference import File
+from .._model.reference import File
 from .bucket import PART, Buckets, PartedUpload, listed_file, split
 from .plain_http import Origin, Request
 

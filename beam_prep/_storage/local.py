@@ -10,7 +10,7 @@ import stat as modes
 from contextlib import suppress
 from typing import IO, Any
 
-from .._reference import File
+from .._model.reference import File
 
 _BLOCK = 32 << 10
 _ZEROS = bytes(_BLOCK)

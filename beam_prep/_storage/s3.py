@@ -17,7 +17,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError
 from botocore.handlers import add_expect_header
 
-from .._reference import File
+from .._model.reference import File
 from . import READ_AHEAD
 from .bucket import Buckets, PartedUpload, byte_range, listed_file, split
 from .plain_http import Origin, Request

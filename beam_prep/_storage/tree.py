@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from .._errors import RunError
-from .._reference import File
+from .._model.reference import File
 from . import failing_to, local, paths, stat, walk
 
 OWN_FOLDER = ".beam_prep"

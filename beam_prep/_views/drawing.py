@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
+from ..transforms._kernels.segments import segment_bitmap
 from ..transforms._sample import IGNORE, Array, Objects, Size
-from ..transforms._segments import segment_bitmap
+from ..transforms._scene import Scene, class_name
 from .lettering import fit_line
-from .scene import Scene, class_name
 
 Colour = tuple[int, int, int]
 

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from .._batch import Batch
+from .._codecs.images import decode_image
 from .._errors import DataError
-from .._images import decode_image
-from .._job import Job
-from .._reference import Dataset, Reference
-from .._stages.augmenting import augment
-from .._stages.batching import cut_batches
-from .._stages.decoding import decode
-from .._stages.encoding import encode
-from .._stages.screening import inspect
-from .._stages.serial import list_references, plan_shards
-from .scene import Scene
+from .._job.job import Job
+from .._model.batch import Batch
+from .._model.reference import Dataset, Reference
+from .._planning.batching import cut_batches
+from .._planning.screening import inspect
+from .._planning.serial import list_references, plan_shards
+from .._preparing.augmenting import augment
+from .._preparing.decoding import decode
+from .._preparing.encoding import encode
+from ..transforms._scene import Scene
 from .unpacking import Unpacker
 
 

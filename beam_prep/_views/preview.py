@@ -8,13 +8,13 @@ from statistics import median
 from PIL import Image, ImageDraw
 
 from .._errors import UsageError
-from .._job import Job
+from .._job.job import Job
 from ..transforms._sample import IGNORE, Size
+from ..transforms._scene import Scene, class_name
 from .drawing import class_colour, draw, fitted, mask_classes
 from .first_samples import FirstSamples, Pair, first_samples
 from .lettering import fit_line
 from .saving import check_suffix, save
-from .scene import Scene, class_name
 
 _MOST = 200
 _TILE_WIDTH, _COLUMNS = 372, 2

@@ -13,17 +13,17 @@ import numpy as np
 from PIL import Image
 
 from .. import _storage
+from .._model.reference import Finding
 from .._output.manifest import FINDINGS, FieldEntry, Manifest, damaged
 from .._output.reader import StoredOutput
-from .._reference import Finding
 from .._storage import paths
 from ..transforms._sample import IGNORE
+from ..transforms._scene import Scene, class_name
 from . import charts
 from .charts import Bar
 from .drawing import draw
 from .reproducing import RECIPE_FILE, reproduction
 from .saving import check_suffix, save
-from .scene import Scene, class_name
 from .survey import Statistics, moments, survey
 from .unpacking import Unpacker
 

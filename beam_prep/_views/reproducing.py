@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from .._errors import UsageError
+from .._model.settings import LOCATIONS, Settings, flag
 from .._output.claim import load_claim
 from .._output.manifest import Manifest
 from .._recipes import NAMES
 from .._recipes.recipe import RECIPE_VERSION, Recipe, load_recipe
-from .._settings import LOCATIONS, Settings, flag
 
 RECIPE_FILE = "recipe.yaml"
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._output.reader import StoredOutput
 from ..transforms._sample import Array, Size
+from ..transforms._scene import Scene
 from .drawing import mask_classes
-from .scene import Scene
 from .unpacking import Unpacker
 
 MOST_SAMPLES = 5000

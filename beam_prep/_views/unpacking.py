@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from .._images import decode_image, decode_mask
+from .._codecs.images import decode_image, decode_mask
+from ..transforms._arrangements.tensor import ImageTensor
 from ..transforms._sample import Array, Objects
-from ..transforms._tensor import ImageTensor
-from .scene import Scene
+from ..transforms._scene import Scene
 
 _Fields = Mapping[str, Any]
 _CORNERS = [f"image/object/bbox/{name}" for name in ("xmin", "ymin", "xmax", "ymax")]

@@ -26,9 +26,9 @@ def with_pillow(data: bytes) -> bytes:
 
 
 def with_ours(data: bytes) -> bytes:
-    from beam_prep._images import decode_image
+    from beam_prep._codecs.images import decode_image
     from beam_prep.transforms import Resize, Sample
-    from beam_prep.transforms._encoding import encode_image
+    from beam_prep.transforms._kernels.encoding import encode_image
 
     sample = Resize(SIDE, "letterbox")(Sample("", decode_image(data, "").pixels), None)
     return encode_image(sample.image, "jpeg", QUALITY)

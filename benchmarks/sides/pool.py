@@ -7,16 +7,16 @@ from multiprocessing import get_context
 import cv2
 
 from beam_prep import Job
-from beam_prep._stages.augmenting import augment
-from beam_prep._stages.batching import cut_batches
-from beam_prep._stages.decoding import decode
-from beam_prep._stages.encoding import encode
-from beam_prep._stages.finishing import write_manifest
-from beam_prep._stages.serial import list_references, plan_shards
-from beam_prep._stages.writing import Done, ShardSequence, claim_output
+from beam_prep._planning.batching import cut_batches
+from beam_prep._planning.serial import list_references, plan_shards
+from beam_prep._preparing.augmenting import augment
+from beam_prep._preparing.decoding import decode
+from beam_prep._preparing.encoding import encode
+from beam_prep._writing.finishing import write_manifest
+from beam_prep._writing.shards import FinishedShard, ShardSequence, claim_output
 
 
-def write_shard(shard: int) -> Done | None:
+def write_shard(shard: int) -> FinishedShard | None:
     sequence = ShardSequence(job)
     for batch in cut_batches(job, plan, shard, shards[shard]):
         done = sequence.add(encode(augment(decode(batch, job._needs), job), job))

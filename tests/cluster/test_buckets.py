@@ -15,9 +15,9 @@ from apache_beam.io.filesystems import FileSystems
 import beam_prep
 from beam_prep import _storage
 from beam_prep._errors import RunError, UsageError
+from beam_prep._model.reference import File
 from beam_prep._output.integrity import verify
-from beam_prep._reference import File
-from beam_prep._stages.serial import list_references
+from beam_prep._planning.serial import list_references
 from beam_prep._storage import bucket as clients
 from beam_prep._storage import databases
 from beam_prep._storage.staged import StagedFile, write_whole

@@ -10,7 +10,7 @@ import beam_prep
 from beam_prep._formats import tfrecord
 from beam_prep._formats.framing import read_records
 from beam_prep._recipes import NAMES
-from beam_prep.transforms._tensor import ImageTensor
+from beam_prep.transforms._arrangements.tensor import ImageTensor
 from tests.support.comparing import assert_equal
 from tests.support.running import prepare, write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from beam_prep._demo import write_demo_dataset
+from beam_prep._cli.demo_dataset import write_demo_dataset
 from tests.support.running import write
 
 

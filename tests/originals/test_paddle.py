@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from beam_prep import Job
-from beam_prep._stages.decoding import decode
-from beam_prep._stages.encoding import encode
-from beam_prep._stages.serial import list_references, plan_batches
+from beam_prep._planning.serial import list_references, plan_batches
+from beam_prep._preparing.decoding import decode
+from beam_prep._preparing.encoding import encode
 from beam_prep.transforms import RandomBatchSize, RandomIouCrop, Resize, apply
-from beam_prep.transforms._cropping import crop_to_window
+from beam_prep.transforms._operations.cropping import crop_to_window
 from tests.originals import paddle_operators as paddle
 from tests.support.draws import Replay
 from tests.support.running import prepare

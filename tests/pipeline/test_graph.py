@@ -8,7 +8,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 
 import beam_prep as bp
-from beam_prep._steps.graphs import prepare
+from beam_prep._beam.graphs import prepare
 from tests.support.running import digests, write
 
 MIXUP = {"batch_size": 2, "epochs": 2, "shards": 5, "set": {"size": 64, "sizes": [32, 64]}}

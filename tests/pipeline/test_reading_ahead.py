@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from beam_prep import Batch, File, Reference
-from beam_prep._stages.decoding import BatchDecoder
+from beam_prep._preparing.decoding import BatchDecoder
 from tests.sources.reading import JPEG
 
 PLAN = SimpleNamespace(dataset=SimpleNamespace(boxes="", root=""))

@@ -10,8 +10,8 @@ import yaml
 
 import beam_prep
 from beam_prep._cli.arguments import _parser
+from beam_prep._model.settings import Settings
 from beam_prep._recipes import NAMES, builtin_path
-from beam_prep._settings import Settings
 
 
 def parameters_of(function):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beam_prep.transforms._segments import segment_bitmap
+from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.sources.reading import JPEG, coco_json, encoded, lay_out, read, voc_object, voc_xml
 from tests.support.running import findings_of, prepare, write
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from beam_prep import DataError, _images
+from beam_prep import DataError
+from beam_prep._codecs import images
 from tests.sources.reading import JPEG, encoded, lay_out, read
 from tests.support.datasets import picture
 from tests.support.running import prepare
@@ -117,8 +118,8 @@ def test_real_odd_images_agree_on_every_decoder(data, monkeypatch):
     folder = data / "odd_images"
     found = read(folder, "ssd-test")
     assert (len(found.samples), found.skips) == (43, {})
-    monkeypatch.setattr(_images, "_decode_jpeg", lambda *_: None)
-    monkeypatch.setattr(_images, "_png_kind", lambda _: None)
+    monkeypatch.setattr(images, "_decode_jpeg", lambda *_: None)
+    monkeypatch.setattr(images, "_png_kind", lambda _: None)
     for key, slow in read(folder, "ssd-test").samples.items():
         np.testing.assert_array_equal(found.samples[key].image, slow.image, key)
         assert abs(slow.image - by_pillow((folder / key).read_bytes())).max() <= 1, key

@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from beam_prep import DataError, _limits
+from beam_prep import DataError
+from beam_prep._codecs import limits
 from tests.sources.reading import JPEG, coco_json, lay_out, png_chunk, read, voc_object, voc_xml
 from tests.support import PROJECT
 from tests.support.datasets import text_lmdb
@@ -51,14 +52,14 @@ def oversized():
         "PPM": b"P6 90000 90000 255\n",
     }
     aliases = "".join(f"k{n + 1}: &k{n + 1} [{f'*k{n}, ' * 9}]\n" for n in range(12))
-    points = [0.5] * (2 * _limits.POLYGON_POINTS + 2)
+    points = [0.5] * (2 * limits.POLYGON_POINTS + 2)
     nested = '{"images": [], "info": ' + "[" * 200_000
     pixels, size, depth, count = "more pixels than", "bytes; the limit", "nests deeper", "more than"
     return {
         name: ({"a.jpg": data, "a.xml": voc_xml()}, pixels) for name, data in pictures.items()
     } | {
-        "picture file": ({"a.jpg": _limits.IMAGE_FILE_BYTES + 1, "a.xml": voc_xml()}, size),
-        "XML size": ({"a.xml": _limits.SAMPLE_ANNOTATION_BYTES + 1}, size),
+        "picture file": ({"a.jpg": limits.IMAGE_FILE_BYTES + 1, "a.xml": voc_xml()}, size),
+        "XML size": ({"a.xml": limits.SAMPLE_ANNOTATION_BYTES + 1}, size),
         "XML depth": ({"a.xml": voc_xml("<a>" * 70, "</a>" * 70)}, depth),
         "XML of 900,000 levels": ({"a.xml": voc_xml("<a>" * 900_000, "</a>" * 900_000)}, depth),
         "XML elements": ({"a.xml": voc_xml("<a/>" * 4_000_000)}, count),
@@ -67,7 +68,7 @@ def oversized():
         "YAML size": ({"d.yaml": YAML + "x: [" + "1," * 4_000_000 + "]"}, size),
         "YAML depth": ({"d.yaml": YAML + "x: " + "[" * 100_000}, depth),
         "YAML aliases": ({"d.yaml": YAML + "k0: &k0 [x]\n" + aliases}, count),
-        "JSON size": ({"a.json": _limits.DATASET_ANNOTATION_BYTES + 1}, size),
+        "JSON size": ({"a.json": limits.DATASET_ANNOTATION_BYTES + 1}, size),
         "JSON depth": ({"a.json": nested}, depth),
         "COCO polygon": ({"a.json": coco_json(["a.jpg"], [{"segmentation": [points]}])}, "points"),
         "YOLO polygon": ({"d.yaml": YAML, "a.txt": " ".join(map(str, [0, *points]))}, "points"),

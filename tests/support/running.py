@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 from beam_prep import Job
-from beam_prep._stages.augmenting import augment
-from beam_prep._stages.decoding import decode
-from beam_prep._stages.encoding import encode
-from beam_prep._stages.finishing import write_manifest
-from beam_prep._stages.serial import list_references, plan_batches
-from beam_prep._stages.writing import ShardSequence, claim_output
+from beam_prep._planning.serial import list_references, plan_batches
+from beam_prep._preparing.augmenting import augment
+from beam_prep._preparing.decoding import decode
+from beam_prep._preparing.encoding import encode
+from beam_prep._writing.finishing import write_manifest
+from beam_prep._writing.shards import ShardSequence, claim_output
 
 COMMAND = [sys.executable, "-P", "-m", "beam_prep"]
 

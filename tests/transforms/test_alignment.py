@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_prep import transforms as t
-from beam_prep.transforms._boxes import clip_polygon
-from beam_prep.transforms._geometry import turn_objects, turn_pixels
-from beam_prep.transforms._segments import segment_bitmap
+from beam_prep.transforms._kernels.boxes import clip_polygon
+from beam_prep.transforms._kernels.geometry import turn_objects, turn_pixels
+from beam_prep.transforms._kernels.segments import segment_bitmap
 
 BLACK = 0, 0, 0
 sides = st.integers(150, 260)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beam_prep.transforms._resample import resample_image
+from beam_prep.transforms._kernels.resample import resample_image
 from tests.support import datasets
 
 KERNELS = {"bicubic": Image.Resampling.BICUBIC, "lanczos": Image.Resampling.LANCZOS}

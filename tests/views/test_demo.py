@@ -1,10 +1,10 @@
-from beam_prep import _demo
-from beam_prep._demo import write_demo_dataset
+from beam_prep._cli import demo_dataset
+from beam_prep._cli.demo_dataset import write_demo_dataset
 from tests.support.running import digests, prepare
 
 
 def test_the_dataset_is_sound_and_only_what_changed_is_rewritten(tmp_path, monkeypatch):
-    monkeypatch.setattr(_demo, "_PICTURES", 12)
+    monkeypatch.setattr(demo_dataset, "_PICTURES", 12)
     write_demo_dataset(str(tmp_path))
     batches, findings = prepare("tf-detection", tmp_path, split="train", set={"masks": True})
     assert (len(batches), findings) == (12, [])

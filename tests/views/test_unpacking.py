@@ -5,13 +5,13 @@ import pytest
 import yaml
 
 import beam_prep
+from beam_prep._planning.serial import list_references, plan_batches
+from beam_prep._preparing.augmenting import augment
+from beam_prep._preparing.decoding import decode
 from beam_prep._recipes import builtin_path
-from beam_prep._stages.augmenting import augment
-from beam_prep._stages.decoding import decode
-from beam_prep._stages.serial import list_references, plan_batches
 from beam_prep._views.report import write_report
 from beam_prep._views.unpacking import Unpacker
-from beam_prep.transforms._segments import segment_bitmap
+from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.support.running import write
 
 PADDED = {"split": "train", "batch_size": 3, "remainder": "pad"}

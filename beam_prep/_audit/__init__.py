@@ -1,0 +1,1 @@
+"""What `beam-prep check` finds out about a dataset."""

@@ -1,0 +1,36 @@
+"""The pipelines behind `run` and `check`. Every runner gets these very graphs."""
+
+from typing import Any
+
+import apache_beam as beam
+
+from .._audit.checking import record_problems
+from .._job.job import Job
+from . import Augment, Decode, Encode, PlanBatches, ReadListing, Screen, WriteManifest, WriteShards
+from .base import JobFn
+from .read_listing import GroupNeighbours, open_group
+
+
+def prepare(pipeline: beam.Pipeline, job: Job) -> None:
+    references = pipeline | ReadListing(job)
+    if job._settings.tolerates_bad_samples:
+        references |= Screen(job)
+    _ = (
+        references
+        | PlanBatches(job, resume=True)
+        | Decode(job)
+        | Augment(job)
+        | Encode(job)
+        | WriteShards(job)
+        | WriteManifest(job)
+    )
+
+
+def check(pipeline: beam.Pipeline, job: Job) -> None:
+    """The job's output is a scratch folder, which gets the problems of each group of samples."""
+    _ = pipeline | ReadListing(job) | GroupNeighbours(job) | beam.ParDo(_CheckFn(job))
+
+
+class _CheckFn(JobFn):
+    def process(self, group: Any) -> None:
+        record_problems(self.job, *open_group(self.job, group))

@@ -1,0 +1,64 @@
+"""Decode, Augment and Encode: one batch at a time, fused, so that pixels are never shuffled."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+
+from .._model.batch import Batch
+from .._preparing.augmenting import augment
+from .._preparing.decoding import BatchDecoder
+from .._preparing.encoding import encode
+from .base import JobFn, JobTransform, at_bundle_end, counter
+
+
+class Decode(JobTransform):
+    """Read and decode each batch's `references` into `samples`. A bad sample fails the job."""
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | beam.ParDo(_DecodeFn(self._job))
+
+
+class _DecodeFn(JobFn):
+    def start_bundle(self) -> None:
+        self._decoder = BatchDecoder(self.job._needs)
+        self._decoded = counter("decoded")
+
+    def process(self, batch: Batch) -> Iterator[Batch]:
+        self._decoded.inc(len(batch.references))
+        yield from self._decoder.add(batch)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        yield from map(at_bundle_end, self._decoder.finish())
+
+
+class Augment(JobTransform):
+    """Apply the recipe's operations to each batch's `samples`, with draws fixed by the seed."""
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | beam.ParDo(_AugmentFn(self._job))
+
+
+class _AugmentFn(JobFn):
+    def start_bundle(self) -> None:
+        self._augmented = counter("augmented")
+
+    def process(self, batch: Batch) -> Iterator[Batch]:
+        self._augmented.inc(len(batch.samples))
+        yield augment(batch, self.job)
+
+
+class Encode(JobTransform):
+    """Arrange each batch's `samples` as the recipe's `fields`, padding it if asked."""
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | beam.ParDo(_EncodeFn(self._job))
+
+
+class _EncodeFn(JobFn):
+    def start_bundle(self) -> None:
+        self._encoded = counter("encoded")
+
+    def process(self, batch: Batch) -> Iterator[Batch]:
+        self._encoded.inc(len(batch.samples))
+        yield encode(batch, self.job)

@@ -1,0 +1,1 @@
+"""Turning files' bytes into pictures, text and documents, within stated limits."""

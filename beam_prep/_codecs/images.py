@@ -1,0 +1,204 @@
+"""Decoding pictures and masks.
+
+Plain JPEGs and PNGs go to the fastest decoders that give Pillow's very pixels; Pillow takes the
+rest. A picture always comes out as 8-bit RGB, with transparency blended onto white.
+"""
+
+import io
+import re
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import kornia_rs
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+
+from .._errors import BadSample
+from ..transforms._sample import Array
+from . import limits
+
+_JPEG_SUFFIXES = ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"
+SUFFIXES = frozenset(
+    [*_JPEG_SUFFIXES, ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm"]
+)
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+_PNG = b"\x89PNG\r\n\x1a\n"
+_PNG_END = b"IEND\xaeB`\x82"
+_PGM_HEADER = re.compile(rb"P[25](?:(?:\s|#[^\r\n]*+)+(\d+)){3}")
+# Faults that libjpeg warns about although every pixel is there.
+_HARMLESS = ("extraneous bytes", "unknown JFIF", "Unknown Adobe", "Invalid SOS", "subsampling")
+
+# We apply a limit of our own, before any pixel is decoded.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin)")
+
+
+class Decoded(NamedTuple):
+    """Pixels as they are stored, with the EXIF orientation that turns them upright."""
+
+    pixels: Array
+    orientation: int
+    format: str
+    is_plain: bool
+    """Whether the file is an 8-bit RGB JPEG or PNG that any decoder reads to these pixels."""
+
+
+def decode_image(data: bytes, name: str) -> Decoded:
+    with _decoding(name):
+        if data.startswith(b"\xff\xd8"):
+            if (pixels := _decode_jpeg(data, name)) is not None:
+                return pixels
+        elif _png_kind(data) == (8, 2):
+            return Decoded(_decode_png(data, name, "rgb"), 1, "png", True)
+        image = _open(data, name)
+        format = "jpeg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
+        return Decoded(_to_rgb(image), _orientation(image), format, False)
+
+
+def decode_mask(data: bytes, name: str) -> Decoded:
+    """Class ids, as stored: a palette's indices, and grey levels that are never scaled."""
+    with _decoding(name):
+        if _png_kind(data) == (8, 0):
+            return Decoded(_decode_png(data, name, "mono")[..., 0], 1, "png", True)
+        image = _open(data, name)
+        if kind := _lossy_kind(image, data):
+            raise BadSample("bad_mask", f"{name} is a {kind}, which blurs ids; save masks as PNG")
+        ids = np.asarray(image.convert("L") if image.mode == "1" else image)
+        if image.mode == "1":
+            ids = ids // 255
+        elif image.mode in ("L", "I") and (top := _top_level(image, data)) not in (255, 65535):
+            # Pillow spreads fewer levels over the whole range.
+            ids = np.rint(ids * (top / (255 if top < 255 else 65535)))
+        elif ids.ndim == 3:
+            is_deep = image.format == "PNG" and data[24] == 16
+            if is_deep or (ids[..., : 3 if ids.shape[2] > 2 else 1] != ids[..., :1]).any():
+                fact = "holds colours, not class ids; save it as a grey or palette PNG"
+                raise BadSample("bad_mask", f"{name} {fact}")
+            ids = ids[..., 0]
+        if ids.dtype.kind != "u" and (ids != ids.astype(np.uint16)).any():
+            raise BadSample("bad_mask", f"{name} holds values that are not ids from 0 to 65535")
+        ids = np.ascontiguousarray(ids, np.uint8 if ids.max() < 256 else np.uint16)
+        return Decoded(ids, _orientation(image), str(image.format).lower(), False)
+
+
+def _lossy_kind(image: Image.Image, data: bytes) -> str | None:
+    if image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg":
+        return "JPEG"
+    return "lossy WebP" if image.format == "WEBP" and b"VP8L" not in data else None
+
+
+def _top_level(image: Image.Image, data: bytes) -> int:
+    """The highest grey level that the file can hold, where that is under 8 or 16 bits' worth."""
+    if image.format == "PPM" and (header := _PGM_HEADER.match(data)):
+        return int(header[1])
+    bits = data[24] if image.format == "PNG" else 8
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        bits = image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (8,))[0]
+    return (1 << min(bits, 8)) - 1
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    # The bytes are already in memory, so whatever a decoder raises is a fault of the file.
+    try:
+        yield
+    except (BadSample, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise _too_large(name) from None
+    except UnidentifiedImageError:
+        raise BadSample("corrupt_image", f"{name} is not an image in a known format") from None
+    except Exception as error:
+        raise BadSample("corrupt_image", f"{name} is corrupt or cut off ({error})") from None
+
+
+def _too_large(name: str) -> BadSample:
+    return BadSample(
+        "too_large", f"{name} has more pixels than the limit of {limits.IMAGE_PIXELS:,}"
+    )
+
+
+def _check_pixels(height: int, width: int, name: str) -> None:
+    if height * width > limits.IMAGE_PIXELS:
+        raise _too_large(name)
+
+
+def _decode_jpeg(data: bytes, name: str) -> Decoded | None:
+    """None if the file is sound but needs Pillow, which would pass over a damaged one."""
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        _check_pixels(height, width, name)
+        is_ink = colours in ("CMYK", "YCCK")
+        pixels = simplejpeg.decode_jpeg(data, "CMYK" if is_ink else "RGB")
+    except KeyError:  # A chroma layout that simplejpeg has no name for.
+        return None
+    except ValueError as error:
+        if any(fault in str(error) for fault in _HARMLESS):
+            return None
+        raise
+    if is_ink:
+        return None
+    orientation = _orientation(Image.open(io.BytesIO(data))) if b"Exif\0" in data else 1
+    return Decoded(pixels, orientation, "jpeg", colours != "Gray" and orientation == 1)
+
+
+def _png_kind(data: bytes) -> tuple[int, int] | None:
+    """Bit depth and colour type, for a PNG without transparency, orientation or animation."""
+    if not data.startswith(_PNG):
+        return None
+    position = len(_PNG)
+    while position + 8 <= len(data):
+        length, chunk = struct.unpack_from(">I4s", data, position)
+        if chunk in (b"tRNS", b"eXIf", b"acTL"):
+            return None
+        if chunk == b"IEND":
+            return data[24], data[25]
+        position += length + 12
+    return None
+
+
+def _decode_png(data: bytes, name: str, mode: str) -> Array:
+    width, height = struct.unpack_from(">II", data, 16)
+    _check_pixels(height, width, name)
+    pixels: Array = kornia_rs.io.decode_image_png_u8(data, (height, width), mode)
+    return pixels
+
+
+def _open(data: bytes, name: str) -> Image.Image:
+    image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    _check_pixels(image.height, image.width, name)
+    if image.format == "PNG":
+        if _PNG_END not in data:
+            raise ValueError("it has no end marker")
+        # Loading alone does not check the pixel data's checksums.
+        Image.open(io.BytesIO(data)).verify()
+    image.load()
+    return image
+
+
+def _orientation(image: Image.Image) -> int:
+    """From EXIF alone, as browsers read it. Pillow has already turned a TIFF."""
+    try:
+        exif = Image.Exif()
+        exif.load(image.info.get("exif", b""))
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, OSError, ValueError, struct.error):
+        return 1
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _to_rgb(image: Image.Image) -> Array:
+    if image.mode == "F":
+        raise ValueError("floating-point pixels have no set range; convert it to 8 or 16 bits")
+    if image.mode.startswith("I"):
+        # Pillow would clip. The high byte is what it takes of 16-bit colour.
+        levels = np.asarray(image).clip(0, 65535)
+        grey = np.where(levels == image.info.get("transparency"), 255, levels >> 8)
+        image = Image.fromarray(grey.astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image.convert("RGB"))

@@ -1,0 +1,1 @@
+"""A job: a recipe, an input, an output and settings, checked together."""

@@ -1,0 +1,1 @@
+"""The data model: what flows through the pipeline, and the arithmetic that orders it."""

@@ -1,0 +1,55 @@
+"""The element that flows from planning to writing."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Struct
+
+from ..transforms._sample import Replaceable, Sample
+from .layout import Layout
+from .reference import Dataset, Finding, Reference
+
+
+class Plan(Struct, frozen=True):
+    """What is known once everything has been listed."""
+
+    dataset: Dataset
+    layout: Layout
+    listed: int
+    """In each epoch, skipped samples included."""
+    input_digest: str
+    label_total: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Batch(Replaceable):
+    """One batch on its way: planning gives `references`, decoding `samples`, encoding `fields`.
+
+    A step of your own may `replace` the samples or the fields, but must keep their number.
+    A padding slot has the key "".
+    """
+
+    number: int
+    """Its place in the whole output."""
+    references: list[Reference]
+    samples: list[Sample] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+    _plan: Plan = field(kw_only=True, repr=False)
+    _partners: list[Reference] = field(default_factory=list, repr=False)
+    _findings: list[Finding] = field(default_factory=list, repr=False)
+    _keys: list[str] = field(default_factory=list, repr=False)
+    """As written, padding included."""
+    _repeats: int = 0
+    """Slots that hold a second copy of a sample."""
+    _fingerprint: str = ""
+    """Of its shard."""
+    _kept_receipt: int | None = None
+    """Set, to the receipt's checksum, if this only stands for a shard that is already written."""
+
+    @property
+    def epoch(self) -> int:
+        return self.number // self._plan.layout.batches_per_epoch
+
+    @property
+    def shard(self) -> int:
+        return self._plan.layout.shard_of(self.number)

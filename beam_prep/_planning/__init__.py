@@ -1,0 +1,1 @@
+"""From an input to numbered batches of references, as plain functions."""

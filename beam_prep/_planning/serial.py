@@ -1,0 +1,47 @@
+"""The planning functions in a plain loop, for previews and tests. Jobs always run on Beam."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from .._job.job import Job
+from .._model.batch import Batch, Plan
+from .._model.reference import Reference
+from .batching import cut_batches
+from .listing import load_part, open_listing
+from .ordering import Bucketer, place
+from .planning import make_plan
+
+
+def list_references(job: Job) -> Iterator[Reference]:
+    dataset, parts = open_listing(job)
+    for start, part in parts:
+        yield from load_part(job, dataset, start, part)
+
+
+def plan_shards(job: Job, references: Iterable[Reference]) -> tuple[Plan, dict[int, list[bytes]]]:
+    """The plan, and what `cut_batches` takes for each shard."""
+    bucketer, tallies = Bucketer(job), []
+    buckets, shards = defaultdict(list), defaultdict(list)
+
+    def flush() -> None:
+        tally, blobs = bucketer.flush()
+        tallies.append(tally)
+        for bucket, blob in blobs:
+            buckets[bucket].append(blob)
+
+    for reference in references:
+        if bucketer.add(reference):
+            flush()
+    flush()
+    plan, starts = make_plan(job, tallies)
+    for bucket, blobs in buckets.items():
+        for shard, blob in place(job, plan.layout, bucket, starts[bucket], blobs):
+            shards[shard].append(blob)
+    return plan, dict(sorted(shards.items()))
+
+
+def plan_batches(job: Job, references: Iterable[Reference]) -> Iterator[Batch]:
+    """Shard by shard."""
+    plan, shards = plan_shards(job, references)
+    for shard, blobs in shards.items():
+        yield from cut_batches(job, plan, shard, blobs)

@@ -1,0 +1,1 @@
+"""From a batch of references to its fields: decode, augment and encode."""

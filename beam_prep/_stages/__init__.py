@@ -1,1 +1,0 @@
-"""The work of each pipeline step as plain functions, which know nothing of Beam."""

@@ -1,0 +1,1 @@
+"""From encoded batches to shards, receipts and the manifest."""

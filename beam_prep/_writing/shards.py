@@ -1,0 +1,149 @@
+"""Claiming the output, and writing one shard after another."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from .._errors import RunError, UsageError
+from .._formats import FORMATS
+from .._formats.base import ShardWriter, Target
+from .._job.job import Job
+from .._model.batch import Batch, Plan
+from .._output.claim import Claim, Folder, remove
+from .._output.manifest import FINDINGS, MANIFEST, describe_target
+from .._output.receipts import Receipt, leave_receipt, merge_shapes
+from .._planning.screening import VERDICTS
+from .._preparing.encoding import context_of
+from .._storage import paths
+
+
+class FinishedShard(NamedTuple):
+    """A finished shard. The first also carries the plan, for the manifest."""
+
+    shard: int
+    receipt_checksum: int
+    plan: Plan | None
+
+
+def output_of(job: Job) -> str:
+    if job.output is None:
+        raise UsageError("this step writes files, so the Job needs an output")
+    return job.output
+
+
+def target_of(job: Job, plan: Plan) -> Target:
+    identity, split, is_per_sample = job._identity, plan.dataset.split, job._recipe.is_per_sample
+    return describe_target(
+        output_of(job),
+        split,
+        plan.layout,
+        job._fields,
+        is_per_sample,
+        identity["recipe"],
+        identity["settings"],
+    )
+
+
+def side_files(job: Job, plan: Plan) -> dict[str, bytes]:
+    return job._recipe.arrangement.side_files(context_of(job, plan.dataset))
+
+
+def refuse_taken_output(job: Job) -> None:
+    """As much as can be told before the input is listed, which may take long."""
+    if not job._settings.overwrite:
+        Folder(output_of(job)).refuse_other(Claim(job._identity, job._locations))
+
+
+def claim_output(job: Job, plan: Plan) -> None:
+    target, layout, settings = target_of(job, plan), plan.layout, job._settings
+    shard_files = FORMATS[settings.format].shard_files
+    files = [name for shard in range(layout.shards) for name in shard_files(target, shard)]
+    wanted = Claim(
+        job._identity,
+        job._locations,
+        str(settings.max_rejected),
+        plan.input_digest,
+        layout.shards,
+        layout.placed * layout.epochs,
+        [*files, *side_files(job, plan), FINDINGS, MANIFEST],
+    )
+    folder = Folder(target.folder)
+    if not settings.overwrite:
+        folder.refuse_other(wanted)
+    folder.take(wanted)
+    screened = plan.listed if settings.tolerates_bad_samples else 0
+    verdicts = {name: paths.stem(name) for name in folder.present if name.startswith(VERDICTS)}
+    remove(
+        target.folder,
+        (n for n, first in verdicts.items() if first.isdecimal() and int(first) >= screened),
+    )
+
+
+class ShardSequence:
+    """Takes batches in their planned order, and commits each shard with its last batch."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._writer: ShardWriter | None = None
+        self._due = range(0)
+
+    def add(self, batch: Batch) -> FinishedShard | None:
+        try:
+            return self._add(batch)
+        except BaseException:
+            self.discard()
+            raise
+
+    def finish(self) -> None:
+        if self._writer:
+            self.discard()
+            raise _out_of_turn(f"batch {self._due[0]} never came")
+
+    def discard(self) -> None:
+        if self._writer:
+            self._writer.discard()
+        self._writer = None
+
+    def _add(self, batch: Batch) -> FinishedShard | None:
+        shard, plan = batch.shard, batch._plan
+        if batch._kept_receipt is not None:
+            return FinishedShard(shard, batch._kept_receipt, None if shard else plan)
+        if self._writer is None:
+            self._writer = FORMATS[self._job._settings.format].Writer(
+                target_of(self._job, plan), shard
+            )
+            self._due = plan.layout.batches_in(shard)
+            self._receipt = Receipt(batch._fingerprint, [], 0, 0, {}, [])
+        if batch.number != self._due[0]:
+            raise _out_of_turn(f"batch {batch.number} came when {self._due[0]} was due")
+        if batch.fields.keys() != self._writer.target.fields.keys():
+            raise UsageError(
+                f"batch {batch.number} lacks the recipe's fields; put Encode before WriteShards"
+            )
+        self._writer.add(batch.number, batch._keys, batch.fields)
+        self._record(batch, self._writer.target)
+        self._due = self._due[1:]
+        if self._due:
+            return None
+        self._receipt.files = self._writer.commit()
+        self._writer = None
+        checksum = leave_receipt(output_of(self._job), shard, self._receipt)
+        return FinishedShard(shard, checksum, None if shard else plan)
+
+    def _record(self, batch: Batch, target: Target) -> None:
+        receipt, root = self._receipt, f"{batch._plan.dataset.root}/"
+        padded = batch._keys.count("") + batch._repeats
+        receipt.written += len(batch._keys) - padded
+        receipt.padded += padded
+        # Paths are cut to the dataset's root, so that the findings do not depend on where it lies.
+        receipt.findings += (replace(f, detail=f.detail.replace(root, "")) for f in batch._findings)
+        dense = (name for name, field in target.fields.items() if not field.nesting)
+        shapes = {name: list(batch.fields[name].shape) for name in dense}
+        receipt.shapes = merge_shapes(receipt.shapes, shapes)
+
+
+def _out_of_turn(fact: str) -> RunError:
+    return RunError(
+        f"{fact}; if your pipeline shuffles after PlanBatches, use WriteShards(job, regroup=True), "
+        "and never filter whole batches"
+    )

@@ -1,0 +1,1 @@
+"""Arrangements: each turns finished samples into the fields that a model takes."""

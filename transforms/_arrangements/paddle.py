@@ -1,0 +1,207 @@
+"""PaddleDetection's nine arrangements: the fields that follow the image, in its order.
+
+Dtypes are those that its models declare. `first_class` is 1 for models with a background class.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .._checks import check_positive
+from .._kernels.segments import segment_polygons
+from .._sample import Array, Sample, Size
+from .base import Arrangement, Columns, Context, Field, Need
+
+_Row = dict[str, Any]
+_Mode = Literal["train", "eval", "test"]
+
+
+def arrange_rcnn_train(
+    sample: Sample, im_info: Sequence[float], *, masks: bool = False, first_class: int = 1
+) -> _Row:
+    """`im_info` is the tensor's height and width, and the factor it was resized by."""
+    row = {
+        "im_info": np.array(im_info, np.float32),
+        "im_id": _image_id(sample),
+        "gt_bbox": sample.objects.boxes.astype(np.float32),
+        "gt_class": _column(sample.objects.classes + first_class),
+        "is_crowd": _column(sample.objects.crowd),
+    }
+    return row | {"gt_masks": _polygons(sample)} if masks else row
+
+
+def arrange_rcnn_eval(sample: Sample, im_info: Sequence[float], *, first_class: int = 1) -> _Row:
+    return arrange_rcnn_test(sample, im_info) | {
+        "gt_bbox": sample.objects.boxes.astype(np.float32),
+        "gt_class": _column(sample.objects.classes + first_class),
+        "difficult": _column(sample.objects.difficult),
+    }
+
+
+def arrange_rcnn_test(sample: Sample, im_info: Sequence[float]) -> _Row:
+    return {
+        "im_info": np.array(im_info, np.float32),
+        "im_id": _image_id(sample),
+        "im_shape": np.array((*sample.size, 1), np.float32),
+    }
+
+
+def arrange_ssd_train(sample: Sample, *, first_class: int = 1) -> _Row:
+    """Boxes are corners, as fractions of the image."""
+    return {
+        "gt_bbox": _boxes_in(sample, (1, 1)),
+        "gt_class": _column(sample.objects.classes + first_class),
+    }
+
+
+def arrange_ssd_eval(sample: Sample, *, first_class: int = 1) -> _Row:
+    return {
+        "im_shape": np.array(sample.original_size, np.float32),
+        "im_id": _image_id(sample),
+        **arrange_ssd_train(sample, first_class=first_class),
+        "difficult": _column(sample.objects.difficult),
+    }
+
+
+def arrange_ssd_test(sample: Sample) -> _Row:
+    return {"im_id": _image_id(sample), "im_shape": np.array(sample.original_size, np.float32)}
+
+
+def arrange_yolo_train(sample: Sample, *, max_boxes: int = 50) -> _Row:
+    """Boxes are centre and size, as fractions of the image. Padding has the score 0."""
+    boxes = _padded(_boxes_in(sample, (1, 1)), max_boxes, np.float32)
+    sides = boxes[:, 2:] - boxes[:, :2]
+    return {
+        "gt_bbox": np.hstack([boxes[:, :2] + sides / 2, sides]),
+        "gt_class": _padded(sample.objects.classes, max_boxes, np.int32),
+        "gt_score": _padded(sample.objects.scores, max_boxes, np.float32),
+    }
+
+
+def arrange_yolo_eval(sample: Sample, *, max_boxes: int = 50) -> _Row:
+    """Boxes are corners, stretched back to the original image's pixels."""
+    return arrange_yolo_test(sample) | {
+        "gt_bbox": _padded(_boxes_in(sample, sample.original_size), max_boxes, np.float32),
+        "gt_class": _padded(sample.objects.classes, max_boxes, np.int32),
+        "difficult": _padded(sample.objects.difficult, max_boxes, np.int32),
+    }
+
+
+def arrange_yolo_test(sample: Sample) -> _Row:
+    return {"im_shape": np.array(sample.original_size, np.int32), "im_id": _image_id(sample)}
+
+
+def _image_id(sample: Sample) -> Array:
+    if abs(sample.image_id) >= 2**31:
+        raise ValueError(f"image id {sample.image_id} is too large for im_id, which is int32")
+    return np.array([sample.image_id], np.int32)
+
+
+def _column(values: Array) -> Array:
+    return values.astype(np.int32)[:, None]
+
+
+def _boxes_in(sample: Sample, frame: Size) -> Array:
+    boxes: Array = sample.objects.boxes / (sample.size[::-1] * 2) * (frame[::-1] * 2)
+    return boxes.astype(np.float32)
+
+
+def _padded(values: Array, length: int, dtype: type) -> Array:
+    padded: Array = np.zeros((length, *values.shape[1:]), dtype)
+    padded[: len(values)] = values[:length]
+    return padded
+
+
+def _polygons(sample: Sample) -> list[list[Array]]:
+    return [
+        [np.zeros((1, 2), np.float32)]
+        if crowd
+        else [polygon.astype(np.float32) for polygon in segment_polygons(segment)]
+        for segment, crowd in zip(sample.objects.segments, sample.objects.crowd, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Paddle(Arrangement):
+    mode: _Mode
+
+    def needs(self) -> frozenset[Need]:
+        return frozenset(() if self.mode == "test" else ("boxes",))
+
+    def _row(self, sample: Sample, context: Context) -> _Row:
+        raise NotImplementedError
+
+    def _is_ragged(self, name: str) -> bool:
+        return not name.startswith("im_")
+
+    def fields(self) -> dict[str, Field]:
+        # The functions above are the one statement of each field's name, dtype and shape.
+        row = self._row(Sample("", np.zeros((1, 1, 3), np.uint8)), Context())
+        return {name: self._form(name, value) for name, value in row.items()}
+
+    def _form(self, name: str, value: Any) -> Field:
+        if name == "gt_masks":
+            return Field("float32", (None, 2), nesting=3)
+        if self._is_ragged(name):
+            return Field(value.dtype.name, (None, *value.shape[1:]), nesting=1)
+        return Field(value.dtype.name)
+
+    def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
+        return self._collate([self._row(sample, context) for sample in samples])
+
+
+@dataclass(frozen=True)
+class PaddleRcnn(_Paddle):
+    """Faster and Mask R-CNN's fields for `mode`; with `masks`, training adds `gt_masks`."""
+
+    masks: bool = False
+    background: bool = True
+
+    def needs(self) -> frozenset[Need]:
+        return super().needs() | ({"segments"} if self.masks and self.mode == "train" else set())
+
+    def _row(self, sample: Sample, context: Context) -> _Row:
+        factor, size = context.tensor.zoom(sample.size)
+        if self.mode == "train":
+            first = int(self.background)
+            return arrange_rcnn_train(sample, (*size, factor), masks=self.masks, first_class=first)
+        # Outside training, PaddleDetection reports the padded size.
+        im_info = (*context.canvas, factor)
+        if self.mode == "eval":
+            return arrange_rcnn_eval(sample, im_info, first_class=int(self.background))
+        return arrange_rcnn_test(sample, im_info)
+
+
+@dataclass(frozen=True)
+class PaddleSsd(_Paddle):
+    """SSD's fields for `mode`."""
+
+    background: bool = True
+
+    def _row(self, sample: Sample, context: Context) -> _Row:
+        if self.mode == "test":
+            return arrange_ssd_test(sample)
+        arrange = arrange_ssd_train if self.mode == "train" else arrange_ssd_eval
+        return arrange(sample, first_class=int(self.background))
+
+
+@dataclass(frozen=True)
+class PaddleYolo(_Paddle):
+    """YOLOv3's fields for `mode`, cut or padded to `max_boxes`."""
+
+    max_boxes: int = 50
+
+    def __post_init__(self) -> None:
+        check_positive(max_boxes=self.max_boxes)
+
+    def _is_ragged(self, name: str) -> bool:
+        return False
+
+    def _row(self, sample: Sample, context: Context) -> _Row:
+        if self.mode == "test":
+            return arrange_yolo_test(sample)
+        sample = sample.replace(objects=context.first_objects(sample, self.max_boxes))
+        arrange = arrange_yolo_train if self.mode == "train" else arrange_yolo_eval
+        return arrange(sample, max_boxes=self.max_boxes)

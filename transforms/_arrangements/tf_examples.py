@@ -1,0 +1,169 @@
+"""The per-sample records that TensorFlow's model repositories read."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._kernels.boxes import box_areas
+from .._kernels.encoding import encode_image, encode_png
+from .._kernels.segments import segment_bitmap
+from .._sample import Sample
+from .base import Arrangement, Columns, Context, Field, Need
+
+_BYTES, _TEXT, _INT = Field("bytes", nesting=1), Field("str", nesting=1), Field("int64")
+_FLOATS, _INTS = Field("float32", (None,), nesting=1), Field("int64", (None,), nesting=1)
+_PICTURE = {
+    "image/encoded": _BYTES,
+    "image/format": _TEXT,
+    "image/filename": _TEXT,
+    "image/height": _INT,
+    "image/width": _INT,
+}
+_CORNERS = tuple(f"image/object/bbox/{name}" for name in ("xmin", "ymin", "xmax", "ymax"))
+
+
+class _Examples(Arrangement):
+    image_field: ClassVar[None] = None
+
+    def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
+        return self._collate([self._row(sample, context) for sample in samples])
+
+
+def _picture(sample: Sample, format: str | None, quality: int) -> dict[str, Any]:
+    """The file's own bytes where nothing changed them; otherwise JPEG for a JPEG, else PNG."""
+    original = sample.original
+    format = format or ("jpeg" if original and original.format == "jpeg" else "png")
+    if original and original.data and original.pixels is sample.image and original.format == format:
+        data = original.data
+    else:
+        data = encode_image(sample.image, format, quality)
+    return {
+        "image/encoded": data,
+        "image/format": format,
+        "image/filename": sample.file_name,
+        "image/height": sample.size[0],
+        "image/width": sample.size[1],
+    }
+
+
+@dataclass(frozen=True)
+class TfDetection(_Examples):
+    """The Object Detection API's and Model Garden's keys; with `masks`, a PNG for each object."""
+
+    masks: bool = False
+
+    def needs(self) -> frozenset[Need]:
+        return frozenset(("boxes", "segments") if self.masks else ("boxes",))
+
+    def fields(self) -> dict[str, Field]:
+        return {
+            **_PICTURE,
+            "image/source_id": _TEXT,
+            "image/key/sha256": _TEXT,
+            **dict.fromkeys(_CORNERS, _FLOATS),
+            "image/object/class/label": _INTS,
+            "image/object/class/text": Field("str", nesting=2),
+            "image/object/is_crowd": _INTS,
+            "image/object/area": _FLOATS,
+            "image/object/difficult": _INTS,
+            "image/object/truncated": _INTS,
+            "image/object/view": Field("str", nesting=2),
+            **({"image/object/mask": Field("bytes", nesting=2)} if self.masks else {}),
+        }
+
+    def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
+        objects = sample.objects
+        classes = objects.classes.tolist()
+        picture = _picture(sample, context.image_format, context.jpeg_quality)
+        corners = (objects.boxes / (sample.size[::-1] * 2)).astype(np.float32)
+        areas = np.where(np.isnan(objects.areas), box_areas(objects.boxes), objects.areas)
+        segments = objects.segments if self.masks else ()
+        return {
+            **picture,
+            "image/source_id": str(sample.image_id),
+            "image/key/sha256": hashlib.sha256(picture["image/encoded"]).hexdigest(),
+            **dict(zip(_CORNERS, corners.T, strict=True)),
+            "image/object/class/label": np.array([context.class_ids[c] for c in classes], np.int64),
+            "image/object/class/text": [context.classes[c] for c in classes],
+            "image/object/is_crowd": objects.crowd.astype(np.int64),
+            "image/object/area": areas.astype(np.float32),
+            "image/object/difficult": objects.difficult.astype(np.int64),
+            "image/object/truncated": objects.truncated.astype(np.int64),
+            "image/object/view": [pose or "Unspecified" for pose in objects.poses],
+            "image/object/mask": [encode_png(segment_bitmap(s, sample.size)) for s in segments],
+        }
+
+    def side_files(self, context: Context) -> dict[str, bytes]:
+        items = (
+            f"item {{\n  id: {number}\n  name: {_text_proto_string(name)}\n}}\n"
+            for number, name in zip(context.class_ids, context.classes, strict=True)
+        )
+        return {"label_map.pbtxt": "".join(items).encode()}
+
+
+def _text_proto_string(text: str) -> str:
+    # The text format reads JSON's escapes.
+    return json.dumps(text, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class TfSegmentation(_Examples):
+    """DeepLab's keys, with the mask as an 8-bit grey PNG."""
+
+    def needs(self) -> frozenset[Need]:
+        return frozenset({"mask"})
+
+    def fields(self) -> dict[str, Field]:
+        return _PICTURE | {
+            "image/channels": _INT,
+            "image/segmentation/class/encoded": _BYTES,
+            "image/segmentation/class/format": _TEXT,
+        }
+
+    def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
+        if sample.mask is None or sample.mask.max() > 255:
+            raise ValueError("DeepLab's records need a mask whose ids are below 256")
+        return _picture(sample, context.image_format, context.jpeg_quality) | {
+            "image/filename": PurePosixPath(sample.file_name).stem.removesuffix("_leftImg8bit"),
+            "image/channels": 3,
+            "image/segmentation/class/encoded": encode_png(sample.mask.astype(np.uint8)),
+            "image/segmentation/class/format": "png",
+        }
+
+
+@dataclass(frozen=True)
+class TfClassification(_Examples):
+    """The ImageNet keys: an RGB JPEG, the class's name, and its number from 1."""
+
+    def needs(self) -> frozenset[Need]:
+        return frozenset({"label"})
+
+    def fields(self) -> dict[str, Field]:
+        return _PICTURE | {
+            "image/colorspace": _TEXT,
+            "image/channels": _INT,
+            "image/class/label": _INT,
+            "image/class/synset": _TEXT,
+            "image/class/text": _TEXT,
+        }
+
+    def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
+        format = context.image_format or "jpeg"
+        name = context.classes[sample.label] if sample.label >= 0 else ""
+        return _picture(sample, format, context.jpeg_quality) | {
+            "image/format": format.upper(),
+            "image/filename": PurePosixPath(sample.file_name).name,
+            "image/colorspace": "RGB",
+            "image/channels": 3,
+            "image/class/label": sample.label + 1,
+            "image/class/synset": name,
+            "image/class/text": name,
+        }

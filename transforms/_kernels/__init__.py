@@ -1,0 +1,1 @@
+"""The arithmetic on pixels, boxes and outlines that operations and arrangements share."""

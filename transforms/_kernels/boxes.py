@@ -1,0 +1,79 @@
+"""Box and polygon arithmetic."""
+
+import numpy as np
+
+from .._sample import Array, Sample, Size
+
+# Annotation files round their numbers; an overhang this small is not worth a finding.
+_ROUNDING = 0.02
+
+
+def box_areas(boxes: Array) -> Array:
+    areas: Array = (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+    return areas
+
+
+def is_within(boxes: Array, side: float) -> Array:
+    """Which boxes have a width or a height of `side` or less."""
+    return np.asarray((boxes[:, 2:] - boxes[:, :2] <= side).any(axis=1))
+
+
+def box_iou(first: Array, second: Array) -> Array:
+    """Intersection over union of every box in `first` with every box in `second`."""
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, 2:], second[:, 2:])
+    shared = np.maximum(high - low, 0).prod(axis=-1)
+    iou: Array = shared / (box_areas(first)[:, None] + box_areas(second) - shared)
+    return iou
+
+
+def clip_polygon(points: Array, size: Size) -> Array:
+    """The part of a polygon inside an image (Sutherland-Hodgman)."""
+    for axis, sign, edge in ((0, 1, 0), (1, 1, 0), (0, -1, size[1]), (1, -1, size[0])):
+        depth = sign * (points[:, axis] - edge)
+        inside = depth >= 0
+        if inside.all():
+            continue
+        crosses = inside != np.roll(inside, -1)
+        share = depth / np.where(crosses, depth - np.roll(depth, -1), 1)
+        crossings = points + share[:, None] * (np.roll(points, -1, axis=0) - points)
+        points = np.stack([points, crossings], axis=1)[np.stack([inside, crosses], axis=1)]
+    return points
+
+
+def describe_box(box: Array) -> str:
+    return f"box ({', '.join(f'{value:g}' for value in box)})"
+
+
+def drop_small(sample: Sample, side: float = 0) -> Sample:
+    """Keep the objects whose box is wider and taller than `side`."""
+    boxes = sample.objects.boxes
+    keep = ~is_within(boxes, side)
+    return sample if keep.all() else sample.replace(objects=sample.objects[keep])
+
+
+def take_out(sample: Sample, unwanted: Array, reason: str, why: str) -> Sample:
+    """Remove the objects marked `unwanted`, with a note for each."""
+    if not unwanted.any():
+        return sample
+    for box in sample.objects.boxes[unwanted]:
+        sample = sample.note(reason, f"{describe_box(box)} {why}")
+    return sample.replace(objects=sample.objects[~unwanted])
+
+
+def repair_boxes(sample: Sample) -> Sample:
+    """Clip boxes to the image and take out the empty and inverted ones, noting each."""
+    height, width = sample.size
+    rows = sample.objects.boxes.tolist()
+    if all(0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height for x1, y1, x2, y2 in rows):
+        return sample
+    limits = (width, height, width, height)
+    clipped = np.clip(sample.objects.boxes, 0, limits)
+    empty = is_within(clipped, 0)
+    why = f"is empty, inverted or outside the {width}x{height} image; taken out"
+    sample = take_out(sample, empty, "empty_box", why)
+    boxes, clipped = sample.objects.boxes, clipped[~empty]
+    for box in boxes[(abs(boxes - clipped) > _ROUNDING).any(axis=1)]:
+        detail = f"{describe_box(box)} passes the edge of the {width}x{height} image; clipped"
+        sample = sample.note("box_clipped", detail)
+    return sample.replace(objects=sample.objects.replace(boxes=clipped))

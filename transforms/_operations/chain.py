@@ -1,0 +1,75 @@
+"""Running a list of operations on a sample."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from .._kernels.geometry import letterbox, reframe
+from .._sample import Sample
+from .mixup import Mixup
+
+_DRAWS = 10
+
+StepDraws = Callable[[int], np.random.Generator]
+"""Given n, a generator that is the same for n steps in a row, on every rank."""
+
+
+class Operation(Protocol):
+    """Any callable of this form. It takes all its randomness from `rng`."""
+
+    def __call__(self, sample: Sample, rng: np.random.Generator, /) -> Sample: ...
+
+
+@runtime_checkable
+class StepOperation(Protocol):
+    """An operation with a choice that a whole batch must share, such as its size."""
+
+    def for_step(self, draws: StepDraws, /) -> Operation: ...
+
+
+def apply(operations: Iterable[Operation], sample: Sample, rng: np.random.Generator) -> Sample:
+    """Run `operations` in turn. A random one that leaves no box is drawn again, then left out."""
+    for operation in operations:
+        if sample.partner is not None and not isinstance(operation, Mixup):
+            partner = _keeping_a_box(operation, sample.partner, rng)
+            sample = _keeping_a_box(operation, sample, rng).replace(partner=partner)
+        else:
+            sample = _keeping_a_box(operation, sample, rng)
+    return sample
+
+
+def _keeping_a_box(operation: Operation, sample: Sample, rng: np.random.Generator) -> Sample:
+    if not len(sample.objects):
+        return _checked(operation, sample, rng)
+    sizes = set()
+    for _ in range(_DRAWS):
+        state = rng.bit_generator.state
+        result = _checked(operation, sample, rng)
+        if len(result.objects) or rng.bit_generator.state == state:
+            return result
+        sizes.add(result.size)
+    if len(sizes) == 1:
+        # The operation fixes the size, and the rest of the batch will have it.
+        sample = reframe(sample, letterbox(sample.size, sizes.pop())[0], fill=(128, 128, 128))
+    detail = f"{name_of(operation)} left no box in {_DRAWS} draws, so it was not applied"
+    return sample.note("augmentation_left_out", detail)
+
+
+def _checked(operation: Operation, sample: Sample, rng: np.random.Generator) -> Sample:
+    result = operation(sample, rng)
+    if not isinstance(result, Sample):
+        raise TypeError(f"{name_of(operation)} returned {type(result).__name__}, not a Sample")
+    image = result.image
+    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        raise ValueError(
+            f"{name_of(operation)} returned a {image.dtype} image of shape {image.shape}; return "
+            "(height, width, 3) uint8, and normalise in the recipe's `image` section"
+        )
+    if result.mask is not None and result.mask.shape != image.shape[:2]:
+        raise ValueError(f"{name_of(operation)} left the mask at another size than the image")
+    return result
+
+
+def name_of(operation: object) -> str:
+    return getattr(operation, "__name__", type(operation).__name__)

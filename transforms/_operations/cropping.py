@@ -1,0 +1,217 @@
+"""Operations that cut a window from the picture or set it on a larger canvas."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._checks import as_size, check_colour, check_positive, check_probability, check_range
+from .._kernels.boxes import box_iou, drop_small
+from .._kernels.geometry import Colour, Placement, reframe
+from .._kernels.resample import Filter
+from .._sample import Array, Sample, Size
+from .chain import Operation, StepDraws
+
+
+def _with_short_side(size: Size, side: int) -> Size:
+    height, width = size
+    if height > width:
+        return int(height / width * side), side
+    return side, int(width / height * side)
+
+
+@dataclass(frozen=True)
+class CentreCrop:
+    """Resize the short side to `short_side`, then cut the central `size`."""
+
+    short_side: int
+    size: int | Size
+    filter: Filter = "bilinear"
+
+    def __post_init__(self) -> None:
+        check_positive(short_side=self.short_side)
+        as_size(self.size)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        scaled, crop = _with_short_side(sample.size, self.short_side), as_size(self.size)
+        top, left = (-round((scaled[axis] - crop[axis]) / 2) for axis in (0, 1))
+        return drop_small(reframe(sample, Placement(scaled, crop, top, left), filter=self.filter))
+
+
+@dataclass(frozen=True)
+class RandomScaleCrop:
+    """Resize the short side to `short_side` times a factor in `scale`, then cut `size` anywhere.
+
+    A picture smaller than the crop is centred on black.
+    """
+
+    short_side: int
+    size: int | Size
+    scale: tuple[float, float] = (0.75, 2.0)
+    filter: Filter = "bilinear"
+
+    def __post_init__(self) -> None:
+        check_positive(short_side=self.short_side)
+        check_range(scale=self.scale)
+        as_size(self.size)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        low, high = (max(1, int(factor * self.short_side)) for factor in self.scale)
+        scaled = _with_short_side(sample.size, int(rng.integers(low, high + 1)))
+        crop = as_size(self.size)
+
+        def offset(axis: int) -> int:
+            spare = scaled[axis] - crop[axis]
+            return max(0, -spare) // 2 - int(rng.integers(0, max(0, spare) + 1))
+
+        left, top = offset(1), offset(0)
+        return drop_small(reframe(sample, Placement(scaled, crop, top, left), filter=self.filter))
+
+
+@dataclass(frozen=True)
+class RandomPlace:
+    """keras-yolo3's placement: a random aspect, scale and position on a canvas of `size`.
+
+    Every `every` steps one of `size_offsets` is drawn and added to both sides of the canvas, the
+    same on all ranks. Boxes are cut to integers, and go if a side is one pixel or less.
+    """
+
+    size: int | Size
+    jitter: float = 0.3
+    scale: tuple[float, float] = (0.25, 2.0)
+    size_offsets: tuple[int, ...] = (0,)
+    every: int = 25
+    filter: Filter = "bicubic"
+    fill: Colour = (128, 128, 128)
+
+    def __post_init__(self) -> None:
+        check_positive(every=self.every)
+        check_range(scale=self.scale)
+        check_colour(self.fill)
+        if not 0 <= self.jitter < 1:
+            raise ValueError(f"jitter must be at least 0 and below 1, got {self.jitter}")
+        if not self._sizes():
+            raise ValueError(f"no offset in {list(self.size_offsets)} leaves a size above 0")
+
+    def _sizes(self) -> list[Size]:
+        height, width = as_size(self.size)
+        return [(height + d, width + d) for d in self.size_offsets if min(height, width) + d > 0]
+
+    def for_step(self, draws: StepDraws) -> Operation:
+        sizes = self._sizes()
+        return replace(self, size=sizes[draws(self.every).integers(len(sizes))], size_offsets=(0,))
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        def between(low: float, high: float) -> float:
+            # Unlike `uniform`, this allows high < low: a picture may overhang the canvas.
+            return rng.random() * (high - low) + low
+
+        canvas = height, width = as_size(self.size)
+        jitter = 1 - self.jitter, 1 + self.jitter
+        aspect = width / height * between(*jitter) / between(*jitter)
+        scale = between(*self.scale)
+        if aspect < 1:
+            new_height = max(1, int(scale * height))
+            new_width = max(1, int(new_height * aspect))
+        else:
+            new_width = max(1, int(scale * width))
+            new_height = max(1, int(new_width / aspect))
+        left, top = int(between(0, width - new_width)), int(between(0, height - new_height))
+        placement = Placement((new_height, new_width), canvas, top, left)
+        placed = reframe(
+            sample,
+            placement,
+            filter=self.filter,
+            fill=self.fill,
+            move=lambda points: np.trunc(placement.move(points, sample.size)),
+        )
+        return drop_small(placed, 1)
+
+
+@dataclass(frozen=True)
+class RandomExpand:
+    """With probability `p`, set the picture on a canvas up to `max_ratio` times as wide."""
+
+    p: float = 0.5
+    max_ratio: float = 4.0
+    fill: Colour = (127, 127, 127)
+
+    def __post_init__(self) -> None:
+        check_probability(self.p)
+        check_colour(self.fill)
+        if self.max_ratio < 1:
+            raise ValueError(f"max_ratio must be at least 1, got {self.max_ratio}")
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        if rng.random() >= self.p:
+            return sample
+        ratio = rng.uniform(1, self.max_ratio)
+        height, width = sample.size
+        canvas = int(height * ratio), int(width * ratio)
+        top = math.floor(rng.uniform(0, canvas[0] - height))
+        left = math.floor(rng.uniform(0, canvas[1] - width))
+        return drop_small(
+            reframe(sample, Placement(sample.size, canvas, top, left), fill=self.fill)
+        )
+
+
+@dataclass(frozen=True)
+class RandomIouCrop:
+    """SSD's crop: choose among the whole picture and one window for each of `min_ious`.
+
+    A threshold's window is the first of `trials` that overlaps some box by that much. Objects stay
+    if their centre is in the window. With `avoid_empty`, windows that keep none are passed over.
+    """
+
+    min_ious: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 0.9, 0.0)
+    scale: tuple[float, float] = (0.3, 1.0)
+    aspect: tuple[float, float] = (0.5, 2.0)
+    trials: int = 50
+    avoid_empty: bool = False
+
+    def __post_init__(self) -> None:
+        check_positive(trials=self.trials)
+        check_range(scale=self.scale, aspect=self.aspect)
+        if self.scale[1] > 1:
+            raise ValueError(f"scale cannot pass 1, got {list(self.scale)}")
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        windows = self._draw_windows(sample.objects.boxes / (sample.size[::-1] * 2), rng)
+        while windows:
+            cropped = crop_to_window(sample, windows.pop(rng.integers(len(windows))))
+            if len(cropped.objects) or not self.avoid_empty:
+                return cropped
+        return sample
+
+    def _draw_windows(self, boxes: Array, rng: np.random.Generator) -> list[Array]:
+        shape = len(self.min_ious), self.trials
+        scale = rng.uniform(*self.scale, shape)
+        stretch = np.sqrt(np.clip(rng.uniform(*self.aspect, shape), scale**2, 1 / scale**2))
+        sides = np.stack([scale * stretch, scale / stretch], axis=-1)
+        corners = rng.random((*shape, 2)) * (1 - sides)
+        trials = np.concatenate([corners, corners + sides], axis=-1)
+        best = box_iou(trials.reshape(-1, 4), boxes).max(axis=1, initial=-1).reshape(shape)
+        accepted = best >= np.array(self.min_ious)[:, None]
+        found = [
+            row[hits.argmax()] for row, hits in zip(trials, accepted, strict=True) if hits.any()
+        ]
+        return [np.array([0.0, 0.0, 1.0, 1.0]), *found]
+
+
+def crop_to_window(sample: Sample, window: Array) -> Sample:
+    """Cut `window`, corners as fractions of the picture, keeping objects whose centre is in it."""
+    low, high = np.clip(window, 0, 1).reshape(2, 2)
+    extent = np.array(sample.size[::-1])
+    start = np.minimum((low * extent).astype(int), extent - 1)
+    span = np.maximum((high * extent).astype(int) - start, 1)
+    boxes = sample.objects.boxes
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 / extent
+    inside = ((low <= centres) & (centres <= high)).all(axis=1)
+    placement = Placement(sample.size, (int(span[1]), int(span[0])), -int(start[1]), -int(start[0]))
+    cropped = reframe(
+        sample.replace(objects=sample.objects[inside]),
+        placement,
+        # As in PaddleDetection, boxes follow the window itself and pixels its rounded edges.
+        move=lambda points: (points / extent - low) / (high - low) * span,
+    )
+    return drop_small(cropped)

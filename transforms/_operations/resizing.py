@@ -1,0 +1,132 @@
+"""Operations that resize or mirror the whole picture."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from .._checks import as_size, check_colour, check_positive, check_probability
+from .._kernels.geometry import Colour, Placement, flip, letterbox, reframe
+from .._kernels.resample import Filter, resample_image
+from .._sample import Sample, Size
+from .chain import Operation, StepDraws
+
+
+@dataclass(frozen=True)
+class RandomFlip:
+    """Mirror left to right with probability `p`.
+
+    With `pixel_indices`, x becomes width - 1 - x, as in PaddleDetection's R-CNN reader.
+    """
+
+    p: float = 0.5
+    pixel_indices: bool = False
+
+    def __post_init__(self) -> None:
+        check_probability(self.p)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return flip(sample, pixel_indices=self.pixel_indices) if rng.random() < self.p else sample
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Resize to `size`, one side or [height, width]; null changes nothing.
+
+    `fit` is `stretch`, `letterbox` (keep the aspect and pad with `fill`) or `inside` (keep the
+    aspect, no padding). With `whole_pixels`, a letterbox cuts boxes to integers like keras-yolo3.
+    """
+
+    size: int | Size | None
+    fit: Literal["stretch", "letterbox", "inside"] = "stretch"
+    filter: Filter = "bicubic"
+    fill: Colour = (128, 128, 128)
+    whole_pixels: bool = False
+
+    def __post_init__(self) -> None:
+        check_colour(self.fill)
+        if self.size is not None:
+            as_size(self.size)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        if self.size is None:
+            return sample
+        size = as_size(self.size)
+        if self.fit == "stretch":
+            return reframe(sample, Placement(size, size), filter=self.filter)
+        placement, factor = letterbox(sample.size, size)
+        if self.fit == "inside":
+            scaled = placement.scaled
+            return reframe(sample, Placement(scaled, scaled), filter=self.filter)
+        offset = (placement.left, placement.top)
+        move = (lambda points: np.trunc(points * factor + offset)) if self.whole_pixels else None
+        return reframe(sample, placement, filter=self.filter, fill=self.fill, move=move)
+
+
+@dataclass(frozen=True)
+class RandomFilterResize:
+    """Stretch to `size` with one of `filters`, drawn for each sample."""
+
+    size: int | Size
+    filters: tuple[Filter, ...] = (
+        "opencv-nearest",
+        "opencv-linear",
+        "opencv-area",
+        "opencv-cubic",
+        "opencv-lanczos",
+    )
+
+    def __post_init__(self) -> None:
+        as_size(self.size)
+        if not self.filters:
+            raise ValueError("filters must name at least one filter")
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return Resize(self.size, filter=self.filters[rng.integers(len(self.filters))])(sample, rng)
+
+
+@dataclass(frozen=True)
+class RandomBatchSize:
+    """Stretch to one of `sizes`, drawn anew every `every` steps and shared by all ranks."""
+
+    sizes: tuple[int | Size, ...]
+    every: int = 1
+    filter: Filter = "opencv-nearest"
+
+    def __post_init__(self) -> None:
+        check_positive(every=self.every)
+        if not [as_size(size) for size in self.sizes]:
+            raise ValueError("sizes must hold at least one size")
+
+    def for_step(self, draws: StepDraws) -> Operation:
+        return Resize(self.sizes[draws(self.every).integers(len(self.sizes))], filter=self.filter)
+
+
+@dataclass(frozen=True)
+class FitText:
+    """Resize a word crop to the height of `size`, keeping its aspect as far as the width allows.
+
+    The remaining columns repeat the last one.
+    """
+
+    size: Size = (32, 100)
+    filter: Filter = "pillow-bicubic"
+
+    def __post_init__(self) -> None:
+        as_size(self.size)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        (height, width), (old_height, old_width) = self.size, sample.size
+        used = min(width, math.ceil(height * (old_width / old_height)))
+        if sample.mask is not None or len(sample.objects):
+            sample = reframe(sample, Placement((height, used), self.size), filter=self.filter)
+            image = sample.image[:, :used]
+        else:
+            # Crops are tiny and come by the million, so the general kernel's overhead would show.
+            whole = slice(0, height), slice(0, used)
+            image = resample_image(sample.image, (height, used), whole, self.filter)
+        if used < width:
+            image = cv2.copyMakeBorder(image, 0, 0, 0, width - used, cv2.BORDER_REPLICATE)
+        return sample.replace(image=image)
