@@ -42,6 +42,7 @@ def test_every_recipe_reads_back_as_its_manifest_says(recipe, format, made, tmp_
     dataset, options = job_for(recipe, made)
     manifest = write(recipe, dataset, tmp_path, format=format, **options)
     batches = list(beam_prep.read(tmp_path))
+    assert len(batches) == manifest["counts"]["batches"] > 0
     assert_equal(batches, prepare(recipe, dataset, **options)[0])
     assert beam_prep.verify(tmp_path) == []
     assert (

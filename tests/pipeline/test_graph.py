@@ -46,9 +46,9 @@ def test_any_number_of_workers_writes_the_same_bytes(made, expected, tmp_path, w
 
 def test_another_seed_writes_other_bytes(made, expected, tmp_path):
     write("paddle-yolo-train", made.coco, tmp_path, seed=1, **MIXUP)
-    assert all(
-        digest != expected[name] for name, digest in digests(tmp_path).items() if "tfrecord" in name
-    )
+    shards = {name: one for name, one in digests(tmp_path).items() if name.endswith(".tfrecord")}
+    assert len(shards) == MIXUP["shards"]
+    assert all(digest != expected[name] for name, digest in shards.items())
 
 
 @pytest.mark.parametrize("resumable", [True, False])
@@ -101,7 +101,7 @@ def test_own_steps_fit_between_ours_and_counters_count(made, tmp_path):
     assert not any(batch["image"].any() for batch in batches)
     # The command must not take those shards for its own.
     bp.run("danet-test", input=made.cityscapes, output=tmp_path, batch_size=2, overwrite=True)
-    assert all(batch["image"].any() for batch in bp.read(tmp_path))
+    assert [batch["image"].any() for batch in bp.read(tmp_path)] == [True] * 3
 
 
 def test_references_may_come_from_anywhere(made):

@@ -102,7 +102,9 @@ def test_references_without_an_index_are_ordered_by_key_and_must_differ():
 @given(st.integers(2, 40), st.integers(0, 50))
 def test_a_mixup_partner_is_another_sample(count, seed):
     mixing = job("paddle-yolo-train", batch_size=2, seed=seed, epochs=2, shards=3)
-    for batch in planned(mixing, references(count)):
+    batches = planned(mixing, references(count))
+    assert len(batches) == count // 2 * 2
+    for batch in batches:
         assert all(a.key != b.key for a, b in zip(batch.references, batch._partners, strict=True))
 
 

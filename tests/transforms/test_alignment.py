@@ -59,14 +59,21 @@ def test_labels_stay_on_the_shape(size, x, y, chain, seed):
     np.testing.assert_array_equal(before.image, untouched[0])
     np.testing.assert_array_equal(before.objects.boxes, untouched[1])
     objects = after.objects
-    assert sorted(objects.classes) in ([3, 7], [])
+    if not len(objects):
+        # Only a fixed crop may lose the shape, and then none of it may be left to see.
+        assert any(isinstance(operation, t.CentreCrop) for operation in chain)
+        assert not (after.mask == 1).any()
+        return
+    assert sorted(objects.classes) == [3, 7]
     assert objects.crowd.tolist() == (objects.classes == 7).tolist()
     # Grey comes from the letterbox that stands in for an augmentation that was left out.
     red = after.image[..., 0].astype(int) - after.image[..., 1] > 127
     slack = 1.5 * len(chain) + 1
     for box, segment in zip(objects.boxes, objects.segments, strict=True):
-        if (box[2:] - box[:2]).min() > 2 * slack:
-            for pixels in (red, after.mask == 1, segment_bitmap(segment, after.size)):
+        is_sliver = (box[2:] - box[:2]).min() <= 2 * slack
+        for pixels in (red, after.mask == 1, segment_bitmap(segment, after.size)):
+            # A sliver may cover no whole pixel, but whatever shows must lie under its box.
+            if pixels.any() or not is_sliver:
                 np.testing.assert_allclose(bounds(pixels), box, atol=slack)
 
 
