@@ -4,7 +4,7 @@
 #   ./run.sh test              runs the tests; further arguments go to pytest
 #   ./run.sh test frameworks   runs the tests against TensorFlow, PyTorch and Albumentations
 #   ./run.sh test cluster      runs the tests against Spark, S3, GCS and a Dataflow dry run
-#   ./run.sh lint              runs ruff and mypy
+#   ./run.sh lint              runs ruff, mypy and import-linter
 #   ./run.sh benchmark ...     runs the benchmarks
 #   ./run.sh ...               passes anything else to beam-prep
 set -euo pipefail
@@ -33,6 +33,7 @@ case "${1:-demo} ${2:-}" in
     "$python" -m ruff check .
     "$python" -m ruff format --check .
     "$python" -m mypy
+    "${python%/*}/lint-imports" --no-logo
     ;;
 "benchmark "*)
     environment dev

@@ -88,7 +88,7 @@ def _decoding(recipe: str, input: Path) -> float:
     """Seconds for each sample, over one round of the real files."""
     job = Job(recipe, input=input)
     distinct = 6 if "cityscapes" in input.name else 200 if "words" in input.name else 50
-    fetched = [fetch(one, job._needs) for one in islice(list_references(job), distinct)]
+    fetched = [fetch(one, job.recipe.needs) for one in islice(list_references(job), distinct)]
     started = time.perf_counter()
     for one in fetched:
         decode_image(one.image(), "")
@@ -99,12 +99,16 @@ def _decoding(recipe: str, input: Path) -> float:
 
 def _shuffled_bytes(job: Job) -> float:
     """In all three shuffles, before compression, which the repeated files would flatter."""
-    references, bucketer = list(list_references(job)), Bucketer(job)
+    references, bucketer = list(list_references(job)), Bucketer(job.recipe, job.settings)
     for reference in references:
         bucketer.add(reference)
     blobs = [to_blob(part) for _, part in open_listing(job)[1]]
     blobs += (blob for _, blob in bucketer.flush()[1])
-    blobs += (blob for shard in plan_shards(job, references)[1].values() for blob in shard)
+    blobs += (
+        blob
+        for shard in plan_shards(job.recipe, job.settings, job.input, references)[1].values()
+        for blob in shard
+    )
     return sum(len(zstandard.decompress(blob)) for blob in blobs) / len(references)
 
 

@@ -8,6 +8,7 @@ An operation is a callable from a `Sample` and a NumPy generator to a new `Sampl
 array([[24.,  0., 32.,  6.]])
 """
 
+from ._arrangements.base import Arrangement, Context, Field, Objection
 from ._arrangements.paddle import (
     arrange_rcnn_eval,
     arrange_rcnn_test,
@@ -33,13 +34,18 @@ from ._operations.mixup import Mixup
 from ._operations.objects import DropCrowds, PaddleBoxes, ShuffleBoxes
 from ._operations.resizing import FitText, RandomBatchSize, RandomFilterResize, RandomFlip, Resize
 from ._sample import Objects, Sample
+from ._scene import Scene
 
 __all__ = [
     "Albumentations",
+    "Arrangement",
     "CentreCrop",
+    "Context",
     "DropCrowds",
+    "Field",
     "FitText",
     "Mixup",
+    "Objection",
     "Objects",
     "Operation",
     "PaddleBoxes",
@@ -57,6 +63,7 @@ __all__ = [
     "RandomScaleCrop",
     "Resize",
     "Sample",
+    "Scene",
     "ShuffleBoxes",
     "apply",
     "arrange_rcnn_eval",

@@ -1,16 +1,16 @@
 """What the views draw and count: one picture with whatever labels it has."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
-from ._sample import NO_OBJECTS, Array, Objects, Sample, Size
+import numpy as np
+
+from ._sample import NO_OBJECTS, Array, Objects, Replaceable, Sample, Size
 
 _UNKNOWN_SIZE = (256, 256)
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Scene(Replaceable):
     """Like a `Sample`, but any part may be missing, as a recipe can leave out any field."""
 
     key: str
@@ -23,11 +23,6 @@ class Scene:
     stated_size: Size | None = None
     """What other fields say about a picture that was not stored."""
 
-    @classmethod
-    def of(cls, sample: Sample) -> Self:
-        text = sample.text or None
-        return cls(sample.key, sample.image, sample.objects, sample.mask, text, sample.label)
-
     @property
     def size(self) -> Size | None:
         pixels = self.mask if self.image is None else self.image
@@ -37,19 +32,13 @@ class Scene:
     def frame(self) -> Size:
         return self.size or _UNKNOWN_SIZE
 
-    def facts(self, classes: Sequence[str]) -> str:
-        """A caption, such as `640x480, 3 boxes`."""
-        count = len(self.objects)
-        facts = (
-            "{1}\N{MULTIPLICATION SIGN}{0}".format(*self.size) if self.size else "",
-            "picture not stored" if self.image is None else "",
-            f"{count} box{'es' * (count != 1)}" if count else "",
-            class_name(classes, self.label) if self.label >= 0 else "",
-        )
-        return " \N{MIDDLE DOT} ".join(filter(None, facts))
+
+def scene_of(sample: Sample) -> Scene:
+    text = sample.text or None
+    return Scene(sample.key, sample.image, sample.objects, sample.mask, text, sample.label)
 
 
-def class_name(classes: Sequence[str], number: int) -> str:
-    if number < 0:
-        return "object"
-    return classes[number] if number < len(classes) else f"id {number}"
+def in_pixels(fractions: Array, scene: Scene) -> Array:
+    """Boxes that were stored as fractions of the picture."""
+    height, width = scene.frame
+    return np.asarray(fractions * (width, height, width, height))

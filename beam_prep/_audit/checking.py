@@ -7,10 +7,9 @@ import msgspec
 
 from .. import _storage
 from .._formats.base import write_file
-from .._job.job import Job
+from .._job.job import Job, output_of
 from .._model.reference import Dataset, Reference
 from .._planning.screening import group_of, inspect
-from .._writing.shards import output_of
 
 
 class Problem(msgspec.Struct):
@@ -27,7 +26,9 @@ class Checked(msgspec.Struct):
 
 def record_problems(job: Job, dataset: Dataset, references: Sequence[Reference]) -> None:
     problems = []
-    for reference, (skip, notes) in zip(references, inspect(job, dataset, references), strict=True):
+    for reference, (skip, notes) in zip(
+        references, inspect(references, dataset, job.recipe.needs), strict=True
+    ):
         if skip:
             problems.append(
                 Problem("bad" if skip.bad else "skipped", skip.reason, reference.key, skip.detail)

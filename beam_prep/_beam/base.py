@@ -9,7 +9,8 @@ from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 
 from .._errors import RunError
-from .._job.job import Job, library_versions
+from .._job.identity import library_versions
+from .._job.job import Job, identity_of
 from .._model.batch import Batch
 
 KeyedBlob = tuple[int, bytes]
@@ -29,7 +30,7 @@ class JobFn(beam.DoFn):
         # The runner already has a worker on each core.
         cv2.setNumThreads(1)
         for name, version in library_versions().items():
-            if version != (wanted := self.job._libraries[name]):
+            if version != (wanted := identity_of(self.job)["libraries"][name]):
                 raise RunError(
                     f"a worker has {name} {version} but the driver has {wanted}, so their bytes "
                     "could differ; install the same versions on both"

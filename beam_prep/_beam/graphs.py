@@ -13,7 +13,7 @@ from .read_listing import GroupNeighbours, open_group
 
 def prepare(pipeline: beam.Pipeline, job: Job) -> None:
     references = pipeline | ReadListing(job)
-    if job._settings.tolerates_bad_samples:
+    if job.settings.tolerates_bad_samples:
         references |= Screen(job)
     _ = (
         references

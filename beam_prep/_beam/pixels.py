@@ -6,9 +6,8 @@ from typing import Any
 import apache_beam as beam
 
 from .._model.batch import Batch
-from .._preparing.augmenting import augment
+from .._preparing.batches import augment, encode
 from .._preparing.decoding import BatchDecoder
-from .._preparing.encoding import encode
 from .base import JobFn, JobTransform, at_bundle_end, counter
 
 
@@ -21,7 +20,7 @@ class Decode(JobTransform):
 
 class _DecodeFn(JobFn):
     def start_bundle(self) -> None:
-        self._decoder = BatchDecoder(self.job._needs)
+        self._decoder = BatchDecoder(self.job.recipe.needs)
         self._decoded = counter("decoded")
 
     def process(self, batch: Batch) -> Iterator[Batch]:
@@ -45,7 +44,7 @@ class _AugmentFn(JobFn):
 
     def process(self, batch: Batch) -> Iterator[Batch]:
         self._augmented.inc(len(batch.samples))
-        yield augment(batch, self.job)
+        yield augment(batch, self.job.recipe, self.job.settings)
 
 
 class Encode(JobTransform):
@@ -61,4 +60,4 @@ class _EncodeFn(JobFn):
 
     def process(self, batch: Batch) -> Iterator[Batch]:
         self._encoded.inc(len(batch.samples))
-        yield encode(batch, self.job)
+        yield encode(batch, self.job.recipe, self.job.settings)

@@ -46,7 +46,7 @@ class PlanBatches(JobTransform):
 
 class _BucketFn(JobFn):
     def start_bundle(self) -> None:
-        self._bucketer = ordering.Bucketer(self.job)
+        self._bucketer = ordering.Bucketer(self.job.recipe, self.job.settings)
 
     def process(self, reference: Reference) -> Any:
         if not self._bucketer.add(reference):
@@ -62,7 +62,10 @@ class _BucketFn(JobFn):
 
 class _PlanFn(JobFn):
     def process(self, _: Any, tallies: Any) -> Iterator[bytes]:
-        plan, starts = planning.make_plan(self.job, map(from_blob, tallies))
+        job = self.job
+        plan, starts = planning.make_plan(
+            job.recipe, job.settings, job.input, map(from_blob, tallies)
+        )
         if self.job.output:
             shards.claim_output(self.job, plan)
         yield to_blob((plan, starts))
@@ -79,8 +82,11 @@ class _PlannedFn(JobFn):
 
 class _PlaceFn(_PlannedFn):
     def process(self, group: Any, plan_blob: Any) -> Iterator[KeyedBlob]:
-        (bucket, blobs), (plan, starts) = group, self.planned(plan_blob)
-        yield from ordering.place(self.job, plan.layout, bucket, starts[bucket], blobs)
+        bucket, blobs = group
+        plan, starts = self.planned(plan_blob)
+        yield from ordering.place(
+            self.job.recipe, self.job.seed, plan.layout, bucket, starts[bucket], blobs
+        )
 
 
 class _CutFn(_PlannedFn):
@@ -89,6 +95,10 @@ class _CutFn(_PlannedFn):
         self._resume = resume
 
     def process(self, group: Any, plan_blob: Any) -> Iterator[Batch]:
-        (shard, blobs), (plan, _) = group, self.planned(plan_blob)
+        shard, blobs = group
+        plan, _ = self.planned(plan_blob)
         counter("shards_planned").inc()
-        yield from batching.cut_batches(self.job, plan, shard, blobs, resume=self._resume)
+        if self._resume:
+            yield from batching.cut_unfinished_batches(self.job, plan, shard, blobs)
+        else:
+            yield from batching.cut_batches(self.job.recipe, self.job.seed, plan, blobs)

@@ -47,7 +47,7 @@ class _LoadFn(JobFn):
         start, [blob] = group
         part = from_blob(blob)
         counter("listed").inc(len(part.items))
-        yield from listing.load_part(self.job, from_blob(dataset), start, part)
+        yield from listing.load_part(self.job.recipe, from_blob(dataset), start, part)
 
 
 class Screen(JobTransform):
@@ -99,5 +99,5 @@ class _GroupFn(JobFn):
 def open_group(job: Job, group: tuple[int, Iterable[bytes]]) -> tuple[Dataset, list[Reference]]:
     references = [reference for blob in group[1] for reference in from_blob(blob)]
     references.sort(key=lambda reference: (reference.index, reference.key))
-    dataset = references[0].dataset or listing.own_dataset(job)
+    dataset = references[0].dataset or listing.own_dataset(job.input, job.settings)
     return dataset, [replace(reference, dataset=None) for reference in references]

@@ -6,10 +6,10 @@ from typing import Any
 import apache_beam as beam
 
 from .._codecs.blobs import from_blob, to_blob
-from .._job.job import Job
+from .._job.job import Job, output_of
 from .._model.batch import Batch
 from .._writing.finishing import write_manifest
-from .._writing.shards import ShardSequence, output_of
+from .._writing.shards import ShardSequence
 from .base import JobFn, JobTransform, counter
 
 
@@ -50,7 +50,8 @@ class _WriteFn(JobFn):
     def process(self, batch: Batch) -> Iterator[bytes]:
         done = self._shards and self._shards.add(batch)
         is_kept = batch._kept_receipt is not None
-        self._batches.inc(not is_kept)
+        if not is_kept:
+            self._batches.inc()
         if done:
             counter("shards_kept" if is_kept else "shards_written").inc()
             yield to_blob(done)

@@ -51,7 +51,7 @@ def check(
         engine.run("check", job, lambda: None)
         text, listed, bad = summary.of_check(recorded_problems(scratch), shows_all)
     print(text)
-    return int(bad > job._settings.rejections_allowed(listed))
+    return int(bad > job.settings.rejections_allowed(listed))
 
 
 def verify(folder: str, beam_args: Sequence[str]) -> int:

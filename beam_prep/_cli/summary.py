@@ -19,7 +19,7 @@ def _size(manifest: Manifest) -> str:
 
 def _count(number: int, noun: str) -> str:
     plural = "es" if noun.endswith("ch") else "s"
-    return f"{number:,} {noun}{plural * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}{plural}"
 
 
 def _reasons(counts: Mapping[str, int]) -> str:
@@ -51,9 +51,8 @@ def of_run(outcome: Outcome, output: str, seconds: float) -> str:
 def warnings(manifest: Manifest) -> Iterator[str]:
     skipped = {r: n for r, n in manifest.findings.skipped.items() if r != "remainder"}
     if (share := sum(skipped.values()) / manifest.counts.listed) >= _LARGE_SHARE:
-        hint = "; --set alphabet or max_length would admit more" * bool(
-            skipped.keys() & {"foreign_character", "label_too_long"}
-        )
+        is_alphabet = skipped.keys() & {"foreign_character", "label_too_long"}
+        hint = "; --set alphabet or max_length would admit more" if is_alphabet else ""
         yield f"{share:.0%} of the samples were filtered out ({_reasons(skipped)}){hint}"
     if (asked := manifest.settings["shards"] or 0) > manifest.layout.shards:
         yield f"there are too few batches for --shards {asked}; wrote {manifest.layout.shards}"
@@ -78,7 +77,7 @@ def of_check(groups: Iterable[Checked], shows_all: bool) -> tuple[str, int, int]
     lines, totals = [], Counter[str]()
     for (kind, reason), count in sorted(counts.items()):
         hidden = count - len(shown[kind, reason])
-        more = [f"  and {hidden:,} more; --all shows them"] * bool(hidden)
+        more = [f"  and {hidden:,} more; --all shows them"] if hidden else []
         lines += [f"{reason} ({count:,} {kind})", *shown[kind, reason], *more]
         totals[kind] += count
     lines.append(

@@ -21,7 +21,8 @@ def _stem(target: Target, shard: int) -> str:
 
 
 def shard_name(target: Target, shard: int) -> str:
-    return f"{_stem(target, shard)}.tfrecord{'.gz' * target.is_gzip}"
+    suffix = ".tfrecord.gz" if target.is_gzip else ".tfrecord"
+    return _stem(target, shard) + suffix
 
 
 def _index_name(target: Target, shard: int) -> str:
@@ -29,7 +30,7 @@ def _index_name(target: Target, shard: int) -> str:
 
 
 def shard_files(target: Target, shard: int) -> list[str]:
-    index = [_index_name(target, shard)] * target.has_dali_index
+    index = [_index_name(target, shard)] if target.has_dali_index else []
     return [shard_name(target, shard), *index, target.table_name(shard)]
 
 

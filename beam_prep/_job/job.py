@@ -1,30 +1,15 @@
-"""A job: a recipe, an input, an output and settings, checked together."""
+"""The `Job` that every step of one pipeline is given."""
 
-import dataclasses
-import os
-import zlib
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
-from typing import Any
+from typing import Any, Unpack
 
-import cv2
-
-from .. import __version__
 from .._errors import UsageError
-from .._model.settings import LOCATIONS, PERMISSIONS, Settings
+from .._model.settings import LOCATIONS, Options, PathLike, Settings
 from .._recipes.catalogue import build
-from .._recipes.plugins import code_digest
-from .._recipes.recipe import Recipe, load_recipe, offered_fields
+from .._recipes.recipe import Recipe, load_recipe
 from .._sources import named_reader
 from .._storage import local, paths
-from ..transforms._arrangements.base import Field
-from ..transforms._arrangements.ctc import CtcLabels
-
-PathLike = str | os.PathLike[str]
-
-CODECS = ("cykooz.resizer", "kornia-rs", "numpy", "pillow", "pycocotools", "simplejpeg")
-"""With OpenCV, the distributions whose version can change a pixel."""
+from .identity import Identity, identify
 
 
 class Job:
@@ -42,76 +27,52 @@ class Job:
         input: PathLike,
         output: PathLike | None = None,
         set: Mapping[str, Any] | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         self.input = paths.absolute(input)
         self.output = None if output is None else paths.absolute(output)
-        self._recipe: Recipe = load_recipe(recipe, set or {})
-        self._settings, self._implied_split = _settle(self._recipe, options)
-        self._needs: frozenset[str] = self._recipe.arrangement.needs()
-        self._check()
-        self._libraries = library_versions() | self._optional_libraries()
-        self._identity = self._describe()
-
-    @property
-    def _fields(self) -> dict[str, Field]:
-        """The output's fields as they are stored."""
-        recipe, store = self._recipe, self._settings.store_images
-        forms = offered_fields(recipe.arrangement, recipe.tensor)
-        if store != "default" and recipe.arrangement.image_field:
-            compact = (
-                Field("uint8", (None, None, 3), 1) if store == "uint8" else Field("bytes", (), 1)
-            )
-            forms[recipe.arrangement.image_field] = compact
-        return {name: forms[source] for name, source in recipe.fields.items()}
-
-    @property
-    def _locations(self) -> dict[str, str]:
-        named = {name: getattr(self._settings, name) for name in LOCATIONS}
-        return {"input": self.input} | {name: path for name, path in named.items() if path}
-
-    def _check(self) -> None:
-        settings, recipe = self._settings, self._recipe
+        self._recipe = load_recipe(recipe, set or {})
+        self._settings = _settle(self._recipe, options)
         if self.output and local.resolved(self.output) == local.resolved(self.input):
             raise UsageError("--output is the input itself; choose another folder")
-        if settings.source:
-            named_reader(settings.source, self._needs)
-        if recipe.is_per_sample and settings.store_images == "uint8":
-            raise UsageError(
-                "this recipe stores encoded pictures; --store-images takes jpeg or png"
-            )
-        if recipe.is_per_sample and settings.remainder == "pad":
-            raise UsageError(
-                "this recipe has one record for each sample, so there is nothing to pad"
-            )
-        if (settings.label_total or settings.index) and not isinstance(
-            recipe.arrangement, CtcLabels
-        ):
-            raise UsageError("--label-total and --index are for text recipes")
+        _check(self._recipe, self._settings)
+        # Taken here, on the driver, so that workers can compare their libraries with it.
+        self._identity = identify(self._recipe, self._settings)
 
-    def _optional_libraries(self) -> dict[str, str]:
-        used = {"zlib": zlib.ZLIB_RUNTIME_VERSION} if self._settings.compression == "gzip" else {}
-        if any("albumentations" in entry for entry in self._recipe.document["operations"]):
-            used["albumentations"] = version("albumentations")
-        return used
+    @property
+    def recipe(self) -> Recipe:
+        """Its `name`, `parameters`, `operations` and `arrangement`."""
+        return self._recipe
 
-    def _describe(self) -> dict[str, Any]:
-        """All that decides the output's bytes, apart from the input."""
-        settings = dataclasses.asdict(self._settings)
-        recipe, source = dict(self._recipe.document), self._settings.source or ""
-        if ":" in source:
-            recipe["own_code"] = recipe["own_code"] | {source: code_digest(source)}
-        return {
-            "recipe": recipe,
-            "settings": {k: v for k, v in settings.items() if k not in (*LOCATIONS, *PERMISSIONS)},
-            "libraries": self._libraries,
-        }
+    @property
+    def settings(self) -> Settings:
+        """Every option as an attribute, with the recipe's defaults filled in."""
+        return self._settings
+
+    @property
+    def seed(self) -> int:
+        return self._settings.seed
 
 
-def _settle(recipe: Recipe, options: Mapping[str, Any]) -> tuple[Settings, str | None]:
-    """The settings, and the split that the recipe implies."""
-    defaults = dict(recipe.defaults)
-    implied_split = defaults.pop("split", None)
+def identity_of(job: Job) -> Identity:
+    return job._identity
+
+
+def locations_of(job: Job) -> dict[str, str]:
+    """The paths that the job reads, by the name of their option."""
+    named = {name: getattr(job.settings, name) for name in LOCATIONS}
+    return {"input": job.input} | {name: path for name, path in named.items() if path}
+
+
+def output_of(job: Job) -> str:
+    if job.output is None:
+        raise UsageError("this step writes files, so the Job needs an output")
+    return job.output
+
+
+def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
+    # A recipe's split is only a preference, which the source weighs.
+    defaults = {name: value for name, value in recipe.defaults.items() if name != "split"}
     if options.get("index"):
         defaults["shuffle"] = False  # An index is the order.
     given = {name: value for name, value in options.items() if value is not None}
@@ -119,10 +80,15 @@ def _settle(recipe: Recipe, options: Mapping[str, Any]) -> tuple[Settings, str |
         name: paths.absolute(value) if name in LOCATIONS else value
         for name, value in (defaults | given).items()
     }
-    return build(Settings, values, "", "option"), implied_split and str(implied_split)
+    return build(Settings, values, "", "option")
 
 
-@cache
-def library_versions() -> dict[str, str]:
-    # OpenCV comes in several distributions, so it is asked directly.
-    return {"beam-prep": __version__, "opencv": cv2.__version__} | {n: version(n) for n in CODECS}
+def _check(recipe: Recipe, settings: Settings) -> None:
+    if settings.source:
+        named_reader(settings.source, recipe.needs)
+    if recipe.is_per_sample and settings.store_images == "uint8":
+        raise UsageError("this recipe stores encoded pictures; --store-images takes jpeg or png")
+    if recipe.is_per_sample and settings.remainder == "pad":
+        raise UsageError("this recipe has one record for each sample, so there is nothing to pad")
+    if (settings.label_total or settings.index) and "text" not in recipe.needs:
+        raise UsageError("--label-total and --index are for text recipes")

@@ -53,15 +53,18 @@ class Layout(Struct, frozen=True):
     def batches(self) -> int:
         return self.batches_per_epoch * self.epochs
 
+    def step_of(self, batch: int) -> int:
+        """Its training step within its epoch, which is the same on every rank."""
+        return batch % self.batches_per_epoch // self.replicas
+
     def positions(self, batch: int) -> range:
         """The places in its epoch's order that a batch holds. It may hold none."""
         within, full = batch % self.batches_per_epoch, self.full_steps * self.replicas
         if within < full:
             return range(within * self.batch_size, (within + 1) * self.batch_size)
-        rank, first = within - full, full * self.batch_size
-        each, extra = divmod(self.samples - first, self.replicas)
-        start = first + rank * each + min(rank, extra)
-        return range(start, start + each + (rank < extra))
+        first = full * self.batch_size
+        start, count = _share(self.samples - first, self.replicas, within - full)
+        return range(first + start, first + start + count)
 
     def batch_at(self, epoch: int, position: int) -> int:
         """The batch that holds a position; past the last one placed, the last that holds any."""
@@ -92,8 +95,14 @@ class Layout(Struct, frozen=True):
         return range(first, first + shard.steps * self.replicas, self.replicas)
 
     def _shards_of(self, rank: int) -> tuple[int, int]:
-        each, extra = divmod(self.shards, self.replicas)
-        return rank * each + min(rank, extra), each + (rank < extra)
+        return _share(self.shards, self.replicas, rank)
+
+
+def _share(total: int, ranks: int, rank: int) -> tuple[int, int]:
+    """The start and length of a rank's part of `total`. The first ranks take what is left over."""
+    each, extra = divmod(total, ranks)
+    length = each + 1 if rank < extra else each
+    return rank * each + min(rank, extra), length
 
 
 def default_shards(layout: Layout, total_bytes: float) -> int:

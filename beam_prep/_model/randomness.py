@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
+_LOW_128_BITS = (1 << 128) - 1
+
 
 class _Unseeded(ISeedSequence):
     """Spares the cost of seeding. It cannot `spawn`, whose streams would ignore `reseed`."""
@@ -26,7 +28,8 @@ def generator(*parts: object) -> np.random.Generator:
 def reseed(rng: np.random.Generator, *parts: object) -> np.random.Generator:
     """Point `rng` at the stream for `parts`. This is faster than making a new generator."""
     bits = int.from_bytes(digest(*parts))
-    state = {"state": bits >> 128, "inc": bits & 2**128 - 1 | 1}
+    # PCG reaches its full period only with an odd increment.
+    state = {"state": bits >> 128, "inc": (bits & _LOW_128_BITS) | 1}
     rng.bit_generator.state = {
         "bit_generator": "PCG64",
         "state": state,

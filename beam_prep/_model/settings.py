@@ -1,8 +1,9 @@
 """The options of a job. Each is also a command-line flag of the same name."""
 
+import os
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 LOCATIONS = ("images", "classes", "index")
 """Where things are. They stay out of the manifest, so a moved dataset gives the same bytes."""
@@ -10,21 +11,56 @@ PERMISSIONS = ("max_rejected", "overwrite")
 """They decide whether a job goes ahead, never what it writes."""
 
 
+PathLike = str | os.PathLike[str]
+Format = Literal["tfrecord", "bin"]
+Compression = Literal["none", "gzip"]
+StoredImages = Literal["default", "uint8", "jpeg", "png"]
+Remainder = Literal["keep", "drop", "pad"]
+
+
+class Options(TypedDict, total=False):
+    """`Settings` as keyword arguments, for editors and type checkers. None is the default."""
+
+    split: str | None
+    source: str | None
+    images: PathLike | None
+    classes: PathLike | None
+    index: PathLike | None
+    limit: int | None
+    format: Format | None
+    compression: Compression | None
+    dali_index: bool | None
+    store_images: StoredImages | None
+    jpeg_quality: int | None
+    batch_size: int | None
+    remainder: Remainder | None
+    shards: int | None
+    shuffle: bool | None
+    seed: int | None
+    epochs: int | None
+    replicas: int | None
+    label_total: int | Literal["mean"] | None
+    max_rejected: int | str | None
+    overwrite: bool | None
+
+
 @dataclass(frozen=True)
 class Settings:
+    """A job's options, with the recipe's defaults filled in."""
+
     split: str | None = None
     source: str | None = None
     images: str | None = None
     classes: str | None = None
     index: str | None = None
     limit: int | None = None
-    format: Literal["tfrecord", "bin"] = "tfrecord"
-    compression: Literal["none", "gzip"] = "none"
+    format: Format = "tfrecord"
+    compression: Compression = "none"
     dali_index: bool = False
-    store_images: Literal["default", "uint8", "jpeg", "png"] = "default"
+    store_images: StoredImages = "default"
     jpeg_quality: int = 95
     batch_size: int = 1
-    remainder: Literal["keep", "drop", "pad"] = "keep"
+    remainder: Remainder = "keep"
     shards: int | None = None
     shuffle: bool = False
     seed: int = 0

@@ -10,20 +10,18 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from .._errors import DataError
-from .._job.job import Job
 from .._model.batch import Batch
 from .._model.randomness import generator
 from .._model.reference import Finding, Reference
-from ..transforms._arrangements.ctc import CtcLabels
 
 
-def level_labels(job: Job, batches: list[Batch], total: int) -> Iterator[Batch]:
+def level_labels(
+    batches: list[Batch], total: int, label_length: Callable[[str], int], seed: int
+) -> Iterator[Batch]:
     """One shard's batches, each with exactly `total` characters."""
-    arrangement = job._recipe.arrangement
-    fold = arrangement.fold if isinstance(arrangement, CtcLabels) else str
 
     def length(reference: Reference) -> int:
-        return len(fold(reference.text))
+        return label_length(reference.text)
 
     for _, same_epoch in groupby(batches, lambda batch: batch.epoch):
         run = list(same_epoch)
@@ -32,9 +30,7 @@ def level_labels(job: Job, batches: list[Batch], total: int) -> Iterator[Batch]:
         for reference in pool:
             donors[length(reference)].append(reference)
         for batch, hand in zip(run, _deal(pool, len(run), length), strict=True):
-            yield _make_up(
-                batch.replace(references=hand), total, donors, length, job._settings.seed
-            )
+            yield _make_up(batch.replace(references=hand), total, donors, length, seed)
 
 
 def _deal(

@@ -10,10 +10,11 @@ from .. import _storage
 from .._errors import DataError, UsageError
 from .._job.job import Job
 from .._model.reference import Dataset, File, Reference, Skip
+from .._model.settings import Settings
+from .._recipes.recipe import Recipe
 from .._sources import detect, named_reader
 from .._sources.base import Listing, Part, Request, read_classes
 from .._storage.tree import Tree
-from ..transforms._arrangements.ctc import CtcLabels
 
 _REFERENCES_IN_PART = 256
 
@@ -21,23 +22,23 @@ _REFERENCES_IN_PART = 256
 def open_listing(job: Job) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
     """The dataset's facts, and its parts, each with the index of its first sample."""
     request = _request(job)
-    source = job._settings.source or detect(request)
-    listing = named_reader(source, job._needs)(request)
+    source = job.settings.source or detect(request)
+    listing = named_reader(source, job.recipe.needs)(request)
     if not isinstance(listing, Listing):
         raise UsageError(f"{source} returned {type(listing).__name__}, not a beam_prep.Listing")
     classes = tuple(listing.classes or request.classes or ())
     split = _safe_split(listing.split or request.split)
     class_ids = tuple(listing._class_ids or range(1, len(classes) + 1))
     dataset = Dataset(source, split, request.root, classes, class_ids, listing.boxes)
-    parts = listing._parts or _parts_of(listing, job._settings.limit)
+    parts = listing._parts or _parts_of(listing, job.settings.limit)
     return dataset, _numbered(job, parts, source)
 
 
-def own_dataset(job: Job) -> Dataset:
+def own_dataset(input: str, settings: Settings) -> Dataset:
     """For references that a user's pipeline made itself."""
-    classes = _given_classes(job) or ()
-    split = _safe_split(job._settings.split)
-    return Dataset("custom", split, job.input, classes, tuple(range(1, len(classes) + 1)))
+    classes = _given_classes(settings) or ()
+    split = _safe_split(settings.split)
+    return Dataset("custom", split, input, classes, tuple(range(1, len(classes) + 1)))
 
 
 def _safe_split(split: str | None) -> str:
@@ -45,13 +46,13 @@ def _safe_split(split: str | None) -> str:
     return re.sub(r"[^\w-]+", "_", split or "").strip("_")[:50] or "data"
 
 
-def _given_classes(job: Job) -> tuple[str, ...] | None:
-    path = job._settings.classes
+def _given_classes(settings: Settings) -> tuple[str, ...] | None:
+    path = settings.classes
     return None if path is None else read_classes(_storage.stat(path))
 
 
 def _request(job: Job) -> Request:
-    settings, tree = job._settings, Tree()
+    settings, tree = job.settings, Tree()
     is_file = _storage.stat(job.input).exists
     for flag, folder in (
         ("--input", None if is_file else job.input),
@@ -63,9 +64,9 @@ def _request(job: Job) -> Request:
         job.input,
         settings.split,
         settings.images,
-        _given_classes(job),
-        job._needs,
-        job._implied_split,
+        _given_classes(settings),
+        job.recipe.needs,
+        job.recipe.implied_split,
         settings.index,
         is_file,
         tree,
@@ -97,9 +98,10 @@ def _printable(text: str) -> str:
 
 
 def _numbered(job: Job, parts: Iterable[Part], source: str) -> Iterator[tuple[int, Part]]:
-    start, limit = 0, job._settings.limit
+    start, limit = 0, job.settings.limit
     for part in parts:
-        if items := part.items if limit is None else part.items[: limit - start]:
+        items = part.items if limit is None else part.items[: limit - start]
+        if items:
             yield start, Part(items, part.load)
         start += len(items)
         if start == limit:
@@ -110,11 +112,10 @@ def _numbered(job: Job, parts: Iterable[Part], source: str) -> Iterator[tuple[in
         )
 
 
-def load_part(job: Job, dataset: Dataset, start: int, part: Part) -> Iterator[Reference]:
+def load_part(recipe: Recipe, dataset: Dataset, start: int, part: Part) -> Iterator[Reference]:
     """One reference for each item, marked if it is to be skipped."""
-    arrangement = job._recipe.arrangement
-    objection = arrangement.objection if isinstance(arrangement, CtcLabels) else None
-    needs_mask, skips_empty = "mask" in job._needs, job._recipe.skips_empty
+    objection = recipe.arrangement.objection
+    needs_mask, skips_empty = "mask" in recipe.needs, recipe.skips_empty
     references = list(part.load(part.items))
     if len(references) != len(part.items):
         raise DataError(
@@ -124,7 +125,7 @@ def load_part(job: Job, dataset: Dataset, start: int, part: Part) -> Iterator[Re
         reference.index, reference.dataset = index, dataset
         if reference.skip is None:
             reference.skip = _missing_file(reference, needs_mask)
-        if reference.skip is None and objection and (found := objection(reference.text)):
+        if reference.skip is None and (found := objection(reference)):
             reference.skip = Skip(found.reason, found.detail, False, found.characters)
         if reference.skip is None and skips_empty and all(one.crowd for one in reference.objects):
             reference.skip = Skip("no_objects", "it has no object to train on", bad=False)

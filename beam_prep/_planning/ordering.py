@@ -16,11 +16,11 @@ from msgspec.structs import replace
 
 from .._codecs.blobs import from_blob, to_blob
 from .._errors import DataError
-from .._job.job import Job
 from .._model.layout import Layout
 from .._model.randomness import generator, shuffle_order
 from .._model.reference import Dataset, Reference, Skip
-from ..transforms._arrangements.ctc import CtcLabels
+from .._model.settings import Settings
+from .._recipes.recipe import Recipe
 
 _SHUFFLE_BUCKET_BITS = 10
 _INDEXES_IN_BUCKET = 1 << 14
@@ -41,11 +41,20 @@ class Role(IntEnum):
     REMAINDER = 4
 
 
-Placed = tuple[int, int, int, int, bytes]
-"""Batch, role, position, sort order, and the encoded reference."""
+class Placed(NamedTuple):
+    """A reference's part in one batch. It travels as a plain tuple, which pickles faster."""
+
+    batch: int
+    role: int
+    position: int
+    order: int
+    reference: bytes
 
 
-class Example(NamedTuple):
+_PlacedRow = tuple[int, int, int, int, bytes]
+
+
+class BadExample(NamedTuple):
     index: int  # type: ignore[assignment]
     key: str
     detail: str
@@ -63,7 +72,7 @@ class Tally:
     characters: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     bad: int = 0
-    first_bad: list[Example] = field(default_factory=list)
+    first_bad: list[BadExample] = field(default_factory=list)
     probe: tuple[int, bytes] | None = None
     """The first usable reference."""
 
@@ -82,11 +91,9 @@ class Tally:
 class Bucketer:
     """Collects references into serialised buckets."""
 
-    def __init__(self, job: Job) -> None:
-        self._settings = job._settings
-        arrangement = job._recipe.arrangement
-        fold = arrangement.fold if isinstance(arrangement, CtcLabels) else None
-        self._fold = fold if job._settings.label_total else None
+    def __init__(self, recipe: Recipe, settings: Settings) -> None:
+        self._settings = settings
+        self._label_length = recipe.arrangement.label_length
         self._encode = msgspec.msgpack.Encoder().encode
         self._start()
 
@@ -107,16 +114,16 @@ class Bucketer:
         else:
             if tally.probe is None or (reference.index, encoded) < tally.probe:
                 tally.probe = reference.index, encoded
-            if self._fold:
-                tally.characters += len(self._fold(reference.text))
+            if settings.label_total:
+                tally.characters += self._label_length(reference.text)
         for epoch in range(settings.epochs):
             if settings.shuffle:
                 order = shuffle_order(settings.seed, epoch, key)
-                bucket = order >> 64 - _SHUFFLE_BUCKET_BITS
+                bucket = order >> (64 - _SHUFFLE_BUCKET_BITS)
             else:
                 order = reference.index
                 bucket = order // _INDEXES_IN_BUCKET
-            self._rows[epoch << _EPOCH_SHIFT | bucket].append((order, key, is_usable, encoded))
+            self._rows[(epoch << _EPOCH_SHIFT) | bucket].append((order, key, is_usable, encoded))
         self._bytes += len(encoded) + _ROW_OVERHEAD * settings.epochs
         return self._bytes > _BUFFER_BYTES
 
@@ -125,7 +132,7 @@ class Bucketer:
         tally.skipped[skip.reason] += 1
         if skip.bad:
             tally.bad += 1
-            example = Example(reference.index, reference.key, skip.detail)
+            example = BadExample(reference.index, reference.key, skip.detail)
             tally.first_bad = sorted([*tally.first_bad, example])[:EXAMPLES]
 
     def flush(self) -> tuple[Tally, Iterator[tuple[int, bytes]]]:
@@ -147,13 +154,15 @@ def bucket_starts(usable: Counter[int]) -> dict[int, int]:
 
 
 def place(
-    job: Job, layout: Layout, bucket: int, start: int, blobs: Iterable[bytes]
+    recipe: Recipe, seed: int, layout: Layout, bucket: int, start: int, blobs: Iterable[bytes]
 ) -> Iterator[tuple[int, bytes]]:
     """Sort one bucket, and yield (shard, serialised rows) for each shard that it feeds."""
     rows = sorted(row for blob in blobs for row in from_blob(blob))
-    by_shard: defaultdict[int, list[Placed]] = defaultdict(list)
+    by_shard: defaultdict[int, list[_PlacedRow]] = defaultdict(list)
     batch, target = -1, []
-    for entry in _entries(job, layout, bucket >> _EPOCH_SHIFT, start, rows):
+    epoch = bucket >> _EPOCH_SHIFT
+    offset = _mixup_offset(recipe, seed, layout, epoch)
+    for entry in _entries(layout, epoch, start, rows, offset):
         if entry[0] != batch:
             batch = entry[0]
             target = by_shard[layout.shard_of(batch)]
@@ -161,15 +170,20 @@ def place(
     return ((shard, to_blob(entries)) for shard, entries in by_shard.items())
 
 
+def _mixup_offset(recipe: Recipe, seed: int, layout: Layout, epoch: int) -> int:
+    """How far ahead in the order a sample is mixed in; 0 in an epoch without mixup.
+
+    The order is random, so one offset for the epoch still gives each sample a random partner.
+    """
+    if epoch >= recipe.mixup_epochs or layout.samples < 2:
+        return 0
+    return int(generator("mixup", seed, epoch).integers(1, layout.samples))
+
+
 def _entries(
-    job: Job, layout: Layout, epoch: int, position: int, rows: list[_Row]
-) -> Iterator[Placed]:
+    layout: Layout, epoch: int, position: int, rows: list[_Row], offset: int
+) -> Iterator[_PlacedRow]:
     placed, total = layout.placed, layout.samples
-    # The order is random, so one offset for the epoch still gives each sample a random partner.
-    is_mixed = epoch < job._recipe.mixup_epochs and total > 1
-    offset = (
-        int(generator("mixup", job._settings.seed, epoch).integers(1, total)) if is_mixed else 0
-    )
     sample, partner, stand_in, skipped, remainder = map(int, Role)
     batch = stop = -1
     previous = None
@@ -180,8 +194,9 @@ def _entries(
         if not is_usable:
             yield batch, skipped, position, order, encoded
             continue
-        if previous == (previous := (order, key)) or not key:
+        if not key or previous == (order, key):
             raise DataError(f"the key {key!r} is empty or used twice; give each sample its own")
+        previous = order, key
         yield batch, sample if position < placed else remainder, position, order, encoded
         if offset and (mixed := (position + offset) % total) < placed:
             yield layout.batch_at(epoch, mixed), partner, mixed, order, encoded

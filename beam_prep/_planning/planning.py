@@ -7,30 +7,32 @@ from msgspec.structs import replace
 
 from .._errors import REJECT_REMEDY, DataError
 from .._formats.columns import flatten
-from .._job.job import Job
 from .._model.batch import Batch, Plan
 from .._model.layout import Layout, default_shards
 from .._model.randomness import digest
 from .._model.reference import Reference
-from .._preparing.augmenting import augment
-from .._preparing.decoding import decode
-from .._preparing.encoding import encode
+from .._model.settings import Settings
+from .._preparing.batches import prepare
+from .._preparing.preparer import Preparer
+from .._recipes.recipe import Recipe
 from .listing import own_dataset
 from .ordering import Tally, bucket_starts
 
 
-def make_plan(job: Job, tallies: Iterable[Tally]) -> tuple[Plan, dict[int, int]]:
+def make_plan(
+    recipe: Recipe, settings: Settings, input: str, tallies: Iterable[Tally]
+) -> tuple[Plan, dict[int, int]]:
     """The plan, and each bucket's first position."""
-    total, settings = Tally(), job._settings
+    total = Tally()
     for tally in tallies:
         total.merge(tally)
     samples = total.listed - total.skipped.total()
     layout = Layout(
         samples, settings.batch_size, settings.remainder, settings.replicas, settings.epochs
     )
-    _refuse_bad_samples(job, total)
-    _refuse_empty(job, total, layout)
-    dataset = total.dataset or own_dataset(job)
+    _refuse_bad_samples(settings, total)
+    _refuse_empty(recipe, input, total, layout)
+    dataset = total.dataset or own_dataset(input, settings)
     label_total = settings.label_total
     if label_total == "mean":
         label_total = round(total.characters / samples * settings.batch_size)
@@ -39,31 +41,32 @@ def make_plan(job: Job, tallies: Iterable[Tally]) -> tuple[Plan, dict[int, int]]
     shards = (
         min(settings.shards, layout.batches)
         if settings.shards
-        else _default_shards(job, plan, total)
+        else _default_shards(recipe, settings, plan, total)
     )
     return replace(plan, layout=replace(layout, shards=shards)), bucket_starts(total.usable)
 
 
-def _refuse_bad_samples(job: Job, total: Tally) -> None:
-    allowed = job._settings.rejections_allowed(total.listed)
+def _refuse_bad_samples(settings: Settings, total: Tally) -> None:
+    allowed = settings.rejections_allowed(total.listed)
     if total.bad <= allowed:
         return
     lines = [f"{key}: {detail}" for _, key, detail in total.first_bad]
     if total.bad == 1 and not allowed:
         raise DataError(f"{lines[0]}. {REJECT_REMEDY}")
-    more = [f"and {total.bad - len(lines):,} more"] * (total.bad > len(lines))
+    if total.bad > len(lines):
+        lines.append(f"and {total.bad - len(lines):,} more")
     heading = (
         f"{total.bad:,} of {total.listed:,} samples are bad, and --max-rejected allows {allowed:,}:"
     )
-    raise DataError("\n  ".join([heading, *lines, *more]) + f"\n{REJECT_REMEDY}")
+    raise DataError("\n  ".join([heading, *lines]) + f"\n{REJECT_REMEDY}")
 
 
-def _refuse_empty(job: Job, total: Tally, layout: Layout) -> None:
+def _refuse_empty(recipe: Recipe, input: str, total: Tally, layout: Layout) -> None:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(total.skipped.items()))
     skipped = f" (skipped: {reasons})" if reasons else ""
     if not layout.samples:
         raise DataError(
-            f"nothing to write: {job.input} has no usable sample{skipped}; "
+            f"nothing to write: {input} has no usable sample{skipped}; "
             "`beam-prep check` names each one"
         )
     if not layout.batches:
@@ -72,27 +75,30 @@ def _refuse_empty(job: Job, total: Tally, layout: Layout) -> None:
             f"nothing to write: {layout.samples:,} usable samples{skipped} do not fill a batch of "
             f"{layout.batch_size}{ranks}; lower --batch-size, or use --remainder keep"
         )
-    if job._recipe.is_per_sample and not layout.positions(layout.batches - 1):
+    if recipe.is_per_sample and not layout.positions(layout.batches - 1):
         raise DataError(
             f"{layout.samples:,} samples do not give {layout.replicas} ranks equal steps, and "
             "these records cannot be padded; use --remainder drop"
         )
 
 
-def _default_shards(job: Job, plan: Plan, total: Tally) -> int:
+def _default_shards(recipe: Recipe, settings: Settings, plan: Plan, total: Tally) -> int:
     layout = plan.layout
     fewest = default_shards(layout, 0)
     if fewest == default_shards(layout, 2**70) or total.probe is None:
         return fewest
     probe = msgspec.msgpack.decode(total.probe[1], type=Reference)
-    return default_shards(layout, _stored_bytes(job, plan, probe) * layout.placed * layout.epochs)
+    return default_shards(
+        layout, _stored_bytes(recipe, settings, plan, probe) * layout.placed * layout.epochs
+    )
 
 
-def _stored_bytes(job: Job, plan: Plan, probe: Reference) -> int:
+def _stored_bytes(recipe: Recipe, settings: Settings, plan: Plan, probe: Reference) -> int:
     """Measured on one sample, because a user's own operations can make it any size."""
     try:
-        batch = encode(augment(decode(Batch(0, [probe], _plan=plan), job._needs), job), job)
+        batch = prepare(Batch(0, [probe], _plan=plan), recipe, settings)
     except DataError:
         return 0  # It is reported when its turn comes, if it is not dropped.
-    flats = (flatten(batch.fields[name], field) for name, field in job._fields.items())
+    fields = Preparer(recipe, settings, plan.dataset).fields()
+    flats = (flatten(batch.fields[name], field) for name, field in fields.items())
     return int(sum(value.nbytes for flat in flats for value in flat.values) // len(batch._keys))

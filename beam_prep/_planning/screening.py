@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from .. import _storage
 from .._errors import BadSample
 from .._formats.base import write_file
-from .._job.job import Job
+from .._job.job import Job, identity_of
 from .._model.reference import Dataset, Reference, Skip
 from .._preparing.decoding import decode_sample, fetch
 from .._storage.tree import OWN_FOLDER
@@ -30,13 +30,13 @@ def group_of(reference: Reference) -> int:
 
 
 def inspect(
-    job: Job, dataset: Dataset, references: Sequence[Reference]
+    references: Sequence[Reference], dataset: Dataset, needs: frozenset[str]
 ) -> Iterator[tuple[Skip | None, tuple[Note, ...]]]:
     """For each reference, why it will be skipped, or else what will be repaired."""
-    started = (None if one.skip else fetch(one, job._needs) for one in references)
+    started = (None if one.skip else fetch(one, needs) for one in references)
     for reference, fetched in zip(references, _storage.ahead(started), strict=True):
         try:
-            notes = decode_sample(fetched, dataset, job._needs).notes if fetched else ()
+            notes = decode_sample(fetched, dataset, needs).notes if fetched else ()
         except BadSample as problem:
             yield Skip(problem.reason, problem.detail), ()
         else:
@@ -46,11 +46,15 @@ def inspect(
 def screen(job: Job, dataset: Dataset, references: Sequence[Reference]) -> list[Reference]:
     """One group, with its bad samples marked. Verdicts are kept in the output for a rerun."""
     name = f"{VERDICTS}/{group_of(references[0])}.json"
-    facts = msgspec.msgpack.encode([job._libraries, sorted(job._needs), dataset, references])
+    facts = msgspec.msgpack.encode(
+        [identity_of(job)["libraries"], sorted(job.recipe.needs), dataset, references]
+    )
     digest = hashlib.sha256(facts).hexdigest()
     verdicts = _earlier(f"{job.output}/{name}") if job.output else None
     if verdicts is None or verdicts.digest != digest:
-        verdicts = _Verdicts(digest, [skip for skip, _ in inspect(job, dataset, references)])
+        verdicts = _Verdicts(
+            digest, [skip for skip, _ in inspect(references, dataset, job.recipe.needs)]
+        )
         if job.output:
             write_file(job.output, name, [msgspec.json.encode(verdicts)])
     pairs = zip(references, verdicts.skips, strict=True)

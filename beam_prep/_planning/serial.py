@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from .._job.job import Job
 from .._model.batch import Batch, Plan
 from .._model.reference import Reference
+from .._model.settings import Settings
+from .._recipes.recipe import Recipe
 from .batching import cut_batches
 from .listing import load_part, open_listing
 from .ordering import Bucketer, place
@@ -15,12 +17,14 @@ from .planning import make_plan
 def list_references(job: Job) -> Iterator[Reference]:
     dataset, parts = open_listing(job)
     for start, part in parts:
-        yield from load_part(job, dataset, start, part)
+        yield from load_part(job.recipe, dataset, start, part)
 
 
-def plan_shards(job: Job, references: Iterable[Reference]) -> tuple[Plan, dict[int, list[bytes]]]:
+def plan_shards(
+    recipe: Recipe, settings: Settings, input: str, references: Iterable[Reference]
+) -> tuple[Plan, dict[int, list[bytes]]]:
     """The plan, and what `cut_batches` takes for each shard."""
-    bucketer, tallies = Bucketer(job), []
+    bucketer, tallies = Bucketer(recipe, settings), []
     buckets, shards = defaultdict(list), defaultdict(list)
 
     def flush() -> None:
@@ -33,15 +37,15 @@ def plan_shards(job: Job, references: Iterable[Reference]) -> tuple[Plan, dict[i
         if bucketer.add(reference):
             flush()
     flush()
-    plan, starts = make_plan(job, tallies)
+    plan, starts = make_plan(recipe, settings, input, tallies)
     for bucket, blobs in buckets.items():
-        for shard, blob in place(job, plan.layout, bucket, starts[bucket], blobs):
+        for shard, blob in place(recipe, settings.seed, plan.layout, bucket, starts[bucket], blobs):
             shards[shard].append(blob)
     return plan, dict(sorted(shards.items()))
 
 
 def plan_batches(job: Job, references: Iterable[Reference]) -> Iterator[Batch]:
     """Shard by shard."""
-    plan, shards = plan_shards(job, references)
-    for shard, blobs in shards.items():
-        yield from cut_batches(job, plan, shard, blobs)
+    plan, shards = plan_shards(job.recipe, job.settings, job.input, references)
+    for blobs in shards.values():
+        yield from cut_batches(job.recipe, job.seed, plan, blobs)

@@ -148,9 +148,10 @@ class BatchDecoder:
         return self._files >= waiting.until_files or self._bytes >= waiting.until_bytes
 
     def _decode_next(self) -> Batch:
-        batch, fetched, _, _ = self._waiting.popleft()
+        waiting = self._waiting.popleft()
+        batch = waiting.batch
         samples = []
-        for one in fetched:
+        for one in waiting.fetched:
             try:
                 samples.append(decode_sample(one, batch._plan.dataset, self._needs))
             except BadSample as problem:

@@ -70,7 +70,7 @@ def named_entry(entry: object, kind: str) -> tuple[str, dict[str, Any]]:
 
 def build_operation(name: str, parameters: dict[str, Any]) -> Operation | StepOperation:
     if ":" in name:
-        return _build_own(name, parameters)
+        return _build_own_operation(name, parameters)
     if name not in OPERATIONS:
         raise UsageError(unknown_name("operation", name, OPERATIONS))
     operation: Operation = build(OPERATIONS[name], parameters, name)
@@ -78,6 +78,8 @@ def build_operation(name: str, parameters: dict[str, Any]) -> Operation | StepOp
 
 
 def build_arrangement(name: str, parameters: dict[str, Any]) -> Arrangement:
+    if ":" in name:
+        return _build_own_arrangement(name, parameters)
     if name not in ARRANGEMENTS:
         raise UsageError(unknown_name("arrangement", name, ARRANGEMENTS))
     return build(ARRANGEMENTS[name], parameters, name)
@@ -104,7 +106,22 @@ def build(form: type[T], values: Mapping[str, Any], place: str, kind: str = "par
         ) from None
 
 
-def _build_own(name: str, parameters: dict[str, Any]) -> Operation:
+def _build_own_arrangement(name: str, parameters: dict[str, Any]) -> Arrangement:
+    target = import_named(name)
+    if not (inspect.isclass(target) and issubclass(target, Arrangement)):
+        raise UsageError(
+            f"{name} is not an arrangement: it must subclass beam_prep.transforms.Arrangement"
+        )
+    try:
+        arrangement: Arrangement = target(**parameters)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{name}: {error}") from None
+    if arrangement.image_field not in (None, "image", "images"):
+        raise UsageError(f"{name}: image_field must be 'image', 'images' or None")
+    return arrangement
+
+
+def _build_own_operation(name: str, parameters: dict[str, Any]) -> Operation:
     """A function of (sample, rng, **parameters), or a class whose instances take (sample, rng)."""
     target: Callable[..., Any] = import_named(name)
     is_class = inspect.isclass(target)

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Literal
 
 import msgspec
@@ -58,6 +60,25 @@ class Recipe:
     """All of the above but the defaults, as plain data for the manifest."""
 
     @property
+    def name(self) -> str:
+        return str(self.document["name"])
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """What `--set` can change, as it stands."""
+        return MappingProxyType(self.document["parameters"])
+
+    @cached_property
+    def needs(self) -> frozenset[str]:
+        """The labels that the source must supply."""
+        return frozenset(self.arrangement.needs())
+
+    @property
+    def implied_split(self) -> str | None:
+        """The split to read, if the input has several and the user names none."""
+        return str(self.defaults["split"]) if self.defaults.get("split") else None
+
+    @property
     def is_per_sample(self) -> bool:
         return self.arrangement.image_field is None
 
@@ -98,17 +119,18 @@ def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
         raise UsageError(f"{arrangement_name} stores encoded pictures; remove the `image` section")
     fields = _choose_fields(sections.fields, offered_fields(arrangement, tensor))
     _check_bin_names(sections.bin_names, fields)
+    names = [*(name for name, _ in entries), arrangement_name]
     plain = {
         "name": sections.name,
         "parameters": parameters,
         "without_objects": sections.without_objects,
         "operations": [
-            {name: values if ":" in name else dataclasses.asdict(operation)}  # type: ignore[call-overload]
-            for (name, values), operation in zip(entries, operations, strict=True)
+            _describe(name, given, operation)
+            for (name, given), operation in zip(entries, operations, strict=True)
         ],
-        "own_code": {name: code_digest(name) for name, _ in entries if ":" in name},
+        "own_code": {name: code_digest(name) for name in names if ":" in name},
         "image": dataclasses.asdict(tensor),
-        "arrangement": {arrangement_name: dataclasses.asdict(arrangement)},  # type: ignore[call-overload]
+        "arrangement": _describe(arrangement_name, arguments, arrangement),
         "fields": fields,
         "bin_names": sections.bin_names,
     }
@@ -124,6 +146,11 @@ def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
         sections.defaults,
         plain,
     )
+
+
+def _describe(name: str, given: dict[str, Any], built: Any) -> dict[str, Any]:
+    """Ours with their defaults filled in; a user's own as they were written."""
+    return {name: given if ":" in name else dataclasses.asdict(built)}
 
 
 def offered_fields(arrangement: Arrangement, tensor: ImageTensor) -> dict[str, Field]:

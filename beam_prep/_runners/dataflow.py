@@ -7,17 +7,17 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from apache_beam.options.pipeline_options import GoogleCloudOptions, SetupOptions, TestOptions
+from apache_beam.options.pipeline_options import GoogleCloudOptions, SetupOptions
 
 from .._errors import UsageError
-from .._job.job import Job
+from .._job.job import Job, identity_of, locations_of
 from .._storage.bucket import missing_extra
 from .._storage.paths import is_local
 from .options import credential_options
 from .wheel import build_wheel
 
 
-def accepts(options: Any, job: Job) -> bool:
+def check(options: Any, job: Job) -> None:
     cloud = options.view_as(GoogleCloudOptions)
     # Left to itself, Beam would ask gcloud for these, or create a bucket.
     if missing := [
@@ -44,14 +44,13 @@ def accepts(options: Any, job: Job) -> bool:
         import_module("apache_beam.runners.dataflow.internal.apiclient")
     except ImportError:
         raise missing_extra("Dataflow", "gcp") from None
-    return not options.view_as(TestOptions).dry_run
 
 
 @contextmanager
 def prepared(options: Any, job: Job) -> Iterator[None]:
     setup = options.view_as(SetupOptions)
     also = ["apache-beam[aws]"] if any(p.startswith("s3:") for p in _paths(job).values()) else []
-    if albumentations := job._libraries.get("albumentations"):
+    if albumentations := identity_of(job)["libraries"].get("albumentations"):
         also.append(f"albumentations=={albumentations}")
     with TemporaryDirectory() as folder:
         # First, as the user's own packages may need it.
@@ -61,4 +60,4 @@ def prepared(options: Any, job: Job) -> Iterator[None]:
 
 
 def _paths(job: Job) -> dict[str, str]:
-    return job._locations | ({"output": job.output} if job.output else {})
+    return locations_of(job) | ({"output": job.output} if job.output else {})

@@ -13,11 +13,13 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
 
 from .._errors import RunError
+from .local import Order
 from .options import import_beam, pipeline_options
 
 
@@ -26,34 +28,33 @@ def main(report_handle: int) -> NoReturn:
     logging.getLogger("apache_beam").setLevel(logging.CRITICAL + 1)
     # gRPC's threads complain when a worker goes away, which is reported once, properly, below.
     threading.excepthook = lambda _: None
-    crew = _Crew(report_handle)
+    pool = _WorkerPool(report_handle)
     try:
-        crew.run(*_await_order())
+        pool.run(*_await_order())
     except BaseException:
-        crew.end(traceback.format_exc())
-    crew.end(None)
+        pool.end(traceback.format_exc())
+    pool.end(None)
 
 
-def _await_order() -> tuple[Any, int, Any, Any]:
+def _await_order() -> tuple[Any, int, Callable[[Any], None]]:
+    """Beam's options, the number of workers, and the function that builds the pipeline."""
     # Imports make no garbage, and frozen objects stay shared with the workers.
     gc.disable()
     _import_beam_without_connectors()
     from .._beam import graphs
 
     try:
-        sys.path[:], flags, workers, graph, job = pickle.load(sys.stdin.buffer)
+        order: Order = pickle.load(sys.stdin.buffer)
     except EOFError:
         os._exit(0)
-    options = pipeline_options(flags)
-    job = pickle.loads(job)
+    sys.path[:] = order.import_path
+    options = pipeline_options(order.beam_args)
+    job = pickle.loads(order.pickled_job)
+    is_foreign = ":" in order.graph
+    graph = pkgutil.resolve_name(order.graph) if is_foreign else getattr(graphs, order.graph)
     gc.freeze()
     gc.enable()
-    return (
-        options,
-        workers,
-        pkgutil.resolve_name(graph) if ":" in graph else getattr(graphs, graph),
-        job,
-    )
+    return options, order.workers, lambda pipeline: graph(pipeline, job)
 
 
 def _import_beam_without_connectors() -> None:
@@ -65,13 +66,13 @@ def _import_beam_without_connectors() -> None:
         del sys.modules[name]
 
 
-class _Crew:
+class _WorkerPool:
     def __init__(self, report_handle: int) -> None:
         self._report_handle = report_handle
         self._workers: dict[Connection, int] = {}
         self._ending = threading.Lock()
 
-    def run(self, options: Any, workers: int, graph: Any, job: Any) -> None:
+    def run(self, options: Any, workers: int, build: Callable[[Any], None]) -> None:
         from . import fn_api
 
         # Before any thread or gRPC channel exists: only then is it safe to fork.
@@ -85,14 +86,14 @@ class _Crew:
             theirs.close()
             self._workers[ours] = pid
         threading.Thread(target=self._watch, daemon=True).start()
-        fn_api.run(lambda pipeline: graph(pipeline, job), options, list(self._workers))
+        fn_api.run(build, options, list(self._workers))
 
     def _watch(self) -> None:
         """A worker speaks only to report a failure, and the caller only by hanging up."""
         wait([sys.stdin.fileno(), *self._workers])
         self.end("stopped")
 
-    def _last_words(self, connection: Connection) -> str:
+    def _failure_of(self, connection: Connection) -> str:
         with suppress(EOFError, OSError):
             return str(connection.recv())
         code = os.waitstatus_to_exitcode(os.waitpid(self._workers.pop(connection), 0)[1])
@@ -110,7 +111,7 @@ class _Crew:
     def end(self, failure: str | None) -> NoReturn:
         self._ending.acquire()  # Never released: the first outcome is the one reported.
         if failure is not None and (failed := [one for one in self._workers if one.poll()]):
-            failure = self._last_words(failed[0])
+            failure = self._failure_of(failed[0])
         for pid in self._workers.values():
             os.kill(pid, signal.SIGKILL)
         for pid in self._workers.values():

@@ -17,8 +17,12 @@ _LOCAL_RUNNERS = {"direct", "fnapi", "switchingdirect"}
 
 
 class Engine(Protocol):
-    def accepts(self, job: "Job") -> bool:
-        """Raise if the job cannot run here. False means that it will only be built, not run."""
+    @property
+    def only_builds(self) -> bool:
+        """Whether the runner was asked to build the job without running it."""
+
+    def check(self, job: "Job") -> None:
+        """Raise if the job cannot run here."""
 
     def run(self, graph: str, job: "Job", tick: Callable[[], None]) -> None:
         """Run a graph of `_beam.graphs` to its end, calling `tick` every so often."""

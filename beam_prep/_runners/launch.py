@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import msgspec
 
 from .._errors import RunError
+from .._model.settings import Options
 from .engines import start_engine
 
 if TYPE_CHECKING:
@@ -30,15 +31,16 @@ def launch(
     """None if the runner was asked only to build the job."""
     with start_engine(beam_args, workers) as engine:
         # Imported here, while the local engine is starting on another core.
-        from .._job.job import Job
+        from .._job.job import Job, output_of
         from .._output.claim import clear_staging, exclusively
         from .._output.manifest import load_manifest
-        from .._writing.shards import output_of, refuse_taken_output
+        from .._writing.shards import refuse_taken_output
         from .progress import Progress
 
         job = Job(recipe, **options)
         output = output_of(job)
-        if not engine.accepts(job):
+        engine.check(job)
+        if engine.only_builds:
             engine.run("prepare", job, lambda: None)
             return None
         with exclusively(output):
@@ -61,7 +63,8 @@ def run(
     runner: str | None = None,
     beam_args: Sequence[str] = (),
     progress: bool = False,
-    **options: Any,
+    set: Mapping[str, Any] | None = None,
+    **options: Unpack[Options],
 ) -> dict[str, Any]:
     """Prepare a dataset, and return its manifest.
 
@@ -70,8 +73,8 @@ def run(
     Raises a `BeamPrepError` that names the file, the fact and the remedy.
     """
     flags = [*beam_args, *([f"--runner={runner}"] if runner else [])]
-    options = {"input": input, "output": output, **options}
-    outcome = launch(recipe, options, flags, workers, shows_progress=progress)
+    arguments = {"input": input, "output": output, "set": set, **options}
+    outcome = launch(recipe, arguments, flags, workers, shows_progress=progress)
     if outcome is None:
         return {}
     manifest: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(outcome.manifest))

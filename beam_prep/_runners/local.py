@@ -11,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from .._errors import RunError
 from .._storage.paths import is_local
@@ -36,7 +36,20 @@ WORKER_ENVIRONMENT = {
 }
 
 
+class Order(NamedTuple):
+    """What the driver process is told to run."""
+
+    import_path: list[str]
+    beam_args: list[str]
+    workers: int
+    graph: str
+    pickled_job: bytes
+    """It stays pickled until `import_path` is set: it may name a user's own module."""
+
+
 class LocalEngine:
+    only_builds = False
+
     def __init__(self, beam_args: Sequence[str], workers: int) -> None:
         self._beam_args, self._workers = list(beam_args), workers
         self._has_order = False
@@ -76,14 +89,12 @@ class LocalEngine:
             self._orders.close()
         self._driver.wait()
 
-    def accepts(self, job: "Job") -> bool:
+    def check(self, job: "Job") -> None:
         if job.output and not is_local(job.output):
             pipeline_options(self._beam_args)  # This process, too, will look at the bucket.
-        return True
 
     def run(self, graph: str, job: "Job", tick: Callable[[], None]) -> None:
-        # The job stays pickled until the path is set: it may name a user's own module.
-        order = (sys.path, self._beam_args, self._workers, graph, pickle.dumps(job))
+        order = Order(sys.path, self._beam_args, self._workers, graph, pickle.dumps(job))
         self._has_order = True
         try:
             with suppress(BrokenPipeError):

@@ -16,7 +16,7 @@ from .options import logging_left_alone, pipeline_options, without_credentials
 _TICK_SECONDS = 1
 _CANCEL_SECONDS = 30
 _MESSAGE_READER = "wait_until_finish_read"
-# The modules of the runners that need more than Beam does. Each has `accepts` and `prepared`.
+# The modules of the runners that need more than Beam does. Each has `check` and `prepared`.
 _PLATFORMS = {"DataflowRunner": ".dataflow", "SparkRunner": ".spark"}
 
 
@@ -38,9 +38,15 @@ class RemoteEngine:
         module = _PLATFORMS.get(type(self._runner).__name__)
         self._platform = import_module(module, __package__) if module else None
 
-    def accepts(self, job: Job) -> bool:
-        with _quiet_beam():
-            return self._platform is None or bool(self._platform.accepts(self._options, job))
+    @property
+    def only_builds(self) -> bool:
+        is_dataflow = type(self._runner).__name__ == "DataflowRunner"
+        return is_dataflow and bool(self._options.get_all_options()["dry_run"])
+
+    def check(self, job: Job) -> None:
+        if self._platform:
+            with _quiet_beam():
+                self._platform.check(self._options, job)
 
     def run(self, graph: str, job: Job, tick: Callable[[], None]) -> None:
         platform = self._platform

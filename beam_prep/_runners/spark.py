@@ -28,7 +28,7 @@ _LOCAL_MASTER = re.compile(r"local(?:\[(\d+|\*)(?:, *\d+)?\])?")
 _JAR_REMEDY = "`deploy/spark-cluster.sh install` builds one for --spark_job_server_jar"
 
 
-def accepts(options: Any, job: Job) -> bool:
+def check(options: Any, job: Job) -> None:
     spark, portable = options.view_as(SparkRunnerOptions), options.view_as(PortableOptions)
     if not (_local_slots(options) or portable.environment_type or portable.environment_config):
         raise UsageError(
@@ -44,7 +44,6 @@ def accepts(options: Any, job: Job) -> bool:
             raise UsageError(f"there is no job server at {jar}; {_JAR_REMEDY}")
         if not shutil.which(java):
             raise UsageError(f"SparkRunner cannot find `{java}`; install Java 17")
-    return True
 
 
 @contextmanager

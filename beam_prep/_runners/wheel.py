@@ -16,7 +16,7 @@ import cv2
 
 from .. import __version__, transforms
 from .._errors import UsageError
-from .._job.job import CODECS
+from .._job.identity import CODECS
 
 _OPENCV = "opencv-python-headless"
 _OPENCV_BUILDS = (

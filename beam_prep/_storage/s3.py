@@ -48,7 +48,7 @@ class _Route(NamedTuple):
 class S3(Buckets):
     def __init__(self, settings: dict[str, Any]) -> None:
         session = botocore.session.get_session()
-        # Asking leave to send a body doubles each upload's round trips, and ours are small parts.
+        # `Expect: 100-continue` doubles each upload's round trips, and ours are small parts.
         session.unregister("before-call.s3", add_expect_header)
         session.register("before-parse.s3.ListObjectsV2", _parse_contents)
         config = Config(

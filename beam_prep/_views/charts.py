@@ -47,7 +47,7 @@ def histogram(values: Sequence[int]) -> list[Bar]:
     counts = np.bincount((np.array(values) - low) // step).tolist()
     starts = range(low, high + 1, step)
     return [
-        Bar(str(start), count, f"{start}{f' to {start + step - 1}' * (step > 1)}: {count:,}")
+        Bar(str(start), count, f"{_span(start, step)}: {count:,}")
         for start, count in zip(starts, counts, strict=True)
     ]
 
@@ -79,3 +79,7 @@ def curves(levels: Array) -> list[str]:
     ceiling = min(coarse.max(), 1.5 * np.percentile(coarse, 97)) or coarse.max()
     heights = 100 - 98 * (coarse / ceiling).clip(0, 1)
     return [" ".join(f"{4 * x + 2},{y:.1f}" for x, y in enumerate(row)) for row in heights]
+
+
+def _span(start: int, step: int) -> str:
+    return f"{start} to {start + step - 1}" if step > 1 else str(start)

@@ -10,7 +10,8 @@ from PIL import Image, ImageColor, ImageDraw
 
 from ..transforms._kernels.segments import segment_bitmap
 from ..transforms._sample import IGNORE, Array, Objects, Size
-from ..transforms._scene import Scene, class_name
+from ..transforms._scene import Scene
+from .captions import class_name
 from .lettering import fit_line
 
 Colour = tuple[int, int, int]
@@ -124,7 +125,9 @@ def _draw_boxes(
     for row in np.argsort(-np.diff(pairs, axis=1).prod(axis=(1, 2)), kind="stable"):
         if len(boxes) > _CROWDED and numbers[row] in named:
             continue
-        name = class_name(classes, numbers[row]) + f" {scores[row]:.2f}" * (scores[row] < 1)
+        name = class_name(classes, numbers[row])
+        if scores[row] < 1:
+            name += f" {scores[row]:.2f}"
         line = fit_line(name, letter_size, labels.width / 2)
         wide, high = round(line.width) + 2 * margin, letter_size + margin
         left = max(0, min(boxes[row][0], labels.width - wide))

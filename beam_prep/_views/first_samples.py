@@ -1,6 +1,5 @@
 """The first samples of a run, made in this process by the run's own functions and draws."""
 
-import copy
 import dataclasses
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,14 +11,14 @@ from .._errors import DataError
 from .._job.job import Job
 from .._model.batch import Batch
 from .._model.reference import Dataset, Reference
+from .._model.settings import Settings
 from .._planning.batching import cut_batches
 from .._planning.screening import inspect
 from .._planning.serial import list_references, plan_shards
-from .._preparing.augmenting import augment
+from .._preparing.batches import augment, encode
 from .._preparing.decoding import decode
-from .._preparing.encoding import encode
-from ..transforms._scene import Scene
-from .unpacking import Unpacker
+from ..transforms._scene import Scene, scene_of
+from .scenes import SceneReader
 
 
 class Pair(NamedTuple):
@@ -37,17 +36,17 @@ class FirstSamples(NamedTuple):
 
 
 def first_samples(job: Job, count: int) -> FirstSamples:
-    references, settings = list(list_references(job)), job._settings
+    references, settings = list(list_references(job)), job.settings
     dataset = references[0].dataset or Dataset()
-    if settings.tolerates_bad_samples and (job._recipe.mixup_epochs or settings.label_total):
+    if settings.tolerates_bad_samples and (job.recipe.mixup_epochs or settings.label_total):
         # Partners and levelled batches depend on every bad sample, wherever it is.
         references = _screened(job, dataset, references)
     while True:
         usable = sum(reference.skip is None for reference in references)
         fills = settings.remainder != "drop" or usable >= settings.batch_size * settings.replicas
-        batches = list(_first_batches(_for_planning(job, fills), references, count))
+        batches = list(_first_batches(job, _for_planning(settings, fills), references, count))
         try:
-            decoded = [decode(batch, job._needs) for batch in batches]
+            decoded = [decode(batch, job.recipe.needs) for batch in batches]
         except DataError:
             # Taking a bad sample out only moves later ones up, so the rest need not be screened.
             shown = [reference for batch in batches for reference in batch.references]
@@ -61,51 +60,48 @@ def first_samples(job: Job, count: int) -> FirstSamples:
 
 
 def _screened(job: Job, dataset: Dataset, references: list[Reference]) -> list[Reference]:
-    verdicts = zip(references, inspect(job, dataset, references), strict=True)
+    verdicts = zip(references, inspect(references, dataset, job.recipe.needs), strict=True)
     return [replace(reference, skip=skip) for reference, (skip, _) in verdicts]
 
 
-def _with_settings(job: Job, **changes: Any) -> Job:
-    changed = copy.copy(job)
-    changed._settings = dataclasses.replace(job._settings, **changes)
-    return changed
-
-
-def _for_planning(job: Job, fills_a_batch: bool) -> Job:
+def _for_planning(settings: Settings, fills_a_batch: bool) -> Settings:
     if not fills_a_batch:
-        job = _with_settings(job, remainder="keep", replicas=1, label_total=None)
-    if job._settings.label_total:
-        return job
+        settings = dataclasses.replace(settings, remainder="keep", replicas=1, label_total=None)
+    if settings.label_total:
+        return settings
     # Neither changes the first epoch, and choosing a shard count would decode one more picture.
-    return _with_settings(job, epochs=1, shards=job._settings.replicas)
+    return dataclasses.replace(settings, epochs=1, shards=settings.replicas)
 
 
-def _first_batches(job: Job, references: list[Reference], count: int) -> Iterator[Batch]:
+def _first_batches(
+    job: Job, settings: Settings, references: list[Reference], count: int
+) -> Iterator[Batch]:
     """In the order that `read` gives them, the last one cut short."""
-    plan, packs = plan_shards(job, references)
+    plan, blobs = plan_shards(job.recipe, settings, job.input, references)
     shards: dict[int, Iterator[Batch]] = {}
     for number in range(plan.layout.batches_per_epoch):
         if (shard := plan.layout.shard_of(number)) not in shards:
-            shards[shard] = cut_batches(job, plan, shard, packs[shard])
+            shards[shard] = cut_batches(job.recipe, job.seed, plan, blobs[shard])
         batch = next(shards[shard])
         if shown := [reference for reference in batch.references if reference.key][:count]:
             yield batch.replace(references=shown, _partners=batch._partners[:count], _findings=[])
-        if not (count := count - len(shown)):
+        count -= len(shown)
+        if not count:
             return
 
 
 def _pairs(job: Job, dataset: Dataset, decoded: Batch) -> Iterator[Pair]:
-    recipe, store = job._recipe, job._settings.store_images
-    unpadded = _with_settings(job, remainder="keep", label_total=None)
-    encoded = encode(augment(decoded, job), unpadded)
+    recipe, store = job.recipe, job.settings.store_images
+    unpadded = dataclasses.replace(job.settings, remainder="keep", label_total=None)
+    encoded = encode(augment(decoded, recipe, unpadded), recipe, unpadded)
     fields: dict[str, Any] = encoded.fields | {"key": encoded._keys}
     for name, source in recipe.fields.items():
         if source == recipe.arrangement.image_field and store != "default":
             stored = fields[name]
             images = stored if store == "uint8" else [decode_image(d, name).pixels for d in stored]
             fields[name] = recipe.tensor.stack(images)
-    scenes = Unpacker(recipe.document, dataset.classes, dataset.class_ids).scenes(fields)
+    scenes = SceneReader(recipe.document, dataset.classes, dataset.class_ids).scenes(fields)
     for sample, after in zip(decoded.samples, scenes, strict=True):
         remarks = [f"mixed with {sample.partner.key}"] if sample.partner else []
         remarks += sorted({one.reason for one in encoded._findings if one.key == sample.key})
-        yield Pair(Scene.of(sample), after, remarks)
+        yield Pair(scene_of(sample), after, remarks)

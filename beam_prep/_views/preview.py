@@ -10,7 +10,8 @@ from PIL import Image, ImageDraw
 from .._errors import UsageError
 from .._job.job import Job
 from ..transforms._sample import IGNORE, Size
-from ..transforms._scene import Scene, class_name
+from ..transforms._scene import Scene
+from .captions import caption, class_name
 from .drawing import class_colour, draw, fitted, mask_classes
 from .first_samples import FirstSamples, Pair, first_samples
 from .lettering import fit_line
@@ -61,10 +62,10 @@ def _room(scenes: Sequence[Scene]) -> Size:
 
 
 def _heading(job: Job, samples: FirstSamples, width: int) -> Image.Image:
-    dataset, settings = samples.dataset, job._settings
+    dataset, settings = samples.dataset, job.settings
     heading = Image.new("RGB", (width, (_LEGEND_CLASSES + 4) * _ROW), _PAGE)
     pen = ImageDraw.Draw(heading)
-    _write(pen, (0, 12), job._recipe.document["name"], 22, width, _TEXT)
+    _write(pen, (0, 12), job.recipe.name, 22, width, _TEXT)
     facts = (
         f"The first {len(samples.pairs)} of {samples.usable:,} samples ({dataset.source}, "
         f"split {dataset.split}), with seed {settings.seed}"
@@ -113,7 +114,7 @@ def _card(pair: Pair, classes: Sequence[str], room: Size) -> Image.Image:
         card.paste(tile, (x + (room[1] - tile.width) // 2, top + (room[0] - tile.height) // 2))
         y = bottom + 15
         used = _write(pen, (x, y), title, 12, _TILE_WIDTH, _TEXT) + 8
-        used += _write(pen, (x + used, y), scene.facts(classes), 12, _TILE_WIDTH - used, _MUTED)
+        used += _write(pen, (x + used, y), caption(scene, classes), 12, _TILE_WIDTH - used, _MUTED)
         if scene.text is not None:
             _write(pen, (x + used + 12, y), f'"{scene.text}"', 16, _TILE_WIDTH - used - 12, _TEXT)
     return card

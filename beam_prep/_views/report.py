@@ -18,14 +18,15 @@ from .._output.manifest import FINDINGS, FieldEntry, Manifest, damaged
 from .._output.reader import StoredOutput
 from .._storage import paths
 from ..transforms._sample import IGNORE
-from ..transforms._scene import Scene, class_name
+from ..transforms._scene import Scene
 from . import charts
+from .captions import caption, class_name
 from .charts import Bar
 from .drawing import draw
 from .reproducing import RECIPE_FILE, reproduction
 from .saving import check_suffix, save
+from .scenes import SceneReader
 from .survey import Statistics, moments, survey
-from .unpacking import Unpacker
 
 _TILES, _TEXT_TILES = 12, 30
 _TILE_ROOM, _TEXT_ROOM = (640, 640), (200, 400)
@@ -72,7 +73,7 @@ class Gallery:
         return Tile(
             place,
             scene.key,
-            scene.facts(self._classes),
+            caption(scene, self._classes),
             scene.text,
             picture.width / picture.height,
             _data_url(picture, "jpeg", quality=85),
@@ -85,23 +86,23 @@ def write_report(folder: str, path: str) -> None:
     stored = StoredOutput(folder)
     manifest = stored.manifest
     stored.check_sizes(list(range(manifest.layout.shards)))
-    unpacker = Unpacker(manifest.recipe, manifest.classes, manifest.class_ids)
-    gallery = Gallery(manifest.classes, unpacker.arrangement == "ctc_labels")
-    statistics = survey(stored, unpacker, gallery.show)
+    reader = SceneReader(manifest.recipe, manifest.classes, manifest.class_ids)
+    gallery = Gallery(manifest.classes, "text" in reader.arrangement.needs())
+    statistics = survey(stored, reader, gallery.show)
     page = _template().render(
         manifest=manifest,
         title=paths.name(stored.folder),
         total_bytes=sum(file.bytes for file in manifest.files),
         statistics=statistics,
         tiles=gallery.tiles(),
-        channels=list(_channels(statistics, unpacker, manifest)),
+        channels=list(_channels(statistics, reader, manifest)),
         fields={name: _describe(entry) for name, entry in manifest.fields.items()},
         shards=_shards(stored),
         findings=list(_findings(stored)),
         reproduction=reproduction(stored.folder, manifest),
         recipe_file=RECIPE_FILE,
         **_class_charts(statistics, manifest.classes),
-        **_size_charts(statistics, unpacker),
+        **_size_charts(statistics, reader),
     )
     save(path, page.encode(errors="backslashreplace"))
 
@@ -138,9 +139,9 @@ def _class_charts(statistics: Statistics, classes: Sequence[str]) -> dict[str, A
     }
 
 
-def _size_charts(statistics: Statistics, unpacker: Unpacker) -> dict[str, Any]:
+def _size_charts(statistics: Statistics, reader: SceneReader) -> dict[str, Any]:
     sides, lengths = statistics.box_sides, statistics.label_lengths
-    anchors = np.ravel(unpacker.options.get("anchors", ())).tolist()
+    anchors = np.ravel(getattr(reader.arrangement, "anchors", ())).tolist()
     return {
         "size_bars": [
             Bar(f"{width}\N{MULTIPLICATION SIGN}{height}", count, f"{count:,}")
@@ -154,12 +155,12 @@ def _size_charts(statistics: Statistics, unpacker: Unpacker) -> dict[str, Any]:
 
 
 def _channels(
-    statistics: Statistics, unpacker: Unpacker, manifest: Manifest
+    statistics: Statistics, reader: SceneReader, manifest: Manifest
 ) -> Iterator[dict[str, Any]]:
     """In the tensor's order: as levels from 0 to 255, and as the values that a model is given."""
     if not statistics.levels.any():
         return
-    tensor, curves = unpacker.tensor, charts.curves(statistics.levels)
+    tensor, curves = reader.tensor, charts.curves(statistics.levels)
     is_normalised = manifest.records == "batch" and tensor.dtype == "float32"
     for position, channel in enumerate((2, 1, 0) if tensor.channels == "bgr" else (0, 1, 2)):
         counts = statistics.levels[channel]

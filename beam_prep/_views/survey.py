@@ -13,7 +13,7 @@ from .._output.reader import StoredOutput
 from ..transforms._sample import Array, Size
 from ..transforms._scene import Scene
 from .drawing import mask_classes
-from .unpacking import Unpacker
+from .scenes import SceneReader
 
 MOST_SAMPLES = 5000
 MOST_PIXELS = 200_000_000
@@ -72,11 +72,11 @@ class Statistics:
 
 
 def survey(
-    stored: StoredOutput, unpacker: Unpacker, show: Callable[[int, int, Scene], None]
+    stored: StoredOutput, reader: SceneReader, show: Callable[[int, int, Scene], None]
 ) -> Statistics:
     """`show` is handed each scene, after its batch's number and its place in that batch."""
     statistics, deadline = Statistics(), time.monotonic() + MOST_SECONDS
-    for number, slot, scene in _scenes(stored, unpacker):
+    for number, slot, scene in _scenes(stored, reader):
         statistics.add(scene)
         show(number, slot, scene)
         if statistics.is_full or time.monotonic() > deadline:
@@ -84,12 +84,12 @@ def survey(
     return statistics
 
 
-def _scenes(stored: StoredOutput, unpacker: Unpacker) -> Iterator[tuple[int, int, Scene]]:
+def _scenes(stored: StoredOutput, reader: SceneReader) -> Iterator[tuple[int, int, Scene]]:
     # At random, because an unshuffled output is often sorted by class or by place.
     batches = stored.manifest.layout.batches
     chosen = np.random.default_rng(0).choice(batches, min(batches, MOST_SAMPLES), replace=False)
     for number in chosen.tolist():
-        for slot, scene in enumerate(unpacker.scenes(stored.batch(number))):
+        for slot, scene in enumerate(reader.scenes(stored.batch(number))):
             yield number, slot, scene
 
 

@@ -8,7 +8,7 @@ import msgspec
 from .. import _storage
 from .._errors import RunError
 from .._formats.base import FileEntry, write_file
-from .._job.job import Job
+from .._job.job import Job, identity_of, output_of
 from .._model.batch import Plan
 from .._output.claim import clear_staging, load_claim
 from .._output.integrity import file_fault
@@ -22,8 +22,9 @@ from .._output.manifest import (
     Manifest,
 )
 from .._output.receipts import load_receipts, merge_shapes
+from .._preparing.preparer import Preparer
 from .._storage.staged import crc32c
-from .shards import FinishedShard, output_of, side_files
+from .shards import FinishedShard, side_files
 
 _COMMONEST = 20
 
@@ -69,7 +70,10 @@ def write_manifest(job: Job, done: Iterable[FinishedShard]) -> str:
             f"{skipped:,} skipped; a step of the pipeline lost or repeated some"
         )
     claim = load_claim(output)
-    if claim is None or (claim.identity, claim.input_digest) != (job._identity, plan.input_digest):
+    if claim is None or (claim.identity, claim.input_digest) != (
+        identity_of(job),
+        plan.input_digest,
+    ):
         raise RunError(f"another run took over {output} meanwhile; let it end, then run again")
     findings = FileEntry(FINDINGS, totals.findings_bytes, totals.findings_crc)
     if file_fault(output, findings):
@@ -94,16 +98,16 @@ def _manifest(
     skipped, repaired = (dict(sorted(reasons.items())) for reasons in totals.reasons.values())
     fields = {
         name: FieldEntry(field.dtype, totals.shapes.get(name, list(field.shape)), field.nesting)
-        for name, field in job._fields.items()
+        for name, field in Preparer(job.recipe, job.settings, plan.dataset).fields().items()
     }
     return Manifest(
         format_version=FORMAT_VERSION,
-        **job._identity,
+        **identity_of(job),
         source=plan.dataset.source,
         split=plan.dataset.split,
         classes=list(plan.dataset.classes),
         class_ids=list(plan.dataset.class_ids),
-        records="sample" if job._recipe.is_per_sample else "batch",
+        records="sample" if job.recipe.is_per_sample else "batch",
         fields=fields,
         layout=plan.layout,
         counts=counts,

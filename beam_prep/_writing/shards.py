@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from .._errors import RunError, UsageError
 from .._formats import FORMATS
 from .._formats.base import ShardWriter, Target
-from .._job.job import Job
+from .._job.job import Job, identity_of, locations_of, output_of
 from .._model.batch import Batch, Plan
 from .._output.claim import Claim, Folder, remove
 from .._output.manifest import FINDINGS, MANIFEST, describe_target
 from .._output.receipts import Receipt, leave_receipt, merge_shapes
 from .._planning.screening import VERDICTS
-from .._preparing.encoding import context_of
+from .._preparing.preparer import Preparer
 from .._storage import paths
 
 
@@ -25,19 +25,13 @@ class FinishedShard(NamedTuple):
     plan: Plan | None
 
 
-def output_of(job: Job) -> str:
-    if job.output is None:
-        raise UsageError("this step writes files, so the Job needs an output")
-    return job.output
-
-
 def target_of(job: Job, plan: Plan) -> Target:
-    identity, split, is_per_sample = job._identity, plan.dataset.split, job._recipe.is_per_sample
+    identity, split, is_per_sample = identity_of(job), plan.dataset.split, job.recipe.is_per_sample
     return describe_target(
         output_of(job),
         split,
         plan.layout,
-        job._fields,
+        Preparer(job.recipe, job.settings, plan.dataset).fields(),
         is_per_sample,
         identity["recipe"],
         identity["settings"],
@@ -45,22 +39,23 @@ def target_of(job: Job, plan: Plan) -> Target:
 
 
 def side_files(job: Job, plan: Plan) -> dict[str, bytes]:
-    return job._recipe.arrangement.side_files(context_of(job, plan.dataset))
+    context = Preparer(job.recipe, job.settings, plan.dataset).context()
+    return job.recipe.arrangement.side_files(context)
 
 
 def refuse_taken_output(job: Job) -> None:
     """As much as can be told before the input is listed, which may take long."""
-    if not job._settings.overwrite:
-        Folder(output_of(job)).refuse_other(Claim(job._identity, job._locations))
+    if not job.settings.overwrite:
+        Folder(output_of(job)).refuse_other(Claim(dict(identity_of(job)), locations_of(job)))
 
 
 def claim_output(job: Job, plan: Plan) -> None:
-    target, layout, settings = target_of(job, plan), plan.layout, job._settings
+    target, layout, settings = target_of(job, plan), plan.layout, job.settings
     shard_files = FORMATS[settings.format].shard_files
     files = [name for shard in range(layout.shards) for name in shard_files(target, shard)]
     wanted = Claim(
-        job._identity,
-        job._locations,
+        dict(identity_of(job)),
+        locations_of(job),
         str(settings.max_rejected),
         plan.input_digest,
         layout.shards,
@@ -109,7 +104,7 @@ class ShardSequence:
         if batch._kept_receipt is not None:
             return FinishedShard(shard, batch._kept_receipt, None if shard else plan)
         if self._writer is None:
-            self._writer = FORMATS[self._job._settings.format].Writer(
+            self._writer = FORMATS[self._job.settings.format].Writer(
                 target_of(self._job, plan), shard
             )
             self._due = plan.layout.batches_in(shard)

@@ -9,17 +9,15 @@ import cv2
 from beam_prep import Job
 from beam_prep._planning.batching import cut_batches
 from beam_prep._planning.serial import list_references, plan_shards
-from beam_prep._preparing.augmenting import augment
-from beam_prep._preparing.decoding import decode
-from beam_prep._preparing.encoding import encode
+from beam_prep._preparing import batches
 from beam_prep._writing.finishing import write_manifest
 from beam_prep._writing.shards import FinishedShard, ShardSequence, claim_output
 
 
 def write_shard(shard: int) -> FinishedShard | None:
     sequence = ShardSequence(job)
-    for batch in cut_batches(job, plan, shard, shards[shard]):
-        done = sequence.add(encode(augment(decode(batch, job._needs), job), job))
+    for batch in cut_batches(job.recipe, job.seed, plan, shards[shard]):
+        done = sequence.add(batches.prepare(batch, job.recipe, job.settings))
     return done
 
 
@@ -28,7 +26,7 @@ if __name__ == "__main__":
     job = Job(
         "tf-detection", input=sys.argv[1], output=sys.argv[2], set={"size": 416, "fit": "letterbox"}
     )
-    plan, shards = plan_shards(job, list_references(job))
+    plan, shards = plan_shards(job.recipe, job.settings, job.input, list_references(job))
     claim_output(job, plan)
     with get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
         write_manifest(job, pool.map(write_shard, shards, chunksize=1))

@@ -66,9 +66,7 @@ def test_label_ids_map_to_the_published_train_ids(data):
     ("base", "crop", "seeds"), [(1024, 768, range(6)), (200, 301, range(6, 14))]
 )
 def test_train_agrees_given_the_same_draws(originals, lists, base, crop, seeds):
-    recipe = Job(
-        "danet-train", input=lists.root, set={"base_size": base, "crop_size": crop}
-    )._recipe
+    recipe = Job("danet-train", input=lists.root, set={"base_size": base, "crop_size": crop}).recipe
     paths = lists.images[0], lists.labels[0]
     sample = Sample("frame", *(np.asarray(Image.open(path)) for path in paths))
     for seed in seeds:
@@ -90,9 +88,7 @@ def test_train_agrees_given_the_same_draws(originals, lists, base, crop, seeds):
 
 
 def test_train_draws_every_scale_from_three_quarters_to_twice_the_base():
-    crop = Job("danet-train", input=".", set={"base_size": 8, "crop_size": 40})._recipe.operations[
-        1
-    ]
+    crop = Job("danet-train", input=".", set={"base_size": 8, "crop_size": 40}).recipe.operations[1]
     sample = Sample("square", np.zeros((8, 8, 3), np.uint8), np.zeros((8, 8), np.uint8))
     rng = np.random.default_rng(0)
     sides = {int((crop(sample, rng).mask == 0).any(axis=0).sum()) for _ in range(300)}

@@ -6,8 +6,8 @@ import pytest
 
 from beam_prep import Job
 from beam_prep._planning.serial import list_references, plan_batches
+from beam_prep._preparing.batches import encode
 from beam_prep._preparing.decoding import decode
-from beam_prep._preparing.encoding import encode
 from beam_prep.transforms import RandomBatchSize, RandomIouCrop, Resize, apply
 from beam_prep.transforms._operations.cropping import crop_to_window
 from tests.originals import paddle_operators as paddle
@@ -94,7 +94,8 @@ class Training:
             set=parameters,
         )
         batches = [
-            decode(b, self.job._needs) for b in plan_batches(self.job, list_references(self.job))
+            decode(b, self.job.recipe.needs)
+            for b in plan_batches(self.job, list_references(self.job))
         ]
         self.batches = [batch for batch in batches if len(batch.samples[0].objects)]
         listed = islice(records(data / dataset, background="yolo" not in recipe), COUNT)
@@ -110,9 +111,9 @@ class Training:
                 else operation
             )
 
-        finished = apply(map(fixed, self.job._recipe.operations), sample, replay)
+        finished = apply(map(fixed, self.job.recipe.operations), sample, replay)
         assert replay.is_used_up()
-        return encode(batch.replace(samples=[finished]), self.job).fields
+        return encode(batch.replace(samples=[finished]), self.job.recipe, self.job.settings).fields
 
 
 @pytest.mark.parametrize(("dataset", "masks"), [("coco", True), ("voc_bccd", False)])

@@ -70,12 +70,12 @@ def test_train_agrees_given_the_same_draws(originals, coco_list):
     [batch] = plan_batches(job, list_references(job))
     compared = 0
     for seed, (line, sample) in enumerate(
-        zip(coco_list.lines, decode(batch, job._needs).samples, strict=True)
+        zip(coco_list.lines, decode(batch, job.recipe.needs).samples, strict=True)
     ):
         np.random.seed(seed)
         image, boxes = generator.read_data(line, shape, True)
         # The original shuffles before it drops boxes, so only the set of them can be compared.
-        ours = apply(job._recipe.operations, sample, Legacy(np.random.RandomState(seed)))
+        ours = apply(job.recipe.operations, sample, Legacy(np.random.RandomState(seed)))
         if image is None:
             assert not len(ours.objects)
             continue

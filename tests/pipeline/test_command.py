@@ -180,7 +180,7 @@ def test_wrong_usage_exits_with_2(made, tmp_path, capsys, arguments, message):
 )
 def test_set_reads_values_as_people_type_them(recipe, name, typed, value):
     job = beam_prep.Job(recipe, input=".", set={name: Typed(typed)})
-    assert job._recipe.document["parameters"][name] == value
+    assert job.recipe.document["parameters"][name] == value
 
 
 def test_credentials_reach_neither_the_output_nor_the_screen(made, tmp_path):

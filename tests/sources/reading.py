@@ -115,7 +115,9 @@ def read(input, recipe="tf-detection", **options):
             skips[key] = skip.reason, skip.detail, skip.bad
             continue
         try:
-            samples[key] = decode_sample(fetch(reference, job._needs), dataset, job._needs)
+            samples[key] = decode_sample(
+                fetch(reference, job.recipe.needs), dataset, job.recipe.needs
+            )
         except BadSample as problem:
             skips[key] = problem.reason, problem.detail, True
     return Read(dataset, samples, skips)

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from beam_prep import Job
 from beam_prep._planning.serial import list_references, plan_batches
-from beam_prep._preparing.augmenting import augment
-from beam_prep._preparing.decoding import decode
-from beam_prep._preparing.encoding import encode
+from beam_prep._preparing import batches as preparing
 from beam_prep._writing.finishing import write_manifest
 from beam_prep._writing.shards import ShardSequence, claim_output
 
@@ -19,7 +17,7 @@ COMMAND = [sys.executable, "-P", "-m", "beam_prep"]
 
 def encoded_batches(job):
     for batch in plan_batches(job, list_references(job)):
-        yield encode(augment(decode(batch, job._needs), job), job)
+        yield preparing.prepare(batch, job.recipe, job.settings)
 
 
 def prepare(recipe, input, **options):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import beam_prep.transforms
+from beam_prep import File, Reference
 from beam_prep.transforms import Objects, Sample, _sample, arrange_rcnn_train
 from beam_prep.transforms._arrangements.base import Context
 from beam_prep.transforms._arrangements.ctc import CtcLabels
@@ -95,7 +96,9 @@ def test_an_empty_outline_costs_no_later_box_its_mask():
     ],
 )
 def test_which_labels_ctc_admits(text, reason):
-    objection = CtcLabels("ab", sequence_length=4, max_length=4).objection(text)
+    objection = CtcLabels("ab", sequence_length=4, max_length=4).objection(
+        Reference("k", File("k"), text=text)
+    )
     assert (objection and objection.reason) == reason
 
 

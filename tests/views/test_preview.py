@@ -12,7 +12,7 @@ from beam_prep._views.drawing import class_colour, draw
 from beam_prep._views.first_samples import first_samples
 from beam_prep._views.lettering import fit_line
 from beam_prep._views.preview import write_preview
-from beam_prep._views.unpacking import Unpacker
+from beam_prep._views.scenes import SceneReader
 from beam_prep.transforms import Objects
 from beam_prep.transforms._scene import Scene
 from tests.support import datasets
@@ -22,8 +22,8 @@ MIXUP = {"batch_size": 2, "seed": 4, "set": {"size": 64, "sizes": [32, 64, 96]}}
 
 
 def assert_after_is_written(job, output, manifest):
-    unpacker = Unpacker(manifest["recipe"], manifest["classes"], manifest["class_ids"])
-    written = [scene for batch in beam_prep.read(output) for scene in unpacker.scenes(batch)]
+    reader = SceneReader(manifest["recipe"], manifest["classes"], manifest["class_ids"])
+    written = [scene for batch in beam_prep.read(output) for scene in reader.scenes(batch)]
     pairs = first_samples(job, 5).pairs
     for (before, after, _), scene in zip(pairs, written[:5], strict=True):
         assert (before.key, after.key, after.text) == (scene.key, scene.key, scene.text)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from .._kernels.boxes import describe_box
 from .._sample import Note, Objects, Sample, Size
+from .._scene import Scene
 from .tensor import ImageTensor
 
 Need = Literal["mask", "boxes", "segments", "text", "label"]
@@ -25,6 +26,23 @@ class Field(NamedTuple):
     dtype: str
     shape: tuple[int | None, ...] = ()
     nesting: int = 0
+
+
+class Objection(NamedTuple):
+    """Why a sample cannot be arranged. It is skipped and named, but does not count as bad."""
+
+    reason: str
+    detail: str
+    characters: str = ""
+    """Those of its text that are at fault, for the summary to count."""
+
+
+class Listed(Protocol):
+    """A sample before any pixel is read. In a job it is a `beam_prep.Reference`."""
+
+    key: str
+    text: str
+    label: int
 
 
 @dataclass
@@ -53,16 +71,31 @@ class Context:
 
 
 class Arrangement:
-    """Turns a batch of finished samples into the output fields that follow the image tensor."""
+    """Turns a batch of finished samples into the output fields that follow the image tensor.
+
+    To write one, subclass this as a frozen dataclass, whose fields are its parameters, and name it
+    in a recipe as `module:Class`. Every method has a default.
+    """
 
     image_field: ClassVar[str | None] = "image"
     """The name of the image tensor; None where each sample is a record with its own picture."""
+    encoded_field: ClassVar[str | None] = None
+    """In such a record, the field that holds the picture as a file's bytes."""
 
     def needs(self) -> frozenset[Need]:
         """The labels that the source must supply."""
         return frozenset()
 
+    def objection(self, listed: Listed) -> Objection | None:
+        """Why a sample cannot be arranged. It is asked before planning, so batches stay full."""
+        return None
+
+    def label_length(self, text: str) -> int:
+        """What a text label adds to a batch's `--label-total`."""
+        return len(text)
+
     def fields(self) -> dict[str, Field]:
+        """The name and form of each column that a call returns."""
         return {}
 
     def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
@@ -72,9 +105,21 @@ class Arrangement:
         """Files that belong beside the shards, by name."""
         return {}
 
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        """`scene`, which has the picture, with the labels that `columns` hold for sample `slot`.
+
+        The preview and the report draw it. A recipe may have left out any of the columns.
+        """
+        return scene
+
     def _collate(self, rows: Sequence[Mapping[str, Any]]) -> Columns:
         columns = {}
         for name, form in self.fields().items():
             values = [row[name] for row in rows]
             columns[name] = values if form.nesting else np.array(values, form.dtype)
         return columns
+
+
+def value_at(columns: Columns, name: str, slot: int, default: Any = None) -> Any:
+    """One sample's value, or `default` if the recipe left that field out."""
+    return columns[name][slot] if name in columns else default

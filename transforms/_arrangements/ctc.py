@@ -6,21 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from .._checks import check_positive
 from .._sample import Sample
-from .base import Arrangement, Columns, Context, Field, Need
-
-
-class Objection(NamedTuple):
-    """Why a label cannot be encoded."""
-
-    reason: str
-    detail: str
-    characters: str = ""
+from .._scene import Scene
+from .base import Arrangement, Columns, Context, Field, Listed, Need, Objection
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,11 @@ class CtcLabels(Arrangement):
             text = unicodedata.normalize(self.normalise, text)
         return text.lower() if self.lowercase else text
 
-    def objection(self, text: str) -> Objection | None:
+    def label_length(self, text: str) -> int:
+        return len(self.fold(text))
+
+    def objection(self, listed: Listed) -> Objection | None:
+        text = listed.text
         label = self.fold(text)
         if len(label) > self.max_length:
             detail = f"{text!r} has {len(label)} characters; max_length is {self.max_length}"
@@ -98,3 +95,13 @@ class CtcLabels(Arrangement):
             "sequence_length": np.full(len(labels), self.sequence_length, np.int32),
             "label_lengths": lengths,
         }
+
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        if "labels" in columns and "label_indices" in columns:
+            codes = columns["labels"][columns["label_indices"][:, 0] == slot]
+        elif "labels" in columns and "label_lengths" in columns:
+            start = columns["label_lengths"][:slot].sum()
+            codes = columns["labels"][start : start + columns["label_lengths"][slot]]
+        else:
+            return scene
+        return scene.replace(text="".join(self.alphabet[code] for code in codes))

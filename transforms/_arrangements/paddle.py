@@ -10,9 +10,11 @@ from typing import Any, Literal
 import numpy as np
 
 from .._checks import check_positive
+from .._kernels.boxes import corners_of
 from .._kernels.segments import segment_polygons
-from .._sample import Array, Sample, Size
-from .base import Arrangement, Columns, Context, Field, Need
+from .._sample import Array, Objects, Sample, Size
+from .._scene import Scene, in_pixels
+from .base import Arrangement, Columns, Context, Field, Need, value_at
 
 _Row = dict[str, Any]
 _Mode = Literal["train", "eval", "test"]
@@ -173,6 +175,27 @@ class PaddleRcnn(_Paddle):
             return arrange_rcnn_eval(sample, im_info, first_class=int(self.background))
         return arrange_rcnn_test(sample, im_info)
 
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        # These boxes stay in the pixels of the picture as it was before the tensor resized it.
+        if "im_info" in columns:
+            height, width, factor = columns["im_info"][slot]
+            scene = scene.replace(stated_size=(int(height), int(width)))
+        elif "im_shape" in columns:
+            factor, _ = context.tensor.zoom(tuple(columns["im_shape"][slot][:2].tolist()))
+        elif context.tensor.short_side or context.tensor.long_side:
+            return scene
+        else:
+            factor = 1
+        if "gt_bbox" not in columns:
+            return scene
+        segments = [
+            tuple(polygon * factor for polygon in polygons if len(polygon) > 2)
+            for polygons in value_at(columns, "gt_masks", slot, ())
+        ]
+        boxes = columns["gt_bbox"][slot] * factor
+        classes = _stored_classes(columns, slot, int(self.background))
+        return scene.replace(objects=Objects.of(boxes, classes, segments=segments or None))
+
 
 @dataclass(frozen=True)
 class PaddleSsd(_Paddle):
@@ -185,6 +208,13 @@ class PaddleSsd(_Paddle):
             return arrange_ssd_test(sample)
         arrange = arrange_ssd_train if self.mode == "train" else arrange_ssd_eval
         return arrange(sample, first_class=int(self.background))
+
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        if "gt_bbox" not in columns:
+            return scene
+        boxes = in_pixels(columns["gt_bbox"][slot], scene)
+        classes = _stored_classes(columns, slot, int(self.background))
+        return scene.replace(objects=Objects.of(boxes, classes))
 
 
 @dataclass(frozen=True)
@@ -205,3 +235,25 @@ class PaddleYolo(_Paddle):
         sample = sample.replace(objects=context.first_objects(sample, self.max_boxes))
         arrange = arrange_yolo_train if self.mode == "train" else arrange_yolo_eval
         return arrange(sample, max_boxes=self.max_boxes)
+
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        if (stored := value_at(columns, "gt_bbox", slot)) is None:
+            return scene
+        if self.mode == "train":
+            fractions = corners_of(stored)
+        elif "im_shape" in columns:
+            fractions = stored / np.tile(columns["im_shape"][slot][::-1], 2)
+        else:
+            return scene
+        objects = Objects.of(
+            in_pixels(fractions, scene),
+            _stored_classes(columns, slot, 0),
+            scores=value_at(columns, "gt_score", slot, 1.0),
+        )
+        return scene.replace(objects=objects[stored.any(axis=1)])
+
+
+def _stored_classes(columns: Columns, slot: int, first_class: int) -> Array | int:
+    if "gt_class" not in columns:
+        return -1
+    return np.asarray(columns["gt_class"][slot].ravel() - first_class)

@@ -6,7 +6,8 @@ from typing import Literal
 
 from .._kernels.geometry import Placement, reframe
 from .._sample import Sample
-from .base import Arrangement, Columns, Context, Field, Need
+from .._scene import Scene
+from .base import Arrangement, Columns, Context, Field, Need, value_at
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Segmentation(Arrangement):
             samples = [_as_tensor(sample, context) for sample in samples]
         return self._collate([{"label": sample.mask} for sample in samples])
 
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        return scene.replace(mask=value_at(columns, "label", slot))
+
 
 def _as_tensor(sample: Sample, context: Context) -> Sample:
     return reframe(sample, Placement(context.tensor.zoom(sample.size)[1], context.canvas))
@@ -57,3 +61,6 @@ class Classification(Arrangement):
 
     def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
         return self._collate([{"label": sample.label} for sample in samples])
+
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        return scene.replace(label=int(value_at(columns, "label", slot, -1)))

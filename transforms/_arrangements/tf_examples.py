@@ -10,10 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._kernels.boxes import box_areas
-from .._kernels.encoding import encode_image, encode_png
+from .._kernels.encoding import decode_png_mask, encode_image, encode_png
 from .._kernels.segments import segment_bitmap
-from .._sample import Sample
-from .base import Arrangement, Columns, Context, Field, Need
+from .._sample import Objects, Sample
+from .._scene import Scene, in_pixels
+from .base import Arrangement, Columns, Context, Field, Need, value_at
 
 _BYTES, _TEXT, _INT = Field("bytes", nesting=1), Field("str", nesting=1), Field("int64")
 _FLOATS, _INTS = Field("float32", (None,), nesting=1), Field("int64", (None,), nesting=1)
@@ -29,12 +30,22 @@ _CORNERS = tuple(f"image/object/bbox/{name}" for name in ("xmin", "ymin", "xmax"
 
 class _Examples(Arrangement):
     image_field: ClassVar[None] = None
+    encoded_field: ClassVar[str] = "image/encoded"
 
     def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
         raise NotImplementedError
 
     def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
         return self._collate([self._row(sample, context) for sample in samples])
+
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        if "image/height" in columns and "image/width" in columns:
+            size = int(columns["image/height"][slot]), int(columns["image/width"][slot])
+            scene = scene.replace(stated_size=size)
+        return self._with_labels(scene, columns, slot, context)
+
+    def _with_labels(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        raise NotImplementedError
 
 
 def _picture(sample: Sample, format: str | None, quality: int) -> dict[str, Any]:
@@ -101,6 +112,20 @@ class TfDetection(_Examples):
             "image/object/mask": [encode_png(segment_bitmap(s, sample.size)) for s in segments],
         }
 
+    def _with_labels(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        if not all(name in columns for name in _CORNERS):
+            return scene
+        boxes = in_pixels(np.stack([columns[name][slot] for name in _CORNERS], axis=1), scene)
+        if "image/object/class/label" in columns:
+            numbers = columns["image/object/class/label"][slot]
+            classes = [context.class_ids.index(number) for number in numbers]
+        else:
+            names = value_at(columns, "image/object/class/text", slot, ())
+            classes = [context.classes.index(name) for name in names]
+        masks = value_at(columns, "image/object/mask", slot, ())
+        bitmaps = [decode_png_mask(data) for data in masks]
+        return scene.replace(objects=Objects.of(boxes, classes or -1, segments=bitmaps or None))
+
     def side_files(self, context: Context) -> dict[str, bytes]:
         items = (
             f"item {{\n  id: {number}\n  name: {_text_proto_string(name)}\n}}\n"
@@ -138,6 +163,10 @@ class TfSegmentation(_Examples):
             "image/segmentation/class/format": "png",
         }
 
+    def _with_labels(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        data = value_at(columns, "image/segmentation/class/encoded", slot)
+        return scene if data is None else scene.replace(mask=decode_png_mask(data))
+
 
 @dataclass(frozen=True)
 class TfClassification(_Examples):
@@ -167,3 +196,9 @@ class TfClassification(_Examples):
             "image/class/synset": name,
             "image/class/text": name,
         }
+
+    def _with_labels(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        if "image/class/label" in columns:
+            return scene.replace(label=int(columns["image/class/label"][slot]) - 1)
+        name = value_at(columns, "image/class/text", slot)
+        return scene.replace(label=context.classes.index(name)) if name else scene

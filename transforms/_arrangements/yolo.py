@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._checks import as_size, check_positive
-from .._kernels.boxes import describe_box
-from .._sample import Array, Sample, Size
+from .._kernels.boxes import corners_of, describe_box
+from .._sample import Array, Objects, Sample, Size
+from .._scene import Scene, in_pixels
 from .base import Arrangement, Columns, Context, Field, Need
 
 _STRIDES = {"bbox_true_13": 32, "bbox_true_26": 16, "bbox_true_52": 8}
@@ -59,6 +60,16 @@ class YoloGrids(Arrangement):
         for slot, sample in enumerate(samples):
             self._mark(sample, [grid[slot] for grid in reversed(grids.values())], context)
         return grids | {"input_shape": np.array(context.canvas, np.int32)}
+
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        if scene.image is None and "input_shape" in columns:
+            scene = scene.replace(stated_size=tuple(columns["input_shape"].tolist()))
+        grids = [columns[name][slot] for name in columns if name in _STRIDES]
+        if not grids:
+            return scene
+        cells = np.concatenate([grid[grid[..., 4] > 0] for grid in grids])
+        boxes = in_pixels(corners_of(cells[:, :4]), scene)
+        return scene.replace(objects=Objects.of(boxes, cells[:, 5:].argmax(axis=1)))
 
     def _mark(self, sample: Sample, fine_to_coarse: list[Array], context: Context) -> None:
         objects = context.first_objects(sample, self.max_boxes)

@@ -77,3 +77,9 @@ def repair_boxes(sample: Sample) -> Sample:
         detail = f"{describe_box(box)} passes the edge of the {width}x{height} image; clipped"
         sample = sample.note("box_clipped", detail)
     return sample.replace(objects=sample.objects.replace(boxes=clipped))
+
+
+def corners_of(centres_and_sides: Array) -> Array:
+    """From (N, 4) centre x, centre y, width and height."""
+    centres, sides = centres_and_sides[:, :2], centres_and_sides[:, 2:]
+    return np.hstack([centres - sides / 2, centres + sides / 2])

@@ -19,3 +19,8 @@ def encode_image(image: Array, format: str, quality: int = 95) -> bytes:
 def encode_png(pixels: Array) -> bytes:
     """A mask, or a BGR picture, as PNG."""
     return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+def decode_png_mask(data: bytes) -> Array:
+    """The inverse of `encode_png`, for masks that we wrote."""
+    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))

@@ -6,11 +6,11 @@ import yaml
 
 import beam_prep
 from beam_prep._planning.serial import list_references, plan_batches
-from beam_prep._preparing.augmenting import augment
+from beam_prep._preparing.batches import augment
 from beam_prep._preparing.decoding import decode
 from beam_prep._recipes import builtin_path
 from beam_prep._views.report import write_report
-from beam_prep._views.unpacking import Unpacker
+from beam_prep._views.scenes import SceneReader
 from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.support.running import write
 
@@ -33,11 +33,16 @@ CASES = [
 
 def round_trip(recipe, source, output, **options):
     manifest = write(recipe, source, output, **options)
-    unpacker = Unpacker(manifest["recipe"], manifest["classes"], manifest["class_ids"])
-    scenes = [scene for batch in beam_prep.read(output) for scene in unpacker.scenes(batch)]
+    reader = SceneReader(manifest["recipe"], manifest["classes"], manifest["class_ids"])
+    scenes = [scene for batch in beam_prep.read(output) for scene in reader.scenes(batch)]
     job = beam_prep.Job(recipe, input=source, **options)
     batches = plan_batches(job, list_references(job))
-    samples = [one for batch in batches for one in augment(decode(batch, job._needs), job).samples]
+    samples = [
+        one
+        for batch in batches
+        for one in augment(decode(batch, job.recipe.needs), job.recipe, job.settings).samples
+    ]
+    assert len(samples) == manifest["counts"]["written"] > 0
     return list(zip(scenes, samples, strict=True))
 
 
@@ -84,7 +89,7 @@ def test_any_one_field_may_be_left_out(recipe, kind, options, inputs, tmp_path):
     batch, fields = next(beam_prep.read(tmp_path / "all")), manifest["recipe"]["fields"]
     for omitted in fields:
         kept = manifest["recipe"] | {"fields": {n: n for n in fields if n != omitted}}
-        scenes = Unpacker(kept, manifest["classes"], manifest["class_ids"]).scenes(batch)
+        scenes = SceneReader(kept, manifest["classes"], manifest["class_ids"]).scenes(batch)
         assert [scene.key for scene in scenes] == list(filter(None, batch["key"]))
     without_picture = edited(recipe, tmp_path, fields=list(fields)[1:], bin_names={})
     write(without_picture, inputs[kind], tmp_path / "out", limit=2, **options)

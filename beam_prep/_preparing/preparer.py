@@ -1,0 +1,144 @@
+"""From decoded samples to a model's fields. It knows no job, no path and no Beam."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import DataError, describe_exception
+from .._model.randomness import generator, reseed
+from .._model.reference import Dataset
+from .._model.settings import Settings
+from .._recipes.recipe import Recipe, offered_fields
+from ..transforms import apply
+from ..transforms._arrangements.base import Columns, Context, Field
+from ..transforms._kernels.encoding import encode_image
+from ..transforms._sample import IGNORE, Note, Sample
+
+
+class Encoded(NamedTuple):
+    fields: Columns
+    keys: list[str]
+    """A padding slot has the key ""."""
+    notes: list[tuple[str, Note]]
+    """What was repaired, each with its sample's key."""
+
+
+@dataclass(frozen=True)
+class Preparer:
+    """A recipe, ready to be applied to the samples of one dataset."""
+
+    recipe: Recipe
+    settings: Settings
+    dataset: Dataset
+
+    def augment(self, samples: Sequence[Sample], epoch: int, step: int) -> list[Sample]:
+        """A sample's draws follow from (seed, epoch, key); a batch's from (seed, epoch, step)."""
+        if not self.recipe.operations:
+            return list(samples)
+        seed = self.settings.seed
+
+        def draws(position: int, every: int) -> np.random.Generator:
+            return generator("step", seed, epoch, position, step // every)
+
+        operations = [
+            op.for_step(partial(draws, position)) if hasattr(op, "for_step") else op
+            for position, op in enumerate(self.recipe.operations)
+        ]
+        rng, augmented = generator(), []
+        for sample in samples:
+            reseed(rng, "sample", seed, epoch, sample.key)
+            try:
+                augmented.append(apply(operations, sample, rng))
+            except Exception as error:
+                raise DataError(
+                    f"{sample.key}: an operation failed with {describe_exception(error)}; "
+                    "correct the operation or its parameters"
+                ) from error
+        return augmented
+
+    def encode(self, samples: Sequence[Sample]) -> Encoded:
+        """One batch, padded if the settings ask for it."""
+        samples, recipe, context = self._with_padding(samples), self.recipe, self.context()
+        columns = {}
+        if image_field := recipe.arrangement.image_field:
+            self._check_sizes(samples)
+            context.canvas = recipe.tensor.canvas([sample.size for sample in samples])
+            if image_field in recipe.fields.values():
+                columns[image_field] = self._images(samples)
+        columns |= self._arrange(samples, context)
+        notes = [(sample.key, note) for sample in samples for note in sample.notes]
+        return Encoded(
+            {name: columns[source] for name, source in recipe.fields.items()},
+            [sample.key for sample in samples],
+            notes + context.notes,
+        )
+
+    def fields(self) -> dict[str, Field]:
+        """The form of each field that `encode` gives."""
+        arrangement = self.recipe.arrangement
+        forms = offered_fields(arrangement, self.recipe.tensor)
+        if arrangement.image_field and self.settings.store_images == "uint8":
+            forms[arrangement.image_field] = Field("uint8", (None, None, 3), nesting=1)
+        elif arrangement.image_field and self.settings.store_images != "default":
+            forms[arrangement.image_field] = Field("bytes", nesting=1)
+        return {name: forms[source] for name, source in self.recipe.fields.items()}
+
+    def context(self) -> Context:
+        store = self.settings.store_images
+        return Context(
+            self.dataset.classes,
+            self.dataset.class_ids,
+            self.recipe.tensor,
+            image_format=store if store in ("jpeg", "png") else None,
+            jpeg_quality=self.settings.jpeg_quality,
+        )
+
+    def _arrange(self, samples: Sequence[Sample], context: Context) -> Columns:
+        arrangement = self.recipe.arrangement
+        place = f"the batch that starts with {samples[0].key}"
+        try:
+            columns = arrangement(samples, context)
+        except ValueError as error:
+            raise DataError(f"{place}: {error}") from error
+        except Exception as error:
+            raise DataError(
+                f"{place}: the arrangement failed with {describe_exception(error)}"
+            ) from error
+        if missing := set(self.recipe.fields.values()) - {*columns, arrangement.image_field}:
+            raise DataError(
+                f"{type(arrangement).__name__} lists the field {min(missing)!r} but did not "
+                "return it; correct the arrangement"
+            )
+        return columns
+
+    def _with_padding(self, samples: Sequence[Sample]) -> list[Sample]:
+        """A stand-in, which only lends its size to an empty batch, is padding too."""
+        real = [sample for sample in samples if sample.key]
+        slots = self.settings.batch_size if self.settings.remainder == "pad" else len(samples)
+        if len(real) == slots:
+            return real
+        last = samples[-1]
+        mask = None if last.mask is None else np.full_like(last.mask, IGNORE)
+        padding = Sample("", np.zeros_like(last.image), mask, image_id=-1)
+        return real + [padding] * (slots - len(real))
+
+    def _check_sizes(self, samples: Sequence[Sample]) -> None:
+        first = samples[0]
+        other = next((sample for sample in samples if sample.size != first.size), None)
+        if other and self.recipe.tensor.pad_to is None:
+            described = (f"{one.key} is {one.size[1]}x{one.size[0]}" for one in (first, other))
+            raise DataError(
+                f"{' but '.join(described)}, and one batch must have one size; "
+                "use --batch-size 1, or add a resize to the recipe"
+            )
+
+    def _images(self, samples: Sequence[Sample]) -> Any:
+        images, store = [sample.image for sample in samples], self.settings.store_images
+        if store == "default":
+            return self.recipe.tensor.stack(images, blank=[not sample.key for sample in samples])
+        if store == "uint8":
+            return images
+        return [encode_image(image, store, self.settings.jpeg_quality) for image in images]
