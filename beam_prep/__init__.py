@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ._runners.launch import run
     from ._sources.base import Listing, SourceRequest
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "Annotation",

@@ -6,9 +6,16 @@ environment() {
     local folder=$root/.venv extras='' heavy=()
     case $1 in
     dev) extras='[dev]' ;;
-    frameworks) extras='[dev]' heavy=(albumentations "$(tensorflow_package)" torch) ;;
+    frameworks)
+        extras='[dev]'
+        heavy=(albumentations datasets "$(tensorflow_package)" timm torch torchvision transformers)
+        heavy+=(ultralytics webdataset wids)
+        ;;
     cluster) extras='[dev,aws,gcp]' heavy=(pyspark) ;;
-    peers) heavy=(litdata 'ray[data]') ;;
+    peers)
+        heavy=(cleanvision litdata nvidia-dali-cuda120 'ray[data]' sahi supervision)
+        heavy+=("$(tensorflow_package)" torchvision ultralytics)
+        ;;
     esac
     if ((${#heavy[@]})); then folder=$root/.venv-$1; fi
     python=$folder/bin/python
@@ -24,6 +31,7 @@ environment() {
         # These are gigabytes, which uv installs several times faster.
         "${install[@]}" uv
         install=("$python" -m uv pip install --quiet --python "$python")
+        install+=(--overrides "$root/scripts/overrides.txt")
     fi
     (cd "$root" && "${install[@]}" -c constraints.txt -e ".$extras" ${heavy[@]+"${heavy[@]}"}) >&2
     "$python" -m compileall -q "$root/beam_prep" "$root/transforms"

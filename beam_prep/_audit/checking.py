@@ -27,7 +27,7 @@ class Checked(msgspec.Struct):
 def record_problems(job: Job, dataset: Dataset, references: Sequence[Reference]) -> None:
     problems = []
     for reference, (skip, notes) in zip(
-        references, inspect(references, dataset, job.recipe.needs), strict=True
+        references, inspect(references, dataset, job.recipe), strict=True
     ):
         if skip:
             problems.append(

@@ -1,5 +1,7 @@
 """The pipelines behind `run` and `check`. Every runner gets these very graphs."""
 
+import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 import apache_beam as beam
@@ -9,6 +11,13 @@ from .._job.job import Job
 from . import Augment, Decode, Encode, PlanBatches, ReadListing, Screen, WriteManifest, WriteShards
 from .base import JobFn
 from .read_listing import GroupNeighbours, open_group
+
+
+def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
+    """A graph of this module, or any other as `module:function`."""
+    path = name if ":" in name else f"{__name__}:{name}"
+    graph: Callable[[beam.Pipeline, Job], None] = pkgutil.resolve_name(path)
+    return graph
 
 
 def prepare(pipeline: beam.Pipeline, job: Job) -> None:

@@ -20,7 +20,7 @@ class Decode(JobTransform):
 
 class _DecodeFn(JobFn):
     def start_bundle(self) -> None:
-        self._decoder = BatchDecoder(self.job.recipe.needs)
+        self._decoder = BatchDecoder(self.job.recipe)
         self._decoded = counter("decoded")
 
     def process(self, batch: Batch) -> Iterator[Batch]:

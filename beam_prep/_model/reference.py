@@ -5,12 +5,23 @@ from typing import Literal
 from msgspec import Struct
 
 
-class File(Struct, frozen=True, array_like=True, gc=False):
+class Extent(Struct, frozen=True, array_like=True, gc=False):
+    """Where a member's bytes lie in a larger file, such as a tar or a zip."""
+
+    container: str
+    offset: int
+    length: int
+    encoding: str = "stored"
+
+
+class File(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """A file as it was listed. A change of size or time makes a rerun redo its shard."""
 
     path: str
     size: int = -1
     modified: int = 0
+    extent: Extent | None = None
+    """Set for a member of another file. `path` is then only its name."""
 
     @property
     def exists(self) -> bool:
@@ -29,6 +40,10 @@ class Annotation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fa
     difficult: bool = False
     truncated: bool = False
     pose: str = ""
+    keypoints: tuple[float, ...] = ()
+    """x, y and visibility of each of the dataset's points: 0 unlabelled, 1 hidden, 2 visible."""
+    corners: tuple[float, ...] = ()
+    """x and y of an oriented box's four corners, in order around it."""
 
 
 class Skip(Struct, frozen=True, array_like=True, gc=False):
@@ -50,7 +65,16 @@ class Dataset(Struct, frozen=True):
     class_ids: tuple[int, ...] = ()
     boxes: Literal["corners", "stored_corners", "extents", "fractions"] = "corners"
     """How boxes were stated: corners on the upright or the stored picture, a corner with a width
-    and height, or fractions of the picture."""
+    and height, or fractions of the picture. Outlines, keypoints and corners are stated alike."""
+    labels: tuple[str, ...] = ()
+    """The kinds of label that it has, sorted: those that an arrangement can need."""
+    keypoint_names: tuple[str, ...] = ()
+    flip_order: tuple[int, ...] = ()
+    """The point that each keypoint becomes in a mirror. Empty if the pairs are unknown."""
+    splits: tuple[str, ...] = ()
+    """Every split that the input holds, by the names that `--split` takes."""
+    warnings: tuple[str, ...] = ()
+    """What looks wrong with the input as a whole. The summary and the manifest repeat them."""
 
 
 class Reference(Struct, array_like=True, omit_defaults=True, gc=False):

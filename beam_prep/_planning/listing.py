@@ -12,7 +12,7 @@ from .._job.job import Job
 from .._model.reference import Dataset, File, Reference, Skip
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
-from .._sources import detect, named_reader
+from .._sources import SOURCES, detect, named_reader
 from .._sources.base import Listing, Part, Request, read_classes
 from .._storage.tree import Tree
 
@@ -29,7 +29,8 @@ def open_listing(job: Job) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
     classes = tuple(listing.classes or request.classes or ())
     split = _safe_split(listing.split or request.split)
     class_ids = tuple(listing._class_ids or range(1, len(classes) + 1))
-    dataset = Dataset(source, split, request.root, classes, class_ids, listing.boxes)
+    labels = tuple(sorted(SOURCES[source].SUPPLIES if source in SOURCES else request.needs))
+    dataset = Dataset(source, split, request.root, classes, class_ids, listing.boxes, labels)
     parts = listing._parts or _parts_of(listing, job.settings.limit)
     return dataset, _numbered(job, parts, source)
 
@@ -115,7 +116,7 @@ def _numbered(job: Job, parts: Iterable[Part], source: str) -> Iterator[tuple[in
 def load_part(recipe: Recipe, dataset: Dataset, start: int, part: Part) -> Iterator[Reference]:
     """One reference for each item, marked if it is to be skipped."""
     objection = recipe.arrangement.objection
-    needs_mask, skips_empty = "mask" in recipe.needs, recipe.skips_empty
+    needs_mask, skips_empty = "mask" in recipe.labels_from(dataset), recipe.skips_empty
     references = list(part.load(part.items))
     if len(references) != len(part.items):
         raise DataError(

@@ -12,6 +12,7 @@ from .._formats.base import write_file
 from .._job.job import Job, identity_of
 from .._model.reference import Dataset, Reference, Skip
 from .._preparing.decoding import decode_sample, fetch
+from .._recipes.recipe import Recipe
 from .._storage.tree import OWN_FOLDER
 from ..transforms._sample import Note
 
@@ -30,9 +31,10 @@ def group_of(reference: Reference) -> int:
 
 
 def inspect(
-    references: Sequence[Reference], dataset: Dataset, needs: frozenset[str]
+    references: Sequence[Reference], dataset: Dataset, recipe: Recipe
 ) -> Iterator[tuple[Skip | None, tuple[Note, ...]]]:
     """For each reference, why it will be skipped, or else what will be repaired."""
+    needs = recipe.labels_from(dataset)
     started = (None if one.skip else fetch(one, needs) for one in references)
     for reference, fetched in zip(references, _storage.ahead(started), strict=True):
         try:
@@ -47,14 +49,17 @@ def screen(job: Job, dataset: Dataset, references: Sequence[Reference]) -> list[
     """One group, with its bad samples marked. Verdicts are kept in the output for a rerun."""
     name = f"{VERDICTS}/{group_of(references[0])}.json"
     facts = msgspec.msgpack.encode(
-        [identity_of(job)["libraries"], sorted(job.recipe.needs), dataset, references]
+        [
+            identity_of(job)["libraries"],
+            sorted(job.recipe.labels_from(dataset)),
+            dataset,
+            references,
+        ]
     )
     digest = hashlib.sha256(facts).hexdigest()
     verdicts = _earlier(f"{job.output}/{name}") if job.output else None
     if verdicts is None or verdicts.digest != digest:
-        verdicts = _Verdicts(
-            digest, [skip for skip, _ in inspect(references, dataset, job.recipe.needs)]
-        )
+        verdicts = _Verdicts(digest, [skip for skip, _ in inspect(references, dataset, job.recipe)])
         if job.output:
             write_file(job.output, name, [msgspec.json.encode(verdicts)])
     pairs = zip(references, verdicts.skips, strict=True)

@@ -30,4 +30,4 @@ def encode(batch: Batch, recipe: Recipe, settings: Settings) -> Batch:
 
 def prepare(batch: Batch, recipe: Recipe, settings: Settings) -> Batch:
     """Decode, augment and encode."""
-    return encode(augment(decode(batch, recipe.needs), recipe, settings), recipe, settings)
+    return encode(augment(decode(batch, recipe), recipe, settings), recipe, settings)

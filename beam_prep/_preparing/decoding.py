@@ -14,6 +14,7 @@ from .._codecs.images import Decoded, decode_image, decode_mask
 from .._errors import REJECT_REMEDY, BadSample, DataError
 from .._model.batch import Batch
 from .._model.reference import Dataset, File, Reference
+from .._recipes.recipe import Recipe
 from .._sources.cityscapes_labels import LABEL_ID_COUNT, TRAIN_IDS
 from .._storage import databases, paths
 from ..transforms._kernels.geometry import turn_pixels
@@ -120,14 +121,15 @@ class _Waiting(NamedTuple):
 class BatchDecoder:
     """Decodes batches in order, holding a few back while a bucket fetches their files."""
 
-    def __init__(self, needs: frozenset[str]) -> None:
-        self._needs = needs
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
         self._waiting: deque[_Waiting] = deque()
         self._files = self._bytes = 0  # Of all batches so far.
 
     def add(self, batch: Batch) -> Iterator[Batch]:
         references = (*batch.references, *batch._partners)
-        fetched = [fetch(reference, self._needs) for reference in references]
+        needs = self._recipe.labels_from(batch._plan.dataset)
+        fetched = [fetch(reference, needs) for reference in references]
         self._files += len(references)
         self._bytes += sum(reference.image.size for reference in references)
         self._waiting.append(_Waiting(batch, fetched, *self._due_at(batch)))
@@ -150,10 +152,11 @@ class BatchDecoder:
     def _decode_next(self) -> Batch:
         waiting = self._waiting.popleft()
         batch = waiting.batch
+        needs = self._recipe.labels_from(batch._plan.dataset)
         samples = []
         for one in waiting.fetched:
             try:
-                samples.append(decode_sample(one, batch._plan.dataset, self._needs))
+                samples.append(decode_sample(one, batch._plan.dataset, needs))
             except BadSample as problem:
                 raise DataError(f"{one.reference.key}: {problem.detail}. {REJECT_REMEDY}") from None
         own, partners = samples[: len(batch.references)], samples[len(batch.references) :]
@@ -162,7 +165,7 @@ class BatchDecoder:
         return batch.replace(samples=own)
 
 
-def decode(batch: Batch, needs: frozenset[str]) -> Batch:
-    decoder = BatchDecoder(needs)
+def decode(batch: Batch, recipe: Recipe) -> Batch:
+    decoder = BatchDecoder(recipe)
     [decoded] = [*decoder.add(batch), *decoder.finish()]
     return decoded

@@ -14,6 +14,7 @@ import msgspec
 from .. import _storage
 from .._codecs import documents
 from .._errors import BadSample, UsageError, unknown_name
+from .._model.reference import Dataset
 from .._storage import paths
 from ..transforms import Mixup
 from ..transforms._arrangements.base import Arrangement, Field
@@ -72,6 +73,15 @@ class Recipe:
     def needs(self) -> frozenset[str]:
         """The labels that the source must supply."""
         return frozenset(self.arrangement.needs())
+
+    @cached_property
+    def wants(self) -> frozenset[str]:
+        """Further labels to decode, if the source has them."""
+        return frozenset(self.arrangement.wants())
+
+    def labels_from(self, dataset: Dataset) -> frozenset[str]:
+        """The kinds of label that are decoded for `dataset`."""
+        return self.needs | self.wants.intersection(dataset.labels)
 
     @property
     def implied_split(self) -> str | None:

@@ -8,7 +8,6 @@ import gc
 import logging
 import os
 import pickle
-import pkgutil
 import signal
 import sys
 import threading
@@ -50,8 +49,7 @@ def _await_order() -> tuple[Any, int, Callable[[Any], None]]:
     sys.path[:] = order.import_path
     options = pipeline_options(order.beam_args)
     job = pickle.loads(order.pickled_job)
-    is_foreign = ":" in order.graph
-    graph = pkgutil.resolve_name(order.graph) if is_foreign else getattr(graphs, order.graph)
+    graph = graphs.named(order.graph)
     gc.freeze()
     gc.enable()
     return options, order.workers, lambda pipeline: graph(pipeline, job)

@@ -70,7 +70,7 @@ class RemoteEngine:
             raise UsageError(" ".join(str(error).split())) from None
         finally:
             FileSystems.set_options(self._options)  # This process still needs the credentials.
-        getattr(graphs, graph)(pipeline, job)
+        graphs.named(graph)(pipeline, job)
         result = pipeline.run()
         if getattr(result, "has_job", False):
             print(f"Submitted as job {result.job_id()}", file=sys.stderr)

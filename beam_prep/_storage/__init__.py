@@ -77,6 +77,9 @@ def read_pieces(file: File, piece: int = 16 << 20) -> Iterator[bytes]:
 
 def read_later(file: File) -> Callable[[], bytes]:
     """Start fetching a remote file now. Calling the result waits for it."""
+    if extent := file.extent:
+        member = partial(read, extent.container, extent.offset, extent.length)
+        return member if is_local(extent.container) else _fetchers().submit(member).result
     if is_local(path := file.path):
         return partial(read, path)
     with failing_to("read", path):

@@ -46,7 +46,7 @@ def first_samples(job: Job, count: int) -> FirstSamples:
         fills = settings.remainder != "drop" or usable >= settings.batch_size * settings.replicas
         batches = list(_first_batches(job, _for_planning(settings, fills), references, count))
         try:
-            decoded = [decode(batch, job.recipe.needs) for batch in batches]
+            decoded = [decode(batch, job.recipe) for batch in batches]
         except DataError:
             # Taking a bad sample out only moves later ones up, so the rest need not be screened.
             shown = [reference for batch in batches for reference in batch.references]
@@ -60,7 +60,7 @@ def first_samples(job: Job, count: int) -> FirstSamples:
 
 
 def _screened(job: Job, dataset: Dataset, references: list[Reference]) -> list[Reference]:
-    verdicts = zip(references, inspect(references, dataset, job.recipe.needs), strict=True)
+    verdicts = zip(references, inspect(references, dataset, job.recipe), strict=True)
     return [replace(reference, skip=skip) for reference, (skip, _) in verdicts]
 
 

@@ -94,8 +94,7 @@ class Training:
             set=parameters,
         )
         batches = [
-            decode(b, self.job.recipe.needs)
-            for b in plan_batches(self.job, list_references(self.job))
+            decode(b, self.job.recipe) for b in plan_batches(self.job, list_references(self.job))
         ]
         self.batches = [batch for batch in batches if len(batch.samples[0].objects)]
         listed = islice(records(data / dataset, background="yolo" not in recipe), COUNT)

@@ -70,7 +70,7 @@ def test_train_agrees_given_the_same_draws(originals, coco_list):
     [batch] = plan_batches(job, list_references(job))
     compared = 0
     for seed, (line, sample) in enumerate(
-        zip(coco_list.lines, decode(batch, job.recipe.needs).samples, strict=True)
+        zip(coco_list.lines, decode(batch, job.recipe).samples, strict=True)
     ):
         np.random.seed(seed)
         image, boxes = generator.read_data(line, shape, True)

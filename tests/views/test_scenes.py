@@ -40,7 +40,7 @@ def round_trip(recipe, source, output, **options):
     samples = [
         one
         for batch in batches
-        for one in augment(decode(batch, job.recipe.needs), job.recipe, job.settings).samples
+        for one in augment(decode(batch, job.recipe), job.recipe, job.settings).samples
     ]
     assert len(samples) == manifest["counts"]["written"] > 0
     return list(zip(scenes, samples, strict=True))

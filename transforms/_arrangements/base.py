@@ -11,7 +11,7 @@ from .._sample import Note, Objects, Sample, Size
 from .._scene import Scene
 from .tensor import ImageTensor
 
-Need = Literal["mask", "boxes", "segments", "text", "label"]
+Need = Literal["mask", "boxes", "segments", "keypoints", "corners", "text", "label"]
 Columns = dict[str, Any]
 """A batch's fields by name, each in the form that its `Field` describes."""
 
@@ -84,6 +84,10 @@ class Arrangement:
 
     def needs(self) -> frozenset[Need]:
         """The labels that the source must supply."""
+        return frozenset()
+
+    def wants(self) -> frozenset[Need]:
+        """Further labels to decode, if the source has them."""
         return frozenset()
 
     def objection(self, listed: Listed) -> Objection | None:
