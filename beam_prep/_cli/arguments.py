@@ -105,6 +105,12 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
     add("--source", metavar="KIND", help="the layout, if two fit; or your own, as module:function")
     add("--images", metavar="DIR", help="the pictures' folder, if the layout does not tell it")
     add("--classes", metavar="FILE", help="class names, one a line")
+    add(
+        "--mask-values",
+        metavar="RULE|FILE",
+        help="ids, binary, zero-ignored, or a table of colours or grey levels",
+    )
+    add("--image-bits", type=int, metavar="N", help="the bits that 16-bit pictures really use")
     add("--index", metavar="FILE", help="a pickled list of LMDB record numbers, to follow in order")
     add("--limit", type=int, metavar="N", help="take only the first N samples listed")
     add("--max-rejected", metavar="N|P%", help="bad samples to skip before failing (default: 0)")

@@ -12,23 +12,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import cv2
 import kornia_rs
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from .._errors import BadSample
-from ..transforms._sample import Array
+from ..transforms._sample import Array, Note
 from . import limits
 
 _JPEG_SUFFIXES = ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"
-SUFFIXES = frozenset(
-    [*_JPEG_SUFFIXES, ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm"]
-)
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+_OTHER_SUFFIXES = ".png .webp .bmp .gif .tif .tiff .pgm .ppm .avif .jp2 .j2k .jpf .jpx".split()
+SUFFIXES = frozenset([*_JPEG_SUFFIXES, *_OTHER_SUFFIXES])
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_END = b"IEND\xaeB`\x82"
 _PGM_HEADER = re.compile(rb"P[25](?:(?:\s|#[^\r\n]*+)+(\d+)){3}")
+_DIM = 64
+"""The level that a picture of 14 bits or fewer stays under when it is read as 16."""
 # Faults that libjpeg warns about although every pixel is there.
 _HARMLESS = ("extraneous bytes", "unknown JFIF", "Unknown Adobe", "Invalid SOS", "subsampling")
 
@@ -45,18 +47,33 @@ class Decoded(NamedTuple):
     format: str
     is_plain: bool
     """Whether the file is an 8-bit RGB JPEG or PNG that any decoder reads to these pixels."""
+    notes: tuple[Note, ...] = ()
 
 
-def decode_image(data: bytes, name: str) -> Decoded:
+def decode_image(data: bytes, name: str, bits: int | None = None) -> Decoded:
+    """`bits` says how many of a 16-bit picture's bits are in use."""
     with _decoding(name):
         if data.startswith(b"\xff\xd8"):
-            if (pixels := _decode_jpeg(data, name)) is not None:
-                return pixels
+            if (decoded := _decode_jpeg(data, name)) is not None:
+                return decoded
         elif _png_kind(data) == (8, 2):
             return Decoded(_decode_png(data, name, "rgb"), 1, "png", True)
         image = _open(data, name)
         format = "jpeg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
-        return Decoded(_to_rgb(image), _orientation(image), format, False)
+        notes = []
+        is_deep = _is_16_bit(image, data)
+        if _has_untagged_band(image):
+            image = image.convert("RGB")
+            notes.append(
+                Note("extra_band", f"{name} has a fourth band that is not alpha; left out")
+            )
+        pixels = _from_low_bits(image, data, name, bits) if is_deep and bits else _to_rgb(image)
+        if is_deep and not bits and pixels.max() < _DIM:
+            fact = (
+                "uses little of its 16 bits and came out dark; --image-bits says how many it uses"
+            )
+            notes.append(Note("dim_16_bit", f"{name} {fact}"))
+        return Decoded(pixels, _orientation(image), format, False, tuple(notes))
 
 
 def decode_mask(data: bytes, name: str) -> Decoded:
@@ -66,7 +83,8 @@ def decode_mask(data: bytes, name: str) -> Decoded:
             return Decoded(_decode_png(data, name, "mono")[..., 0], 1, "png", True)
         image = _open(data, name)
         if kind := _lossy_kind(image, data):
-            raise BadSample("bad_mask", f"{name} is a {kind}, which blurs ids; save masks as PNG")
+            remedy = "save masks as PNG, or pass --mask-values binary if there are two classes"
+            raise BadSample("bad_mask", f"{name} is a {kind}, which blurs ids; {remedy}")
         ids = np.asarray(image.convert("L") if image.mode == "1" else image)
         if image.mode == "1":
             ids = ids // 255
@@ -76,7 +94,7 @@ def decode_mask(data: bytes, name: str) -> Decoded:
         elif ids.ndim == 3:
             is_deep = image.format == "PNG" and data[24] == 16
             if is_deep or (ids[..., : 3 if ids.shape[2] > 2 else 1] != ids[..., :1]).any():
-                fact = "holds colours, not class ids; save it as a grey or palette PNG"
+                fact = "holds colours, not class ids; pass --mask-values with a table of them"
                 raise BadSample("bad_mask", f"{name} {fact}")
             ids = ids[..., 0]
         if ids.dtype.kind != "u" and (ids != ids.astype(np.uint16)).any():
@@ -85,9 +103,27 @@ def decode_mask(data: bytes, name: str) -> Decoded:
         return Decoded(ids, _orientation(image), str(image.format).lower(), False)
 
 
+class MaskColours(NamedTuple):
+    colours: Decoded
+    """As RGB. Transparency is passed over: in a mask it only lets the picture show through."""
+    is_lossy: bool
+    has_palette: bool
+
+
+def decode_mask_colours(data: bytes, name: str) -> MaskColours:
+    with _decoding(name):
+        image = _open(data, name)
+        image.info.pop("transparency", None)
+        pixels, format = np.asarray(image.convert("RGB")), str(image.format).lower()
+        colours = Decoded(pixels, _orientation(image), format, False)
+        return MaskColours(colours, bool(_lossy_kind(image, data)), image.mode == "P")
+
+
 def _lossy_kind(image: Image.Image, data: bytes) -> str | None:
     if image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg":
         return "JPEG"
+    if image.format in ("AVIF", "JPEG2000"):
+        return f"file in {image.format}"
     return "lossy WebP" if image.format == "WEBP" and b"VP8L" not in data else None
 
 
@@ -189,6 +225,33 @@ def _orientation(image: Image.Image) -> int:
     except (SyntaxError, OSError, ValueError, struct.error):
         return 1
     return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _has_untagged_band(image: Image.Image) -> bool:
+    """Pillow takes any fourth band of a TIFF for alpha. In aerial pictures it is near infrared."""
+    is_tiff = isinstance(image, TiffImagePlugin.TiffImageFile)
+    tags = getattr(image, "tag_v2", {})
+    return is_tiff and image.mode == "RGBA" and TiffImagePlugin.EXTRASAMPLES not in tags
+
+
+def _is_16_bit(image: Image.Image, data: bytes) -> bool:
+    if image.mode.startswith("I"):
+        return True
+    if data.startswith(_PNG):
+        return data[24] == 16
+    return 16 in getattr(image, "tag_v2", {}).get(TiffImagePlugin.BITSPERSAMPLE, ())
+
+
+def _from_low_bits(image: Image.Image, data: bytes, name: str, bits: int) -> Array:
+    if image.mode.startswith("I"):
+        levels = np.dstack([np.asarray(image)] * 3)
+    else:  # Pillow keeps only the high byte of 16-bit colour.
+        stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        levels = np.asarray(stored)[..., 2::-1]
+    if (top := int(levels.max())) >> bits:
+        fact = f"holds the level {top:,}, which needs more than {bits} bits; raise --image-bits"
+        raise BadSample("too_many_bits", f"{name} {fact}")
+    return np.ascontiguousarray(levels.clip(0) >> (bits - 8), np.uint8)
 
 
 def _to_rgb(image: Image.Image) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 import cv2
 
 from .. import __version__
-from .._model.settings import LOCATIONS, PERMISSIONS, Settings
+from .._model.settings import LOCATIONS, MASK_RULES, PERMISSIONS, Settings
 from .._recipes.plugins import code_digest
 from .._recipes.recipe import Recipe
 
@@ -32,6 +32,8 @@ def identify(recipe: Recipe, settings: Settings) -> Identity:
         for name, value in dataclasses.asdict(settings).items()
         if name not in (*LOCATIONS, *PERMISSIONS)
     }
+    if settings.mask_values in MASK_RULES:
+        deciding["mask_values"] = settings.mask_values
     libraries = library_versions() | _optional_libraries(recipe, settings)
     return Identity(recipe=document, settings=deciding, libraries=libraries)
 

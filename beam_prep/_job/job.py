@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from .._errors import UsageError
-from .._model.settings import LOCATIONS, Options, PathLike, Settings
+from .._model.settings import Options, PathLike, Settings, is_location
 from .._recipes.catalogue import build
 from .._recipes.recipe import Recipe, load_recipe
 from .._sources import named_reader
@@ -60,8 +60,7 @@ def identity_of(job: Job) -> Identity:
 
 def locations_of(job: Job) -> dict[str, str]:
     """The paths that the job reads, by the name of their option."""
-    named = {name: getattr(job.settings, name) for name in LOCATIONS}
-    return {"input": job.input} | {name: path for name, path in named.items() if path}
+    return {"input": job.input} | job.settings.locations
 
 
 def output_of(job: Job) -> str:
@@ -77,7 +76,7 @@ def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
         defaults["shuffle"] = False  # An index is the order.
     given = {name: value for name, value in options.items() if value is not None}
     values = {
-        name: paths.absolute(value) if name in LOCATIONS else value
+        name: paths.absolute(value) if is_location(name, value) else value
         for name, value in (defaults | given).items()
     }
     return build(Settings, values, "", "option")

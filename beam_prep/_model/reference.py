@@ -4,14 +4,20 @@ from typing import Literal
 
 from msgspec import Struct
 
+MaskValues = Literal["ids", "binary", "zero-ignored", "colours"]
 
-class Extent(Struct, frozen=True, array_like=True, gc=False):
+
+class Extent(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Where a member's bytes lie in a larger file, such as a tar or a zip."""
 
     container: str
     offset: int
     length: int
     encoding: str = "stored"
+    checksum: int | None = None
+    """The CRC-32 that a zip states for the member."""
+    outer: "File | None" = None
+    """The container, if it is itself a member or compressed, as a TFRecord file in a zip is."""
 
 
 class File(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -75,6 +81,11 @@ class Dataset(Struct, frozen=True):
     """Every split that the input holds, by the names that `--split` takes."""
     warnings: tuple[str, ...] = ()
     """What looks wrong with the input as a whole. The summary and the manifest repeat them."""
+    mask_values: MaskValues = "ids"
+    mask_colours: tuple[tuple[int, int], ...] = ()
+    """For `colours`: each colour as 0xRRGGBB, and its position in the class list."""
+    image_bits: int | None = None
+    """How many bits its 16-bit pictures really use."""
 
 
 class Reference(Struct, array_like=True, omit_defaults=True, gc=False):

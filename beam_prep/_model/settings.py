@@ -5,11 +5,15 @@ import re
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-LOCATIONS = ("images", "classes", "index")
+LOCATIONS = ("images", "classes", "index", "mask_values")
 """Where things are. They stay out of the manifest, so a moved dataset gives the same bytes."""
+MASK_RULES = ("ids", "binary", "zero-ignored")
 PERMISSIONS = ("max_rejected", "overwrite")
 """They decide whether a job goes ahead, never what it writes."""
 
+
+_MOST = {"epochs": 10_000, "replicas": 100_000, "batch_size": 1_000_000}
+"""Far above any real job. Past them, planning would take all the memory before it could object."""
 
 PathLike = str | os.PathLike[str]
 Format = Literal["tfrecord", "bin"]
@@ -42,6 +46,8 @@ class Options(TypedDict, total=False):
     label_total: int | Literal["mean"] | None
     max_rejected: int | str | None
     overwrite: bool | None
+    mask_values: PathLike | None
+    image_bits: int | None
 
 
 @dataclass(frozen=True)
@@ -69,13 +75,20 @@ class Settings:
     label_total: int | Literal["mean"] | None = None
     max_rejected: int | str = 0
     overwrite: bool = False
+    mask_values: str | None = None
+    """One of `MASK_RULES`, or the path of a table."""
+    image_bits: int | None = None
 
     def __post_init__(self) -> None:
         counts = ("limit", "batch_size", "shards", "epochs", "replicas", "label_total")
         for name in counts:
             if isinstance(value := getattr(self, name), int) and value < 1:
                 raise ValueError(f"{flag(name)} must be at least 1, got {value}")
+        for name, most in _MOST.items():
+            if isinstance(value := getattr(self, name), int) and value > most:
+                raise ValueError(f"{flag(name)} may be up to {most:,}, got {value:,}")
         rules = {
+            "--image-bits must be from 8 to 16": self.image_bits in (None, *range(8, 17)),
             "--seed must be from 0 to 2**63 - 1": 0 <= self.seed < 2**63,
             "--jpeg-quality must be from 1 to 100": 1 <= self.jpeg_quality <= 100,
             "--max-rejected must be a count or a percentage, such as 10 or 0.5%": bool(
@@ -102,6 +115,12 @@ class Settings:
                 raise ValueError(rule)
 
     @property
+    def locations(self) -> dict[str, str]:
+        """The options that are paths, by name."""
+        values = {name: getattr(self, name) for name in LOCATIONS}
+        return {name: value for name, value in values.items() if is_location(name, value)}
+
+    @property
     def tolerates_bad_samples(self) -> bool:
         return float(str(self.max_rejected).rstrip("%")) > 0
 
@@ -112,3 +131,8 @@ class Settings:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def is_location(name: str, value: object) -> bool:
+    is_rule = name == "mask_values" and value in MASK_RULES
+    return name in LOCATIONS and value is not None and not is_rule

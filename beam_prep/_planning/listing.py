@@ -14,6 +14,7 @@ from .._model.settings import Settings
 from .._recipes.recipe import Recipe
 from .._sources import SOURCES, detect, named_reader
 from .._sources.base import Listing, Part, Request, read_classes
+from .._sources.mask_values import settle_mask_values
 from .._storage.tree import Tree
 
 _REFERENCES_IN_PART = 256
@@ -28,10 +29,17 @@ def open_listing(job: Job) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
         raise UsageError(f"{source} returned {type(listing).__name__}, not a beam_prep.Listing")
     classes = tuple(listing.classes or request.classes or ())
     split = _safe_split(listing.split or request.split)
-    class_ids = tuple(listing._class_ids or range(1, len(classes) + 1))
     labels = tuple(sorted(SOURCES[source].SUPPLIES if source in SOURCES else request.needs))
-    dataset = Dataset(source, split, request.root, classes, class_ids, listing.boxes, labels)
-    parts = listing._parts or _parts_of(listing, job.settings.limit)
+    dataset = Dataset(source, split, request.root, classes, (), listing.boxes, labels)
+    references: Iterable[Reference] = islice(listing.references, job.settings.limit)
+    if "mask" in job.recipe.labels_from(dataset):
+        references, classes, values, colours = settle_mask_values(
+            request, job.settings.mask_values, references, classes
+        )
+        dataset = replace(dataset, classes=classes, mask_values=values, mask_colours=colours)
+    class_ids = tuple(listing._class_ids or range(1, len(classes) + 1))
+    dataset = replace(dataset, class_ids=class_ids, image_bits=job.settings.image_bits)
+    parts = listing._parts or _parts_of(references, listing)
     return dataset, _numbered(job, parts, source)
 
 
@@ -74,8 +82,8 @@ def _request(job: Job) -> Request:
     )
 
 
-def _parts_of(listing: Listing, limit: int | None) -> Iterator[Part]:
-    references = _with_unique_keys(islice(listing.references, limit))
+def _parts_of(listed: Iterable[Reference], listing: Listing) -> Iterator[Part]:
+    references = _with_unique_keys(listed)
     while run := list(islice(references, _REFERENCES_IN_PART)):
         yield Part(run, listing.complete)
 

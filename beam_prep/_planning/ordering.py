@@ -70,6 +70,7 @@ class Tally:
     listed: int = 0
     digest: int = 0
     characters: int = 0
+    objects: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     bad: int = 0
     first_bad: list[BadExample] = field(default_factory=list)
@@ -77,15 +78,26 @@ class Tally:
     """The first usable reference."""
 
     def merge(self, other: "Tally") -> None:
-        self.dataset = self.dataset or other.dataset
+        self.dataset = _one_dataset(self.dataset, other.dataset)
         self.usable.update(other.usable)
         self.skipped.update(other.skipped)
         self.listed += other.listed
         self.digest += other.digest
         self.characters += other.characters
+        self.objects += other.objects
         self.bad += other.bad
         self.first_bad = sorted(self.first_bad + other.first_bad)[:EXAMPLES]
         self.probe = min(filter(None, (self.probe, other.probe)), default=None)
+
+
+def _one_dataset(known: Dataset | None, other: Dataset | None) -> Dataset | None:
+    if known and other and known != other:
+        names = sorted(f"{one.root} ({one.split})" for one in (known, other))
+        raise DataError(
+            f"PlanBatches was given references of both {names[0]} and {names[1]}, whose classes "
+            "and boxes may be stated differently; plan each by itself"
+        )
+    return known or other
 
 
 class Bucketer:
@@ -100,12 +112,15 @@ class Bucketer:
     def _start(self) -> None:
         self._rows: defaultdict[int, list[_Row]] = defaultdict(list)
         self._tally, self._bytes = Tally(), 0
+        self._last_dataset: Dataset | None = None
 
     def add(self, reference: Reference) -> bool:
         """Returns whether it is time to `flush`."""
         tally, settings, key = self._tally, self._settings, reference.key
         encoded = self._encode(replace(reference, dataset=None))
-        tally.dataset = reference.dataset
+        if reference.dataset is not self._last_dataset:
+            tally.dataset = _one_dataset(tally.dataset, reference.dataset)
+            self._last_dataset = reference.dataset
         tally.listed += 1
         tally.digest += int.from_bytes(blake2b(encoded, digest_size=16).digest())
         is_usable = reference.skip is None
@@ -114,6 +129,7 @@ class Bucketer:
         else:
             if tally.probe is None or (reference.index, encoded) < tally.probe:
                 tally.probe = reference.index, encoded
+            tally.objects += len(reference.objects)
             if settings.label_total:
                 tally.characters += self._label_length(reference.text)
         for epoch in range(settings.epochs):

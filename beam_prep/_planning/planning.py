@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
-from .._errors import REJECT_REMEDY, DataError
+from .._errors import REJECT_REMEDY, DataError, UsageError
 from .._formats.columns import flatten
 from .._model.batch import Batch, Plan
 from .._model.layout import Layout, default_shards
@@ -17,6 +17,8 @@ from .._preparing.preparer import Preparer
 from .._recipes.recipe import Recipe
 from .listing import own_dataset
 from .ordering import Tally, bucket_starts
+
+_FEW_RANKS = 16
 
 
 def make_plan(
@@ -31,8 +33,12 @@ def make_plan(
         samples, settings.batch_size, settings.remainder, settings.replicas, settings.epochs
     )
     _refuse_bad_samples(settings, total)
+    _refuse_idle_ranks(layout)
     _refuse_empty(recipe, input, total, layout)
     dataset = total.dataset or own_dataset(input, settings)
+    if "boxes" in recipe.needs and not total.objects and not recipe.skips_empty:
+        warning = f"none of the {samples:,} pictures has a box; check --input and --source"
+        dataset = replace(dataset, warnings=(*dataset.warnings, warning))
     label_total = settings.label_total
     if label_total == "mean":
         label_total = round(total.characters / samples * settings.batch_size)
@@ -59,6 +65,15 @@ def _refuse_bad_samples(settings: Settings, total: Tally) -> None:
         f"{total.bad:,} of {total.listed:,} samples are bad, and --max-rejected allows {allowed:,}:"
     )
     raise DataError("\n  ".join([heading, *lines]) + f"\n{REJECT_REMEDY}")
+
+
+def _refuse_idle_ranks(layout: Layout) -> None:
+    """A few ranks may be all padding in a tiny set. Far more is a slip of the hand."""
+    if layout.replicas > max(2 * layout.samples, _FEW_RANKS) and layout.samples:
+        raise UsageError(
+            f"--replicas {layout.replicas:,} is far above the {layout.samples:,} usable samples; "
+            "give the number of training processes"
+        )
 
 
 def _refuse_empty(recipe: Recipe, input: str, total: Tally, layout: Layout) -> None:

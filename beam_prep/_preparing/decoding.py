@@ -6,20 +6,18 @@ from functools import partial
 from math import ceil
 from typing import NamedTuple
 
-import cv2
-
 from .. import _storage
 from .._codecs import documents, limits
-from .._codecs.images import Decoded, decode_image, decode_mask
+from .._codecs.images import decode_image
 from .._errors import REJECT_REMEDY, BadSample, DataError
 from .._model.batch import Batch
-from .._model.reference import Dataset, File, Reference
+from .._model.reference import Dataset, Reference
 from .._recipes.recipe import Recipe
-from .._sources.cityscapes_labels import LABEL_ID_COUNT, TRAIN_IDS
 from .._storage import databases, paths
 from ..transforms._kernels.geometry import turn_pixels
-from ..transforms._sample import IGNORE, Array, Original, Sample
+from ..transforms._sample import Original, Sample
 from .annotations import with_objects
+from .masks import read_mask
 
 _READ_AHEAD_BYTES = 64 << 20
 _BURST = 32
@@ -58,15 +56,16 @@ def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> 
         path = f"{path} record {reference.record}"
     elif not file_name.endswith(name := paths.name(path)):
         file_name = name
-    stored = decode_image(data, path)
+    stored = decode_image(data, path, dataset.image_bits)
     image = turn_pixels(stored.pixels, stored.orientation)
     image.setflags(write=False)  # The file's bytes are passed on for as long as this array is.
-    mask = None
+    mask, notes = None, stored.notes
     if fetched.mask and reference.mask:
-        mask = _upright_mask(
-            decode_mask(fetched.mask(), reference.mask.path), stored, image, reference.mask
+        stored_size = stored.pixels.shape[0], stored.pixels.shape[1]
+        mask, mask_notes = read_mask(
+            fetched.mask(), reference, dataset, stored_size, stored.orientation
         )
-        mask = _class_ids(mask, reference.mask, reference.cityscapes_ids, len(dataset.classes))
+        notes += mask_notes
     if "label" in needs and not 0 <= reference.label < len(dataset.classes):
         raise BadSample(
             "unknown_class", f"{path} has the label {reference.label}, which is no class"
@@ -82,31 +81,11 @@ def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> 
         mask_path=paths.relative(reference.mask.path, dataset.root) if reference.mask else "",
         corner_boxes=dataset.boxes.endswith("corners"),
         original=Original(image, stored.format, data if stored.is_plain else None),
+        notes=notes,
     )
     if "boxes" not in needs:
         return sample
     return with_objects(sample, reference, dataset, stored, outlined="segments" in needs)
-
-
-def _upright_mask(mask: Decoded, stored: Decoded, image: Array, file: File) -> Array:
-    ids = turn_pixels(mask.pixels, mask.orientation)
-    if ids.shape == image.shape[:2]:
-        return ids
-    if ids.shape == stored.pixels.shape[:2]:  # It was drawn on the picture as stored.
-        return turn_pixels(ids, stored.orientation)
-    sizes = (f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (ids, image))
-    raise BadSample("size_mismatch", "mask {} is {} but the image is {}".format(file.path, *sizes))
-
-
-def _class_ids(mask: Array, file: File, is_cityscapes: bool, class_count: int) -> Array:
-    known = LABEL_ID_COUNT if is_cityscapes else class_count
-    if known and mask.max() >= known and len(unknown := mask[(mask >= known) & (mask != IGNORE)]):
-        raise BadSample(
-            "unknown_class",
-            f"mask {file.path} holds the id {unknown[0]}, but only 0 to {known - 1} and {IGNORE} "
-            f"are known{'' if is_cityscapes else ' (--classes names other classes)'}",
-        )
-    return cv2.LUT(mask, TRAIN_IDS) if is_cityscapes else mask
 
 
 class _Waiting(NamedTuple):
