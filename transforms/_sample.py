@@ -1,11 +1,13 @@
 """The one element that every operation takes and returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from ._kernels.affine import IDENTITY
 
 Array = NDArray[Any]
 Size = tuple[int, int]
@@ -30,6 +32,13 @@ class Original(NamedTuple):
     pixels: Array
     format: str
     data: bytes | None
+
+
+class _Trail(NamedTuple):
+    """The way back to the original picture. It holds only for the pixels that it was found for."""
+
+    pixels: Array | None
+    to_original: Array | None
 
 
 class Replaceable:
@@ -63,6 +72,10 @@ class Objects(Replaceable):
     poses: Array
     areas: Array
     segments: Array
+    keypoints: Array | None = None
+    """(N, K, 3): x, y and visibility, which is 0 unlabelled, 1 hidden or 2 visible."""
+    corners: Array | None = None
+    """(N, 4, 2): the corners of each oriented box, in order around it."""
 
     @classmethod
     def of(
@@ -77,12 +90,14 @@ class Objects(Replaceable):
         poses: ArrayLike = "",
         areas: ArrayLike = np.nan,
         segments: Sequence[Segment] | None = None,
+        keypoints: ArrayLike | None = None,
+        corners: ArrayLike | None = None,
     ) -> Self:
         """Build the columns from lists; a single value stands for every object."""
-        corners = np.asarray(boxes, np.float64).reshape(-1, 4)
-        count = len(corners)
+        boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
+        count = len(boxes)
         return cls(
-            corners,
+            boxes,
             np.full(count, classes, np.int64),
             np.full(count, scores, np.float64),
             np.full(count, crowd, bool),
@@ -91,6 +106,8 @@ class Objects(Replaceable):
             np.full(count, poses, object),
             np.full(count, areas, np.float64),
             segment_column([()] * count if segments is None else segments),
+            None if keypoints is None else np.asarray(keypoints, np.float64),
+            None if corners is None else np.asarray(corners, np.float64).reshape(count, 4, 2),
         )
 
     def __len__(self) -> int:
@@ -98,14 +115,30 @@ class Objects(Replaceable):
 
     def __getitem__(self, rows: Array | slice) -> Self:
         """Select or reorder objects, keeping every column aligned."""
-        return type(self)(*(column[rows] for column in self._columns()))
+        columns: list[Any] = [None if one is None else one[rows] for one in self._columns()]
+        return type(self)(*columns)
 
     def __add__(self, other: Self) -> Self:
-        pairs = zip(self._columns(), other._columns(), strict=True)
-        return type(self)(*map(np.concatenate, pairs))
+        pairs = zip(self._like(other)._columns(), other._like(self)._columns(), strict=True)
+        columns: list[Any] = [None if a is None else np.concatenate([a, b]) for a, b in pairs]
+        return type(self)(*columns)
 
-    def _columns(self) -> list[Array]:
+    def _columns(self) -> list[Any]:
         return list(vars(self).values())
+
+    def _like(self, other: Self) -> Self:
+        """With unlabelled keypoints and upright corners, where only `other` has such columns."""
+        objects = self
+        if self.keypoints is None and other.keypoints is not None:
+            objects = objects.replace(keypoints=np.zeros((len(self), *other.keypoints.shape[1:])))
+        if self.corners is None and other.corners is not None:
+            objects = objects.replace(corners=box_corners(self.boxes))
+        return objects
+
+
+def box_corners(boxes: Array) -> Array:
+    """(N, 4, 2): the corners of upright boxes, clockwise from the top left."""
+    return boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
 
 
 def segment_column(segments: Sequence[Segment]) -> Array:
@@ -143,6 +176,32 @@ class Sample(Replaceable):
     partner: "Sample | None" = None
     """A second sample, present only until `Mixup` has blended it in."""
     notes: tuple[Note, ...] = ()
+    flip_order: tuple[int, ...] = ()
+    """The keypoint that each one becomes in a mirror. Empty if the pairs are unknown."""
+    partners: "tuple[Sample, ...]" = ()
+    """Three more samples, present only until `Mosaic` has joined them to this one."""
+    _trail: _Trail | None = field(default=None, repr=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some attributes changed. A new `image` needs `to_original` said anew."""
+        if "to_original" in changes:
+            matrix = changes.pop("to_original")
+            changes["_trail"] = _Trail(changes.get("image", self.image), matrix)
+        elif self._trail is None and "image" in changes:
+            changes["_trail"] = _Trail(self.image, self.to_original)
+        return super().replace(**changes)
+
+    @property
+    def to_original(self) -> Array | None:
+        """The (2, 3) affine map from x, y here to the upright original picture; None if unknown."""
+        if self._trail is not None:
+            return self._trail.to_original if self._trail.pixels is self.image else None
+        return IDENTITY if self.original is None or self.is_untouched else None
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the picture is still that of its file, so that `original.data` stands for it."""
+        return self.original is not None and self.original.pixels is self.image
 
     @property
     def size(self) -> Size:

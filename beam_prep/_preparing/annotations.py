@@ -11,7 +11,7 @@ from .._model.reference import Annotation, Dataset, Reference
 from ..transforms._kernels.boxes import describe_box, repair_boxes
 from ..transforms._kernels.geometry import turn_objects
 from ..transforms._kernels.segments import decode_runs
-from ..transforms._sample import Array, Objects, Sample, Segment, Size, segment_column
+from ..transforms._sample import Array, Objects, Sample, Segment, Size, box_corners, segment_column
 
 
 class _Runs(msgspec.Struct):
@@ -23,7 +23,12 @@ _SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | _Runs | None, s
 
 
 def with_objects(
-    sample: Sample, reference: Reference, dataset: Dataset, stored: Decoded, *, outlined: bool
+    sample: Sample,
+    reference: Reference,
+    dataset: Dataset,
+    stored: Decoded,
+    *,
+    outlined: bool,
 ) -> Sample:
     name = (reference.annotation or reference.image).path
     stored_size = stored.pixels.shape[0], stored.pixels.shape[1]
@@ -40,10 +45,16 @@ def with_objects(
     if outlined:
         segments = [_segment(one, frame, scale, name) for one in reference.objects]
         objects = objects.replace(segments=segment_column(segments))
+    if "keypoints" in dataset.labels:
+        count = len(dataset.keypoint_names)
+        objects = objects.replace(keypoints=_keypoints(reference.objects, count, scale, name))
+        sample = sample.replace(flip_order=dataset.flip_order)
+    if "corners" in dataset.labels:
+        objects = objects.replace(corners=_corners(reference.objects, scale, name))
     if is_turned:
         # Turning sorts the corners, which would hide an inverted box.
         is_inverted = (objects.boxes[:, 2:] < objects.boxes[:, :2]).any(axis=1, keepdims=True)
-        objects = turn_objects(objects, stored.orientation, sample.size)
+        objects = turn_objects(objects, stored.orientation, sample.size, sample.flip_order)
         objects = objects.replace(
             boxes=np.where(is_inverted, objects.boxes[:, [2, 3, 0, 1]], objects.boxes)
         )
@@ -67,9 +78,15 @@ def with_objects(
 
 
 def _is_on_stored(reference: Reference, dataset: Dataset, stored: Size, upright: Size) -> bool:
-    """Whether boxes were marked by a program that ignores EXIF orientation."""
-    if dataset.boxes != "stored_corners":
-        return reference.stated_size == stored != upright
+    """Whether boxes were marked by a program that ignores EXIF orientation.
+
+    Some programs state the stored size but draw on the upright picture, so where the boxes fit
+    only one of the two frames, that one wins.
+    """
+    if dataset.boxes != "stored_corners" and not reference.stated_size == stored != upright:
+        return False
+    if dataset.boxes == "fractions":
+        return True
 
     def fit(size: Size) -> bool:
         return all(one.box[2] <= size[1] and one.box[3] <= size[0] for one in reference.objects)
@@ -89,6 +106,32 @@ def _objects(annotations: tuple[Annotation, ...], scale: tuple[int, int]) -> Obj
         np.array([one.area for one in annotations], float),  # None becomes NaN.
         segment_column([()] * len(annotations)),
     )
+
+
+def _keypoints(
+    annotations: tuple[Annotation, ...], count: int, scale: tuple[int, int], name: str
+) -> Array:
+    """An object that has none gets `count` unlabelled ones."""
+    keypoints = np.zeros((len(annotations), 3 * count))
+    for row, one in zip(keypoints, annotations, strict=True):
+        if len(one.keypoints) not in (0, 3 * count):
+            fact = f"has {len(one.keypoints) / 3:g} keypoints, but the dataset names {count}"
+            raise BadSample("bad_annotation", f"an object of {name} {fact}")
+        row[:] = one.keypoints or 0
+    if not np.isfinite(keypoints).all():
+        raise BadSample("bad_annotation", f"a keypoint of {name} is not finite")
+    return np.asarray(keypoints.reshape(len(annotations), count, 3) * (*scale, 1))
+
+
+def _corners(annotations: tuple[Annotation, ...], scale: tuple[int, int], name: str) -> Array:
+    """An object that has none gets those of its upright box."""
+    corners = box_corners(np.array([one.box for one in annotations], float).reshape(-1, 4))
+    for row, one in zip(corners, annotations, strict=True):
+        if len(one.corners) not in (0, 8) or not np.isfinite(one.corners).all():
+            raise BadSample("bad_annotation", f"an oriented box of {name} is not four points")
+        if one.corners:
+            row[:] = np.reshape(one.corners, (4, 2))
+    return np.asarray(corners * scale)
 
 
 def _segment(annotation: Annotation, frame: Size, scale: tuple[int, int], name: str) -> Segment:

@@ -68,7 +68,31 @@ def _checked(operation: Operation, sample: Sample, rng: np.random.Generator) -> 
         )
     if result.mask is not None and result.mask.shape != image.shape[:2]:
         raise ValueError(f"{name_of(operation)} left the mask at another size than the image")
+    if result._trail is None or result._trail.pixels is not result.image:
+        return _with_way_back(operation, sample, result)
     return result
+
+
+def _with_way_back(operation: Operation, before: Sample, after: Sample) -> Sample:
+    """After an operation that did not say where the pixels went, the labels are the evidence."""
+    if after.image is before.image:
+        return after.replace(to_original=before.to_original)
+    has_stayed = after.size == before.size and _have_stayed(before, after)
+    for name in ("keypoints", "corners"):
+        column = getattr(after.objects, name)
+        is_left = column is not None and column is getattr(before.objects, name)
+        if is_left and not np.array_equal(before.objects.boxes, after.objects.boxes):
+            raise ValueError(f"{name_of(operation)} moved the boxes but not `objects.{name}`")
+    return after.replace(to_original=before.to_original if has_stayed else None)
+
+
+def _have_stayed(before: Sample, after: Sample) -> bool:
+    """Whether the boxes are where they were, one of them being where any mirror would move it."""
+    boxes = before.objects.boxes
+    if not np.array_equal(boxes, after.objects.boxes):
+        return False
+    x, y = abs(boxes[:, :2] + boxes[:, 2:] - before.size[::-1]).T
+    return bool(((x > 0) & (y > 0) & (x != y)).any())
 
 
 def name_of(operation: object) -> str:

@@ -1,7 +1,9 @@
 """Operations that change pixel values and leave the geometry alone."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import cv2
@@ -14,6 +16,10 @@ from .._sample import Array, Sample
 _LEVELS = np.arange(256)
 
 
+def recolour(sample: Sample, change: Callable[[Array], Array]) -> Sample:
+    return sample.replace(image=change(sample.image), to_original=sample.to_original)
+
+
 @dataclass(frozen=True)
 class RandomGrey:
     """Remove all colour with probability `p`."""
@@ -24,7 +30,7 @@ class RandomGrey:
         check_probability(self.p)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        return sample.replace(image=_grey(sample.image)) if rng.random() < self.p else sample
+        return recolour(sample, _grey) if rng.random() < self.p else sample
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class RandomBlur:
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         if rng.random() >= self.p:
             return sample
-        return sample.replace(image=blur(sample.image, rng.uniform(0, self.max_radius)))
+        return recolour(sample, partial(blur, radius=rng.uniform(0, self.max_radius)))
 
 
 def blur(image: Array, radius: float) -> Array:
@@ -82,7 +88,7 @@ class RandomEnhance:
             factor = _in_256ths(rng.uniform(*self.factor))
             # The offset makes OpenCV round down, as Pillow's ImageEnhance does.
             image = cv2.addWeighted(image, factor, without_quality(image), 1 - factor, -255 / 512)
-        return sample.replace(image=image)
+        return sample.replace(image=image, to_original=sample.to_original)
 
 
 def _grey(image: Array) -> Array:
@@ -114,8 +120,8 @@ class RandomHsv:
             return rng.uniform(1, most) if rng.random() < 0.5 else 1 / rng.uniform(1, most)
 
         turn = rng.uniform(-self.hue, self.hue)
-        shifted = shift_hsv(sample.image, turn, gain(self.saturation), gain(self.value))
-        return sample.replace(image=shifted)
+        saturation, value = gain(self.saturation), gain(self.value)
+        return recolour(sample, partial(shift_hsv, turn=turn, saturation=saturation, value=value))
 
 
 def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Array:
@@ -175,7 +181,7 @@ class RandomDistort:
             amount = rng.uniform(*limits)
             if rng.random() < self.p:
                 image = enhancer(image).enhance(amount) if enhancer else _add_hue(image, amount)
-        return sample.replace(image=np.asarray(image))
+        return sample.replace(image=np.asarray(image), to_original=sample.to_original)
 
 
 def _add_hue(image: Image.Image, amount: float) -> Image.Image:

@@ -34,4 +34,6 @@ class Mixup:
         blend += second.image * np.float32(1 - weight)
         objects = first.objects.replace(scores=first.objects.scores * weight)
         objects += second.objects.replace(scores=second.objects.scores * (1 - weight))
-        return first.replace(image=blend.astype(np.uint8), objects=objects)
+        return first.replace(
+            image=blend.astype(np.uint8), objects=objects, to_original=first.to_original
+        )

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from .._checks import as_size, check_colour, check_positive, check_probability
-from .._kernels.geometry import Colour, Placement, flip, letterbox, reframe
+from .._kernels.affine import scaling
+from .._kernels.geometry import Colour, Placement, can_mirror, flip, letterbox, reframe, way_back
 from .._kernels.resample import Filter, resample_image
 from .._sample import Sample, Size
 from .chain import Operation, StepDraws
@@ -28,7 +29,12 @@ class RandomFlip:
         check_probability(self.p)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        return flip(sample, pixel_indices=self.pixel_indices) if rng.random() < self.p else sample
+        if rng.random() >= self.p:
+            return sample
+        if not can_mirror(sample):
+            detail = "not mirrored, as the dataset does not pair its left and right keypoints"
+            return sample.note("flip_left_out", detail)
+        return flip(sample, pixel_indices=self.pixel_indices)
 
 
 @dataclass(frozen=True)
@@ -122,11 +128,12 @@ class FitText:
         used = min(width, math.ceil(height * (old_width / old_height)))
         if sample.mask is not None or len(sample.objects):
             sample = reframe(sample, Placement((height, used), self.size), filter=self.filter)
-            image = sample.image[:, :used]
+            image, to_original = sample.image[:, :used], sample.to_original
         else:
             # Crops are tiny and come by the million, so the general kernel's overhead would show.
             whole = slice(0, height), slice(0, used)
             image = resample_image(sample.image, (height, used), whole, self.filter)
+            to_original = way_back(sample, scaling(used / old_width, height / old_height))
         if used < width:
             image = cv2.copyMakeBorder(image, 0, 0, 0, width - used, cv2.BORDER_REPLICATE)
-        return sample.replace(image=image)
+        return sample.replace(image=image, to_original=to_original)
