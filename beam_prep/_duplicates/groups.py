@@ -40,14 +40,16 @@ class Groups(NamedTuple):
     def members(self) -> Iterator[Array]:
         order = np.argsort(self.firsts, kind="stable")
         if len(order):
-            yield from np.split(self.numbers[order], np.flatnonzero(np.diff(self.firsts[order])) + 1)
+            yield from np.split(
+                self.numbers[order], np.flatnonzero(np.diff(self.firsts[order])) + 1
+            )
 
 
 def links_between(firsts: ArrayLike, seconds: ArrayLike, kind: Kind) -> Array:
     """LINK records. That of a picture with itself is left out."""
-    links = np.empty(np.size(firsts), LINK)
+    links: Array = np.empty(np.size(firsts), LINK)
     links["first"], links["second"], links["kind"] = firsts, seconds, kind
-    return links[links["first"] != links["second"]]
+    return links.compress(links["first"] != links["second"])
 
 
 def group(links: Array, kinds: Collection[Kind]) -> Groups:

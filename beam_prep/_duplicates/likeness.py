@@ -49,7 +49,9 @@ def features(fingerprints: Array) -> Array:
         # The first frequencies alone are a gradient or a vignette, which many pictures share.
         detail = np.linalg.norm(spectrum[:, np.hypot(_ROWS, _COLUMNS) > 3], axis=1, keepdims=True)
         is_plain = detail < LEAST_CONTRAST * SIDE * UNIT
-        found[start : start + _CHUNK] = np.rint(spectrum * UNIT / np.where(is_plain, np.inf, length))
+        found[start : start + _CHUNK] = np.rint(
+            spectrum * UNIT / np.where(is_plain, np.inf, length)
+        )
     return found
 
 

@@ -21,7 +21,7 @@ _PLAIN_CELLS, _NAME_CELLS = _CELLS, 2 * _CELLS
 def cells_of(fingerprints: Array) -> Iterator[tuple[int, Array]]:
     """Each cell's number, with the positions of the fingerprints that belong in it."""
     vectors = features(fingerprints)
-    is_plain, values = ~vectors.any(axis=1), vectors[:, _CUTS]
+    is_plain, values = np.asarray(~vectors.any(axis=1)), vectors[:, _CUTS]
     home = (values > 0) @ (1 << np.arange(len(_CUTS)))
     by_digest = _PLAIN_CELLS + (fingerprints["digest"] % _CELLS).astype(np.int64)
     by_name = _NAME_CELLS + (fingerprints["original"] % _CELLS).astype(np.int64)

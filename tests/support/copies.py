@@ -14,7 +14,9 @@ def saved(image, quality):
 
 def resized(image, rng):
     scale = rng.choice([0.5, 0.6, 0.75, 0.9, 1.25, 1.5])
-    how = rng.choice([Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS])
+    how = rng.choice(
+        [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS]
+    )
     return saved(image.resize([max(1, round(side * scale)) for side in image.size], how), 90)
 
 
