@@ -19,6 +19,8 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
         if beam_args:
             parser.error(f"unrecognized arguments: {' '.join(beam_args)}")
         return command, arguments
+    if len(arguments.get("input", ())) == 1:
+        [arguments["input"]] = arguments["input"]
     if command == "run" and arguments["recipe"] == "ocrnet":
         arguments = _OCRNET_PATHS | arguments
     for name in {"run": ("input", "output"), "check": ("input",), "preview": ("input",)}.get(
@@ -96,7 +98,13 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
         "recipe", metavar="RECIPE", help="a name from `beam-prep recipes`, or a YAML file"
     )
     add = parser.add_argument_group("input").add_argument
-    add("--input", "--src_path", metavar="PATH", help="a dataset's folder, or its annotation file")
+    add(
+        "--input",
+        "--src_path",
+        action="append",
+        metavar="PATH",
+        help="a dataset's folder, zip or annotation file; repeat it to merge several",
+    )
     add(
         "--split",
         metavar="NAME",
@@ -111,9 +119,12 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
         help="ids, binary, zero-ignored, or a table of colours or grey levels",
     )
     add("--image-bits", type=int, metavar="N", help="the bits that 16-bit pictures really use")
+    add("--max-pixels", type=int, metavar="N", help="in one picture (default: 170,000,000)")
     add("--index", metavar="FILE", help="a pickled list of LMDB record numbers, to follow in order")
     add("--limit", type=int, metavar="N", help="take only the first N samples listed")
     add("--max-rejected", metavar="N|P%", help="bad samples to skip before failing (default: 0)")
+
+    _add_edits(parser)
 
     add = parser.add_argument_group("recipe").add_argument
     add(
@@ -157,6 +168,22 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
         help="in place of floats; the reader normalises",
     )
     add("--jpeg-quality", type=int, metavar="N", help="(default: 95)")
+
+
+def _add_edits(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("edits").add_argument
+    add("--class-map", metavar="FILE", help="YAML: `old: new` renames and joins, `old: null` drops")
+    add("--keep-classes", metavar="A,B", help="only these classes, after the map, in this order")
+    add("--keep-empty", type=float, metavar="SHARE", help="of the pictures without objects, 0 to 1")
+    add("--min-box", type=float, metavar="PIXELS", help="take out boxes with a shorter side")
+    add("--drop-duplicates", action="store_true", help="keep one of each group of equal pictures")
+    add("--all-splits", action="store_true", help="write every split, each in OUTPUT/<split>")
+    add("--resplit", metavar="train=80,val=20", help="pool the samples and split them anew")
+    add("--group-by", metavar="REGEX", help="keys with the same first group stay in one split")
+    add("--tile", type=int, metavar="SIZE", help="cut pictures into square tiles")
+    add("--tile-overlap", type=int, metavar="PIXELS", help="(default: a fifth of the tile)")
+    add("--tile-min-visible", type=float, metavar="SHARE", help="of an object (default: 0.1)")
+    add("--tile-keep-empty", type=float, metavar="SHARE", help="of the tiles without objects")
 
 
 def _setting(text: str) -> tuple[str, str]:

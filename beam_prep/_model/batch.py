@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..transforms._sample import Replaceable, Sample
+from .census import Census
 from .layout import Layout
 from .reference import Dataset, Finding, Reference
 
@@ -19,6 +20,11 @@ class Plan(Struct, frozen=True):
     """In each epoch, skipped samples included."""
     input_digest: str
     label_total: int | None = None
+    census: Census | None = None
+    input_bytes: int = 0
+    """Of the usable samples' pictures."""
+    probe: Reference | None = None
+    """The first usable sample, on which the output's size is estimated."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,6 +61,37 @@ class Skip(Struct, frozen=True, array_like=True, gc=False):
     characters: str = ""
 
 
+class Window(Struct, frozen=True, array_like=True, gc=False):
+    """The part of an upright picture that a tile shows, in pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+class Change(Struct, frozen=True, array_like=True, gc=False):
+    """What an edit did to a sample's labels. It becomes a finding."""
+
+    reason: str
+    detail: str
+
+
+class Origin(Struct, frozen=True):
+    """One split of one input, within a dataset that was merged or edited."""
+
+    name: str
+    """The input's short name."""
+    dataset: "Dataset"
+    """As it was listed: its box convention, root, classes and mask mapping."""
+    positions: tuple[int, ...] = ()
+    """Where each of its classes is in the edited list; -1 if it was dropped."""
+    split: str = ""
+    """The split that it joins."""
+    prefix: str = ""
+    """What its samples' keys start with."""
+
+
 class Dataset(Struct, frozen=True):
     """The facts that hold for all samples of a listing."""
 
@@ -86,6 +117,14 @@ class Dataset(Struct, frozen=True):
     """For `colours`: each colour as 0xRRGGBB, and its position in the class list."""
     image_bits: int | None = None
     """How many bits its 16-bit pictures really use."""
+    max_pixels: int | None = None
+    """In one picture, if the user has set the limit."""
+    origins: tuple[Origin, ...] = ()
+    """Set once it is merged or edited."""
+
+    def listed_as(self, reference: "Reference") -> "Dataset":
+        """The dataset whose root, box convention and mask mapping hold for `reference`."""
+        return self.origins[reference.origin].dataset if self.origins else self
 
 
 class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -109,6 +148,13 @@ class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
     stated_size: tuple[int, int] | None = None
     """The height and width that the annotation claims."""
     dataset: Dataset | None = None
+    origin: int = 0
+    """Its place in `Dataset.origins`."""
+    window: Window | None = None
+    """Set for a tile. Its objects are then in the tile's own pixels."""
+    changes: tuple[Change, ...] = ()
+    mask_classes: tuple[int, ...] = ()
+    """The classes in its mask, if an edit has looked."""
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 LOCATIONS = ("images", "classes", "index", "mask_values")
 """Where things are. They stay out of the manifest, so a moved dataset gives the same bytes."""
 MASK_RULES = ("ids", "binary", "zero-ignored")
-PERMISSIONS = ("max_rejected", "overwrite")
+PERMISSIONS = ("max_rejected", "max_pixels", "overwrite")
 """They decide whether a job goes ahead, never what it writes."""
 
 
@@ -48,6 +49,19 @@ class Options(TypedDict, total=False):
     overwrite: bool | None
     mask_values: PathLike | None
     image_bits: int | None
+    max_pixels: int | None
+    class_map: PathLike | Mapping[str, str | None] | None
+    keep_classes: str | Sequence[str] | None
+    keep_empty: float | None
+    min_box: float | None
+    drop_duplicates: bool | None
+    all_splits: bool | None
+    resplit: str | Mapping[str, float] | None
+    group_by: str | None
+    tile: int | None
+    tile_overlap: int | None
+    tile_min_visible: float | None
+    tile_keep_empty: float | None
 
 
 @dataclass(frozen=True)
@@ -78,9 +92,30 @@ class Settings:
     mask_values: str | None = None
     """One of `MASK_RULES`, or the path of a table."""
     image_bits: int | None = None
+    max_pixels: int | None = None
+    class_map: dict[str, str | None] | None = None
+    keep_classes: list[str] | None = None
+    keep_empty: float = 1.0
+    min_box: float = 0.0
+    drop_duplicates: bool = False
+    all_splits: bool = False
+    resplit: dict[str, float] | None = None
+    group_by: str | None = None
+    tile: int | None = None
+    tile_overlap: int | None = None
+    tile_min_visible: float = 0.1
+    tile_keep_empty: float = 1.0
 
     def __post_init__(self) -> None:
-        counts = ("limit", "batch_size", "shards", "epochs", "replicas", "label_total")
+        counts = (
+            "limit",
+            "batch_size",
+            "shards",
+            "epochs",
+            "replicas",
+            "label_total",
+            "max_pixels",
+        )
         for name in counts:
             if isinstance(value := getattr(self, name), int) and value < 1:
                 raise ValueError(f"{flag(name)} must be at least 1, got {value}")

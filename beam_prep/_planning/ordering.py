@@ -71,6 +71,7 @@ class Tally:
     digest: int = 0
     characters: int = 0
     objects: int = 0
+    input_bytes: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     bad: int = 0
     first_bad: list[BadExample] = field(default_factory=list)
@@ -85,6 +86,7 @@ class Tally:
         self.digest += other.digest
         self.characters += other.characters
         self.objects += other.objects
+        self.input_bytes += other.input_bytes
         self.bad += other.bad
         self.first_bad = sorted(self.first_bad + other.first_bad)[:EXAMPLES]
         self.probe = min(filter(None, (self.probe, other.probe)), default=None)
@@ -130,6 +132,7 @@ class Bucketer:
             if tally.probe is None or (reference.index, encoded) < tally.probe:
                 tally.probe = reference.index, encoded
             tally.objects += len(reference.objects)
+            tally.input_bytes += reference.image.size
             if settings.label_total:
                 tally.characters += self._label_length(reference.text)
         for epoch in range(settings.epochs):

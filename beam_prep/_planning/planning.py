@@ -6,15 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from .._errors import REJECT_REMEDY, DataError, UsageError
-from .._formats.columns import flatten
-from .._model.batch import Batch, Plan
+from .._model.batch import Plan
 from .._model.layout import Layout, default_shards
 from .._model.randomness import digest
 from .._model.reference import Reference
 from .._model.settings import Settings
-from .._preparing.batches import prepare
-from .._preparing.preparer import Preparer
 from .._recipes.recipe import Recipe
+from .estimate import probe_bytes
 from .listing import own_dataset
 from .ordering import Tally, bucket_starts
 
@@ -43,11 +41,19 @@ def make_plan(
     if label_total == "mean":
         label_total = round(total.characters / samples * settings.batch_size)
     input_digest = digest(total.digest, msgspec.json.encode(dataset)).hex()
-    plan = Plan(dataset, layout, total.listed, input_digest, label_total)
+    plan = Plan(
+        dataset,
+        layout,
+        total.listed,
+        input_digest,
+        label_total,
+        input_bytes=total.input_bytes,
+        probe=total.probe and msgspec.msgpack.decode(total.probe[1], type=Reference),
+    )
     shards = (
         min(settings.shards, layout.batches)
         if settings.shards
-        else _default_shards(recipe, settings, plan, total)
+        else _default_shards(recipe, settings, plan)
     )
     return replace(plan, layout=replace(layout, shards=shards)), bucket_starts(total.usable)
 
@@ -97,23 +103,10 @@ def _refuse_empty(recipe: Recipe, input: str, total: Tally, layout: Layout) -> N
         )
 
 
-def _default_shards(recipe: Recipe, settings: Settings, plan: Plan, total: Tally) -> int:
+def _default_shards(recipe: Recipe, settings: Settings, plan: Plan) -> int:
     layout = plan.layout
     fewest = default_shards(layout, 0)
-    if fewest == default_shards(layout, 2**70) or total.probe is None:
+    if fewest == default_shards(layout, 2**70):
         return fewest
-    probe = msgspec.msgpack.decode(total.probe[1], type=Reference)
-    return default_shards(
-        layout, _stored_bytes(recipe, settings, plan, probe) * layout.placed * layout.epochs
-    )
-
-
-def _stored_bytes(recipe: Recipe, settings: Settings, plan: Plan, probe: Reference) -> int:
-    """Measured on one sample, because a user's own operations can make it any size."""
-    try:
-        batch = prepare(Batch(0, [probe], _plan=plan), recipe, settings)
-    except DataError:
-        return 0  # It is reported when its turn comes, if it is not dropped.
-    fields = Preparer(recipe, settings, plan.dataset).fields()
-    flats = (flatten(batch.fields[name], field) for name, field in fields.items())
-    return int(sum(value.nbytes for flat in flats for value in flat.values) // len(batch._keys))
+    each = probe_bytes(recipe, settings, plan)
+    return default_shards(layout, each * layout.placed * layout.epochs)
