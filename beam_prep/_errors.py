@@ -37,6 +37,17 @@ REJECT_REMEDY = (
 )
 
 
+class SampleError(DataError):
+    """A `BadSample` that ends the job, with the key of the sample."""
+
+    def __init__(self, key: str, reason: str, detail: str) -> None:
+        super().__init__(key, reason, detail)
+        self.key, self.reason, self.detail = key, reason, detail
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.detail}. {REJECT_REMEDY}"
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else all of them."""
     names = list(known)

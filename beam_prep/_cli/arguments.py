@@ -2,9 +2,10 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from .. import __version__
+from .._model.settings import Format
 
 _OCRNET_PATHS = {"input": "cityscapes", "output": "cityscapes_bin"}
 
@@ -158,10 +159,19 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--replicas", type=int, metavar="N", help="give N ranks equal steps and files of their own")
     add("--label-total", metavar="N|mean", help="give every text batch N label characters")
-    add("--format", choices=("tfrecord", "bin"), help="(default: tfrecord; bin for ocrnet)")
+    add(
+        "--format",
+        choices=get_args(Format),
+        metavar="NAME",
+        help="%(choices)s (default: tfrecord; bin for ocrnet; webdataset for pack)",
+    )
     add("--shards", type=int, metavar="N", help="(default: about 200 MB each; less in a small job)")
     add("--compression", type=str.lower, choices=("none", "gzip"), help="of TFRecord files")
-    add("--dali-index", action="store_true", help="write an index file for each shard")
+    add(
+        "--dali-index",
+        action="store_true",
+        help="write an index file for each TFRecord or tar shard",
+    )
     add(
         "--store-images",
         choices=("uint8", "jpeg", "png"),

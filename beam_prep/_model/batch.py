@@ -42,6 +42,8 @@ class Batch(Replaceable):
     fields: dict[str, Any] = field(default_factory=dict)
     _plan: Plan = field(kw_only=True, repr=False)
     _partners: list[Reference] = field(default_factory=list, repr=False)
+    _pool: int = 0
+    """Batches of one pool follow each other, and draw their mosaics from the same pictures."""
     _findings: list[Finding] = field(default_factory=list, repr=False)
     _keys: list[str] = field(default_factory=list, repr=False)
     """As written, padding included."""

@@ -90,6 +90,8 @@ class Origin(Struct, frozen=True):
     """The split that it joins."""
     prefix: str = ""
     """What its samples' keys start with."""
+    samples: int = 0
+    """How many it lists."""
 
 
 class Dataset(Struct, frozen=True):
@@ -121,6 +123,8 @@ class Dataset(Struct, frozen=True):
     """In one picture, if the user has set the limit."""
     origins: tuple[Origin, ...] = ()
     """Set once it is merged or edited."""
+    has_distinct_names: bool = False
+    """Whether each sample can have a file named after it. Known once all are listed."""
 
     def listed_as(self, reference: "Reference") -> "Dataset":
         """The dataset whose root, box convention and mask mapping hold for `reference`."""

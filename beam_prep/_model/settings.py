@@ -17,7 +17,7 @@ _MOST = {"epochs": 10_000, "replicas": 100_000, "batch_size": 1_000_000}
 """Far above any real job. Past them, planning would take all the memory before it could object."""
 
 PathLike = str | os.PathLike[str]
-Format = Literal["tfrecord", "bin"]
+Format = Literal["tfrecord", "bin", "webdataset", "parquet", "coco", "yolo"]
 Compression = Literal["none", "gzip"]
 StoredImages = Literal["default", "uint8", "jpeg", "png"]
 Remainder = Literal["keep", "drop", "pad"]
@@ -131,12 +131,6 @@ class Settings:
             ),
             "--shards must be at least --replicas, since each rank has files of its own": (
                 (self.shards or self.replicas) >= self.replicas
-            ),
-            "--compression and --dali-index are for --format tfrecord": (
-                self.format == "tfrecord" or (self.compression == "none" and not self.dali_index)
-            ),
-            "DALI cannot index compressed shards; leave out --compression or --dali-index": (
-                self.compression == "none" or not self.dali_index
             ),
             "--label-total needs full batches; add --remainder drop": (
                 not self.label_total or self.remainder == "drop"

@@ -8,6 +8,7 @@ _KINDS = {
     "UsageError": UsageError,
     "DataError": DataError,
     "BadSample": DataError,
+    "SampleError": DataError,
     "RunError": RunError,
 }
 _OURS = re.compile(
