@@ -1,6 +1,7 @@
 """The `beam-prep` command."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -10,6 +11,14 @@ from .._errors import BeamPrepError, UsageError
 from .arguments import parse
 
 INTERRUPTED = 130
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"beam-prep: warning: {record.getMessage()}", file=sys.stderr, flush=True)
+
+
+_WARNINGS = _Warnings(logging.WARNING)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
     command, arguments = parse(sys.argv[1:] if argv is None else argv)
+    logging.getLogger("beam_prep").addHandler(_WARNINGS)
     try:
         from . import commands
 
@@ -39,4 +49,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As with `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    finally:
+        logging.getLogger("beam_prep").removeHandler(_WARNINGS)
     return status

@@ -24,11 +24,10 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
         [arguments["input"]] = arguments["input"]
     if command == "run" and arguments["recipe"] == "ocrnet":
         arguments = _OCRNET_PATHS | arguments
-    for name in {"run": ("input", "output"), "check": ("input",), "preview": ("input",)}.get(
-        command, ()
-    ):
-        if name not in arguments:
-            parser.error(f"{command} needs --{name}")
+    if command in ("run", "check", "preview") and "input" not in arguments:
+        parser.error(f"{command} needs --input")
+    if command == "run" and "output" not in arguments and "dry_run" not in arguments:
+        parser.error("run needs --output")
     return command, arguments | {"beam_args": beam_args}
 
 
@@ -59,6 +58,12 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--output", "--bin_file_path", metavar="DIR", help="a folder, or a bucket URL")
     run.add_argument(
         "--overwrite", action="store_true", help="replace an output made from something else"
+    )
+    run.add_argument(
+        "--dry-run", action="store_true", help="show how the input is read; write nothing"
+    )
+    run.add_argument(
+        "--json", dest="as_json", action="store_true", help="print one JSON object, for scripts"
     )
     check = command("check", "name every bad sample, in one pass", "RECIPE --input PATH [options]")
     check.add_argument(

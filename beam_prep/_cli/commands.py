@@ -3,11 +3,15 @@
 Each imports what it needs only when it runs, to keep the others quick to start.
 """
 
+import json
+import logging
 import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import msgspec
 
 from .._errors import DataError, UsageError, unknown_name
 from .._recipes import NAMES, builtin_path
@@ -19,18 +23,39 @@ from .._runners.options import pipeline_options
 from .._storage import paths
 
 
-def run(recipe: str, beam_args: Sequence[str], workers: int | None = None, **options: Any) -> int:
+def run(
+    recipe: str,
+    beam_args: Sequence[str],
+    workers: int | None = None,
+    dry_run: bool = False,
+    as_json: bool = False,
+    **options: Any,
+) -> int:
+    if dry_run:
+        return _dry_run(recipe, beam_args, as_json, _job_options(**options))
     started = time.monotonic()
     outcome = launch(recipe, _job_options(**options), beam_args, workers, shows_progress=True)
     if outcome is None:
-        print("The job was built, and not run.")
+        print("{}" if as_json else "The job was built, and not run.")
         return 0
     from . import summary
 
-    print(summary.of_run(outcome, options["output"], time.monotonic() - started))
-    for warning in summary.warnings(outcome.manifest):
-        print(f"beam-prep: warning: {warning}", file=sys.stderr)
+    done = summary.summarise(outcome, options["output"], time.monotonic() - started)
+    print(_as_json(done) if as_json else summary.describe(done))
+    _warn(done.warnings)
     return 0
+
+
+def _dry_run(recipe: str, beam_args: Sequence[str], as_json: bool, options: dict[str, Any]) -> int:
+    from .._job.job import Job
+    from . import dry_run
+
+    job = Job(recipe, **options)
+    _use_storage_flags(beam_args, job.input)
+    found = dry_run.forecast(job)
+    print(_as_json(found) if as_json else dry_run.describe(found))
+    _warn(found.warnings)
+    return 1 if found.would_fail else 0
 
 
 def check(
@@ -111,9 +136,20 @@ def demo(folder: str) -> int:
     dataset, output = f"{folder}/shapes", f"{folder}/yolov3"
     write_demo_dataset(dataset)
     print(f"Made a small detection dataset in {dataset}")
-    options = {"batch_size": 8, "set": [("input_shape", "[256, 384]")], "overwrite": True}
-    run("yolov3-train", (), None, input=dataset, output=output, **options)
+    shape = [("input_shape", "[256, 384]")]
+    run("yolov3-train", (), input=dataset, output=output, batch_size=8, set=shape, overwrite=True)
     return report(output, f"{folder}/report.html", ())
+
+
+def _as_json(result: object) -> str:
+    # Escaped to ASCII, so that no locale can spoil it on its way to a script.
+    return json.dumps(msgspec.to_builtins(result), indent=2)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    sys.stdout.flush()  # So that they follow the summary where both streams go to one file.
+    for warning in warnings:
+        logging.getLogger("beam_prep").warning("%s", warning)
 
 
 def _job_options(set: Iterable[tuple[str, str]] = (), **options: Any) -> dict[str, Any]:

@@ -1,66 +1,123 @@
 """What the commands print when they end."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
-from tqdm import tqdm
+from msgspec import Struct
 
 from .._audit.checking import Checked
-from .._output.manifest import FINDINGS, Manifest
+from .._output.integrity import read_findings
+from .._output.manifest import FINDINGS, Counts, Manifest
 from .._runners.launch import Outcome
+from .._storage import paths
+from . import unused
+from .phrases import counted, reasons, size, table
 
 _LARGE_SHARE = 0.1
+_SHOWN_CHARACTERS = 8
 _SHOWN_FOR_EACH_REASON = 20
 
 
-def _size(manifest: Manifest) -> str:
-    return tqdm.format_sizeof(sum(file.bytes for file in manifest.files), "B")
+class Summary(Struct):
+    """A finished run, as `--json` prints it. The manifest has the rest."""
+
+    recipe: str
+    output: str
+    source: str
+    split: str
+    classes: list[str]
+    counts: Counts
+    skipped: dict[str, int]
+    repaired: dict[str, int]
+    foreign_characters: dict[str, int]
+    unused_files: list[unused.UnusedFiles]
+    shards: int
+    kept_shards: int
+    """Those that an earlier run had written."""
+    bytes: int
+    warnings: list[str]
+    seconds: float
 
 
-def _count(number: int, noun: str) -> str:
-    plural = "es" if noun.endswith("ch") else "s"
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}{plural}"
+def summarise(outcome: Outcome, output: str, seconds: float) -> Summary:
+    manifest, findings = outcome.manifest, outcome.manifest.findings
+    return Summary(
+        recipe=manifest.recipe["name"],
+        output=output,
+        source=manifest.source,
+        split=manifest.split,
+        classes=manifest.classes,
+        counts=manifest.counts,
+        skipped=findings.skipped,
+        repaired=findings.repaired,
+        foreign_characters=findings.foreign_characters,
+        unused_files=_unused_files(manifest, output),
+        shards=manifest.layout.shards,
+        kept_shards=outcome.kept_shards,
+        bytes=_bytes(manifest),
+        warnings=list(_warnings(manifest)),
+        seconds=round(seconds, 3),
+    )
 
 
-def _reasons(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason}" for reason, count in Counter(counts).most_common())
-
-
-def of_run(outcome: Outcome, output: str, seconds: float) -> str:
-    manifest, kept = outcome
-    counts, findings, shards = manifest.counts, manifest.findings, manifest.layout.shards
-    rate = counts.written * (shards - kept) / shards / seconds
-    foreign = ", ".join(f"{c!r} in {n:,}" for c, n in list(findings.foreign_characters.items())[:8])
+def describe(run: Summary) -> str:
+    counts, shards, kept = run.counts, run.shards, run.kept_shards
+    skipped = {reason: n for reason, n in run.skipped.items() if reason != unused.UNUSED}
+    samples = counts.written + sum(skipped.values())
+    rate = counts.written * (shards - kept) / shards / run.seconds
+    foreign = list(run.foreign_characters.items())[:_SHOWN_CHARACTERS]
+    padding = f", with {counted(counts.padded, 'slot')} of padding" if counts.padded else ""
     rows = {
-        "input": f"{_count(counts.listed, 'sample')} ({manifest.source}, split {manifest.split})",
-        "written": f"{_count(counts.written, 'sample')} in {_count(counts.batches, 'batch')}"
-        + (f", with {_count(counts.padded, 'slot')} of padding" if counts.padded else ""),
-        "skipped": f"{counts.skipped:,}"
-        + (f": {_reasons(findings.skipped)}" if counts.skipped else ""),
-        "foreign": foreign,
-        "repaired": _reasons(findings.repaired),
-        "findings": f"{output}/{FINDINGS}" if findings.skipped or findings.repaired else "",
-        "size": f"{_size(manifest)} in {_count(shards, 'shard')}"
+        "input": f"{counted(samples, 'sample')} ({run.source}, split {run.split})",
+        "written": f"{counted(counts.written, 'sample')} in {counted(counts.batches, 'batch')}"
+        + padding,
+        "skipped": f"{sum(skipped.values()):,}: {reasons(skipped)}" if skipped else "0",
+        "unused": unused.describe(run.unused_files),
+        "foreign": ", ".join(f"{character!r} in {count:,}" for character, count in foreign),
+        "repaired": reasons(run.repaired),
+        "findings": f"{run.output}/{FINDINGS}" if run.skipped or run.repaired else "",
+        "size": f"{size(run.bytes)} in {counted(shards, 'shard')}"
         + (f", {kept} of them kept from an earlier run" if kept else ""),
-        "time": f"{seconds:.1f} s" + (f", {rate:,.1f} samples/s" if rate else ""),
+        "time": f"{run.seconds:.1f} s" + (f", {rate:,.1f} samples/s" if rate else ""),
     }
-    lines = (f"  {label:9}{text}" for label, text in rows.items() if text)
-    return "\n".join([f"{manifest.recipe['name']}: {output}", *lines])
+    return table(f"{run.recipe}: {run.output}", rows)
 
 
-def warnings(manifest: Manifest) -> Iterator[str]:
-    skipped = {r: n for r, n in manifest.findings.skipped.items() if r != "remainder"}
-    if (share := sum(skipped.values()) / manifest.counts.listed) >= _LARGE_SHARE:
+def _bytes(manifest: Manifest) -> int:
+    return sum(file.bytes for file in manifest.files)
+
+
+def _unused_files(manifest: Manifest, output: str) -> list[unused.UnusedFiles]:
+    if unused.UNUSED not in manifest.findings.skipped:
+        return []
+    findings = read_findings(paths.absolute(output))
+    keys = (one.key for one in findings if one.reason == unused.UNUSED and not one.epoch)
+    return unused.by_folder_and_suffix(keys)
+
+
+def _warnings(manifest: Manifest) -> Iterator[str]:
+    findings = manifest.findings
+    skipped = {r: n for r, n in findings.skipped.items() if r not in ("remainder", unused.UNUSED)}
+    samples = manifest.counts.listed - findings.skipped.get(unused.UNUSED, 0)
+    if (share := sum(skipped.values()) / samples) >= _LARGE_SHARE:
         is_alphabet = skipped.keys() & {"foreign_character", "label_too_long"}
         hint = "; --set alphabet or max_length would admit more" if is_alphabet else ""
-        yield f"{share:.0%} of the samples were filtered out ({_reasons(skipped)}){hint}"
+        yield f"{share:.0%} of the samples were filtered out ({reasons(skipped)}){hint}"
+    if dim := findings.repaired.get("dim_16_bit"):
+        yield (
+            f"{counted(dim, 'picture')} of 16 bits came out nearly black; "
+            "pass --image-bits with the number that they really use, such as 12"
+        )
     if (asked := manifest.settings["shards"] or 0) > manifest.layout.shards:
         yield f"there are too few batches for --shards {asked}; wrote {manifest.layout.shards}"
 
 
 def of_verified(manifest: Manifest, output: str) -> str:
-    files, samples = _count(len(manifest.files), "file"), _count(manifest.counts.written, "sample")
-    return f"OK: {output} is whole; {samples} in {files}, {_size(manifest)}"
+    files, samples = (
+        counted(len(manifest.files), "file"),
+        counted(manifest.counts.written, "sample"),
+    )
+    return f"OK: {output} is whole; {samples} in {files}, {size(_bytes(manifest))}"
 
 
 def of_check(groups: Iterable[Checked], shows_all: bool) -> tuple[str, int, int]:
@@ -81,7 +138,7 @@ def of_check(groups: Iterable[Checked], shows_all: bool) -> tuple[str, int, int]
         lines += [f"{reason} ({count:,} {kind})", *shown[kind, reason], *more]
         totals[kind] += count
     lines.append(
-        f"{_count(listed, 'sample')}: {totals['bad']:,} bad, "
-        f"{totals['skipped']:,} skipped by rule, {_count(totals['repaired'], 'repair')}"
+        f"{counted(listed, 'sample')}: {totals['bad']:,} bad, "
+        f"{totals['skipped']:,} skipped by rule, {counted(totals['repaired'], 'repair')}"
     )
     return "\n".join(lines), listed, totals["bad"]

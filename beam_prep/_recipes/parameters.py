@@ -1,5 +1,6 @@
 """A recipe's parameters: overriding them, and putting them in the place of each `$name`."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,3 +66,15 @@ def substitute(node: Any, values: Mapping[str, Any]) -> Any:
     if isinstance(node, dict):
         return {key: substitute(item, values) for key, item in node.items()}
     return node
+
+
+def refuse_non_finite(node: Any, name: object) -> None:
+    """NaN passes every comparison that guards a range, and would fill the tensors."""
+    if isinstance(node, dict):
+        for key, item in node.items():
+            refuse_non_finite(item, key)
+    elif isinstance(node, list | tuple):
+        for item in node:
+            refuse_non_finite(item, name)
+    elif isinstance(node, float) and not math.isfinite(node):
+        raise UsageError(f"{name} must be a finite number, got {node}")

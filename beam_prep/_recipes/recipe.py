@@ -22,7 +22,7 @@ from ..transforms._arrangements.tensor import ImageTensor
 from ..transforms._operations.chain import Operation, StepOperation
 from . import NAMES, builtin_path
 from .catalogue import build, build_arrangement, build_operation, named_entry
-from .parameters import override, substitute
+from .parameters import override, refuse_non_finite, substitute
 from .plugins import code_digest
 
 RECIPE_VERSION = 1
@@ -119,6 +119,8 @@ def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
     if (version := document.get("format_version", RECIPE_VERSION)) != RECIPE_VERSION:
         raise UsageError(f"format_version {version!r} is newer than this beam_prep; upgrade it")
     parameters = override(document.pop("parameters", None) or {}, given)
+    refuse_non_finite(parameters, "parameters")
+    refuse_non_finite(document, "the recipe")
     sections = build(_Sections, substitute(document, parameters), "", "section")
     entries = [named_entry(entry, "operation") for entry in sections.operations or ()]
     operations = tuple(build_operation(*entry) for entry in entries)

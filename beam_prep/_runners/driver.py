@@ -4,20 +4,22 @@ It imports Beam once and forks the workers from itself, which is seconds faster 
 afresh. It also does what that runner does not: it ends the run as soon as a worker fails or dies.
 """
 
+import faulthandler
 import gc
 import logging
 import os
 import pickle
 import signal
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
-from .._errors import RunError
+from .failures import worker_death
 from .local import Order
 from .options import import_beam, pipeline_options
 
@@ -68,6 +70,7 @@ class _WorkerPool:
     def __init__(self, report_handle: int) -> None:
         self._report_handle = report_handle
         self._workers: dict[Connection, int] = {}
+        self._crash_logs: dict[Connection, IO[bytes]] = {}
         self._ending = threading.Lock()
 
     def run(self, options: Any, workers: int, build: Callable[[Any], None]) -> None:
@@ -76,7 +79,9 @@ class _WorkerPool:
         # Before any thread or gRPC channel exists: only then is it safe to fork.
         for _ in range(workers):
             ours, theirs = Pipe()
+            self._crash_logs[ours] = tempfile.TemporaryFile()  # noqa: SIM115
             if (pid := os.fork()) == 0:
+                faulthandler.enable(self._crash_logs[ours], all_threads=False)
                 os.close(self._report_handle)
                 for connection in (ours, *self._workers):
                     connection.close()
@@ -95,15 +100,8 @@ class _WorkerPool:
         with suppress(EOFError, OSError):
             return str(connection.recv())
         code = os.waitstatus_to_exitcode(os.waitpid(self._workers.pop(connection), 0)[1])
-        how = (
-            f"was killed by {signal.Signals(-code).name}"
-            if code < 0
-            else f"exited with status {code}"
-        )
-        error = RunError(
-            f"a worker process {how}, perhaps for lack of memory; run the same command again "
-            "to resume, with fewer --workers or a smaller --batch-size if it recurs"
-        )
+        self._crash_logs[connection].seek(0)
+        error = worker_death(code, self._crash_logs[connection].read().decode(errors="replace"))
         return "".join(traceback.format_exception_only(error))
 
     def end(self, failure: str | None) -> NoReturn:

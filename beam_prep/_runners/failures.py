@@ -1,6 +1,7 @@
 """Getting our own error back out of a runner, which passes on only a traceback's text."""
 
 import re
+import signal
 
 from .._errors import BeamPrepError, DataError, RunError, UsageError
 
@@ -11,6 +12,7 @@ _KINDS = {
     "SampleError": DataError,
     "RunError": RunError,
 }
+_SHOWN_FRAMES = 3
 _OURS = re.compile(
     rf"beam_prep\._errors\.({'|'.join(_KINDS)}): (.*?)"
     r"(?= \[while running|\n\n(?:During handling|The above)|\s*\n\tat |\s*\Z)",
@@ -33,4 +35,28 @@ def explain(text: str) -> BeamPrepError:
     fact = (facts or text.strip().splitlines() or ["no message"])[-1]
     return RunError(
         f"the job failed with {fact}" + (" (at {}:{})".format(*places[-1]) if places else "")
+    )
+
+
+def worker_death(exit_code: int, crash_log: str) -> RunError:
+    """`crash_log` is what Python's fault handler wrote, if it had the chance."""
+    if exit_code == -signal.SIGKILL:
+        return RunError(
+            "a worker process was killed by SIGKILL, perhaps for lack of memory; run the same "
+            "command again to resume, with fewer --workers or a smaller --batch-size if it recurs"
+        )
+    if frames := re.findall(r'File "(.*)", line (\d+)', crash_log)[:_SHOWN_FRAMES]:
+        places = ", called from ".join(f"{path}:{line}" for path, line in frames)
+        return RunError(
+            f"a worker process crashed with {signal.Signals(-exit_code).name} at "
+            f"{places}; correct that code, and run the same command again to resume"
+        )
+    if exit_code < 0:
+        return RunError(
+            f"a worker process was killed by {signal.Signals(-exit_code).name}; "
+            "run the same command again to resume"
+        )
+    return RunError(
+        f"a worker process exited with status {exit_code}; if an operation or a source of your "
+        "own ends the process, make it raise an exception instead"
     )

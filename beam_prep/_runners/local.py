@@ -6,14 +6,16 @@ stopping the child ends it all, and the caller's own process is left as it was.
 
 import os
 import pickle
-import select
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from .._errors import RunError
+from .._preparing.processes import WORKER_ENVIRONMENT as _SAMPLE_ENVIRONMENT
+from .._preparing.processes import python_command
 from .._storage.paths import is_local
 from .failures import explain
 from .options import pipeline_options
@@ -22,18 +24,7 @@ if TYPE_CHECKING:
     from .._job.job import Job
 
 _TICK_SECONDS = 0.25
-WORKER_ENVIRONMENT = {
-    # One worker for each core leaves nothing for a library's own threads to do.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "RAYON_NUM_THREADS": "1",
-    # Let glibc reuse a picture's memory for the next, rather than fault in fresh pages each time.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-    "MALLOC_ARENA_MAX": "1",  # Else each of gRPC's threads keeps such memory of its own.
-    "GRPC_VERBOSITY": "NONE",
-    "no_grpc_proxy": "127.0.0.1",
-}
+WORKER_ENVIRONMENT = _SAMPLE_ENVIRONMENT | {"GRPC_VERBOSITY": "NONE", "no_grpc_proxy": "127.0.0.1"}
 
 
 class Order(NamedTuple):
@@ -58,17 +49,7 @@ class LocalEngine:
         (self._reports, theirs), (their_input, orders) = os.pipe(), os.pipe()
         self._orders = os.fdopen(orders, "wb")
         self._driver = subprocess.Popen(
-            # -P keeps the working folder, which may hold a user's transforms.py, off the path.
-            [
-                sys.executable,
-                "-P",
-                "-X",
-                "utf8",
-                "-c",
-                _BOOT,
-                str(theirs),
-                *map(os.path.abspath, sys.path),
-            ],
+            python_command("beam_prep._runners.driver:main", theirs),
             stdin=their_input,
             pass_fds=[theirs],
             env=WORKER_ENVIRONMENT | os.environ,
@@ -112,16 +93,7 @@ class LocalEngine:
             raise explain(failure)
 
     def _await_report(self, tick: Callable[[], None]) -> bytes:
-        while not select.select([self._reports], [], [], _TICK_SECONDS)[0]:
+        while not wait([self._reports], _TICK_SECONDS):
             tick()
         with open(self._reports, "rb", closefd=False) as reports:
             return reports.read()
-
-
-_BOOT = """
-import signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)
-sys.path[:] = sys.argv[2:]
-from beam_prep._runners.driver import main
-main(int(sys.argv[1]))
-"""

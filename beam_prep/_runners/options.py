@@ -2,7 +2,7 @@
 
 import argparse
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,19 @@ from .._model.settings import Settings, flag
 _AWS_CREDENTIALS = ("access_key_id", "secret_access_key", "session_token")
 _OWN_FLAGS = [
     flag(name) for name in (*Settings.__annotations__, "input", "output", "set", "workers")
-]
+] + ["--dry-run", "--json"]
+# Each asks for the job to be run later, elsewhere or not at all. Any runner but those named would
+# pass over it, and write the output here and now.
+_HEEDED_ONLY_BY = {
+    "dry_run": ("Dataflow",),
+    "template_location": ("Dataflow",),
+    "dataflow_job_file": ("Dataflow",),
+    "update": ("Dataflow",),
+    "output_executable_path": ("Spark", "Flink", "Portable"),
+    "job_endpoint": ("Spark", "Flink", "Portable", "Prism"),
+    "spark_master_url": ("Spark",),
+    "flink_master": ("Flink",),
+}
 
 
 @contextmanager
@@ -55,8 +67,21 @@ def pipeline_options(flags: Sequence[str]) -> Any:
     if flags:
         PipelineOptions([]).get_all_options(add_extra_args_fn=check_flags)
     options = PipelineOptions(list(flags))
+    if flags:
+        _refuse_unheeded(options.get_all_options(drop_default=True))
     FileSystems.set_options(options)
     return options
+
+
+def _refuse_unheeded(given: Mapping[str, Any]) -> None:
+    runner = str(given.get("runner", "")).lower()
+    for name, runners in _HEEDED_ONLY_BY.items():
+        if name in given and not any(one.lower() in runner for one in runners):
+            remedy = "did you mean --dry-run?" if name == "dry_run" else "add that, or leave it out"
+            raise UsageError(
+                f"--{name} is for --runner {runners[0]}Runner, and would be passed over here; "
+                + remedy
+            )
 
 
 def credential_options(options: Any) -> list[str]:

@@ -1,0 +1,104 @@
+"""`run --dry-run`: list and plan in this process, and say how the input was read."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from .._job.job import Job
+from .._model.reference import Reference
+from .._output.manifest import Counts
+from .._planning.estimate import estimated_bytes, growth_warning
+from .._planning.serial import list_references, plan_shards
+from . import unused
+from .phrases import counted, first_few, reasons, size, table
+
+
+class Forecast(Struct):
+    """What a run would do, as far as can be told without decoding every picture."""
+
+    recipe: str
+    source: str
+    split: str
+    splits: list[str]
+    """All that the input holds."""
+    classes: list[str]
+    labels: list[str]
+    counts: Counts
+    skipped: dict[str, int]
+    """By reason, in one epoch."""
+    bad: int
+    unused_files: list[unused.UnusedFiles]
+    shards: int
+    estimated_bytes: int
+    warnings: list[str]
+    would_fail: bool
+
+
+class _Skips:
+    def __init__(self) -> None:
+        self.reasons = Counter[str]()
+        self.bad: list[str] = []
+        self.unused: list[str] = []
+
+    def counting(self, references: Iterable[Reference]) -> Iterator[Reference]:
+        for reference in references:
+            if skip := reference.skip:
+                self.reasons[skip.reason] += 1
+                if skip.bad:
+                    self.bad.append(f"{reference.key}: {skip.detail}")
+                if skip.reason == unused.UNUSED:
+                    self.unused.append(reference.key)
+            yield reference
+
+
+def forecast(job: Job) -> Forecast:
+    # Bad samples are reported with the rest of the reading, rather than in its place.
+    settings, skips = dataclasses.replace(job.settings, max_rejected="100%"), _Skips()
+    plan, _ = plan_shards(job.recipe, settings, job.input, skips.counting(list_references(job)))
+    dataset, layout = plan.dataset, plan.layout
+    if layout.placed < layout.samples:
+        skips.reasons["remainder"] = layout.samples - layout.placed
+    listed, written = plan.listed * layout.epochs, layout.placed * layout.epochs
+    padded = layout.batches * layout.batch_size - written if layout.remainder == "pad" else 0
+    warnings = list(dataset.warnings)
+    if growth := growth_warning(job.recipe, settings, plan):
+        warnings.append(growth)
+    would_fail = len(skips.bad) > job.settings.rejections_allowed(plan.listed)
+    if would_fail:
+        warnings.append(
+            f"the run would stop at {counted(len(skips.bad), 'bad sample')}, such as {skips.bad[0]}"
+        )
+    return Forecast(
+        recipe=job.recipe.name,
+        source=dataset.source,
+        split=dataset.split,
+        splits=list(dataset.splits),
+        classes=list(dataset.classes),
+        labels=list(dataset.labels),
+        counts=Counts(listed, written, listed - written, padded, layout.batches),
+        skipped=dict(sorted(skips.reasons.items())),
+        bad=len(skips.bad),
+        unused_files=unused.by_folder_and_suffix(skips.unused),
+        shards=layout.shards,
+        estimated_bytes=estimated_bytes(job.recipe, settings, plan),
+        warnings=warnings,
+        would_fail=would_fail,
+    )
+
+
+def describe(found: Forecast) -> str:
+    skipped = {reason: n for reason, n in found.skipped.items() if reason != unused.UNUSED}
+    counts = found.counts
+    rows = {
+        "source": found.source,
+        "split": found.split + (f", of {first_few(found.splits)}" if found.splits else ""),
+        "labels": ", ".join(found.labels),
+        "classes": f"{len(found.classes):,}: {first_few(found.classes)}" if found.classes else "",
+        "to write": f"{counted(counts.written, 'sample')} in {counted(counts.batches, 'batch')}",
+        "to skip": reasons(skipped) or "0",
+        "unused": unused.describe(found.unused_files),
+        "size": f"about {size(found.estimated_bytes)} in {counted(found.shards, 'shard')}",
+    }
+    return table(f"{found.recipe}: a dry run; nothing was written", rows)
