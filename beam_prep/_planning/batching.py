@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from .._codecs.blobs import from_blob
 from .._job.job import Job, identity_of
 from .._model.batch import Batch, Plan
-from .._model.reference import Finding, Reference, Skip
+from .._model.reference import Finding, Skip
 from .._output.receipts import reusable_receipt
 from .._recipes.recipe import Recipe
 from .label_total import level_labels
 from .ordering import Placed, Role
+from .partners import pairing_of
+from .tally import decode_reference
 
-_decode = msgspec.msgpack.Decoder(Reference).decode
 _REMAINDER = Skip("remainder", "it is in the last, short batch, which --remainder drop leaves out")
 
 
@@ -46,16 +47,28 @@ def _sorted_entries(blobs: Iterable[bytes]) -> list[Placed]:
 def _cut(
     recipe: Recipe, seed: int, plan: Plan, entries: list[Placed], fingerprint: str
 ) -> Iterator[Batch]:
-    by_batch = groupby(entries, attrgetter("batch"))
-    batches = (_batch(plan, number, own, fingerprint) for number, own in by_batch)
+    batches = _batches(recipe, seed, plan, entries, fingerprint)
     if plan.label_total is None:
         return batches
-    return level_labels(list(batches), plan.label_total, recipe.arrangement.label_length, seed)
+    label_length = recipe.arrangement.label_length
+    return level_labels(list(batches), plan.label_total, lambda one: label_length(one.text), seed)
 
 
-def _batch(plan: Plan, number: int, entries: Iterable[Placed], fingerprint: str) -> Batch:
+def _batches(
+    recipe: Recipe, seed: int, plan: Plan, entries: list[Placed], fingerprint: str
+) -> Iterator[Batch]:
+    per_epoch = plan.layout.batches_per_epoch
+    for epoch, same_epoch in groupby(entries, lambda entry: entry.batch // per_epoch):
+        pairing = pairing_of(recipe, seed, plan.layout, epoch)
+        for number, own in groupby(same_epoch, attrgetter("batch")):
+            yield _batch(plan, number, own, pairing.pool(number), fingerprint)
+
+
+def _batch(
+    plan: Plan, number: int, entries: Iterable[Placed], pool: int, fingerprint: str
+) -> Batch:
     roles = {
-        role: [_decode(entry.reference) for entry in own]
+        role: [decode_reference(entry.reference) for entry in own]
         for role, own in groupby(entries, attrgetter("role"))
     }
     epoch, findings = number // plan.layout.batches_per_epoch, []
@@ -64,11 +77,18 @@ def _batch(plan: Plan, number: int, entries: Iterable[Placed], fingerprint: str)
         findings.append(
             Finding(left_out.key, "skipped", skip.reason, skip.detail, epoch, skip.characters)
         )
+    findings += (
+        Finding(one.key, "repaired", change.reason, change.detail, epoch)
+        for role in (Role.SAMPLE, Role.SKIPPED, Role.REMAINDER)
+        for one in roles.get(role, ())
+        for change in one.changes
+    )
     return Batch(
         number,
         roles.get(Role.SAMPLE) or [replace(one, key="") for one in roles[Role.STAND_IN]],
         _plan=plan,
         _partners=roles.get(Role.PARTNER, []),
+        _pool=pool,
         _findings=findings,
         _fingerprint=fingerprint,
     )

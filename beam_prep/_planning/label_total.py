@@ -16,13 +16,9 @@ from .._model.reference import Finding, Reference
 
 
 def level_labels(
-    batches: list[Batch], total: int, label_length: Callable[[str], int], seed: int
+    batches: list[Batch], total: int, length: Callable[[Reference], int], seed: int
 ) -> Iterator[Batch]:
     """One shard's batches, each with exactly `total` characters."""
-
-    def length(reference: Reference) -> int:
-        return label_length(reference.text)
-
     for _, same_epoch in groupby(batches, lambda batch: batch.epoch):
         run = list(same_epoch)
         pool = [reference for batch in run for reference in batch.references]
