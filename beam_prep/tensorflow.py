@@ -1,7 +1,8 @@
-"""An output as a `tf.data.Dataset`, made of TensorFlow's own operations."""
+"""An output as a `tf.data.Dataset`, made of TensorFlow's own operations; or a loader as one."""
 
+import itertools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ except ModuleNotFoundError as error:
         "beam_prep.tensorflow needs TensorFlow; run `pip install tensorflow`", name="tensorflow"
     ) from None
 
+from ._errors import UsageError
 from ._formats.base import Damaged
-from ._formats.columns import TEXT_TYPES
+from ._formats.columns import TEXT_TYPES, flatten
 from ._formats.example import bytes_feature, encode_example, int_feature
 from ._formats.framing import OVERHEAD
+from ._loader import loader as live
 from ._output.manifest import damaged
 from ._output.reader import StoredOutput, read
 from .transforms._arrangements.base import Field
@@ -34,9 +37,9 @@ _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 
 
 def dataset(
-    output: str | os.PathLike[str],
-    rank: int = 0,
-    world_size: int = 1,
+    output: str | os.PathLike[str] | live.Loader,
+    rank: int | None = None,
+    world_size: int | None = None,
     *,
     epoch: int | None = None,
     shuffle: bool = False,
@@ -47,7 +50,13 @@ def dataset(
 
     Each element is a dictionary of the recipe's fields and `key`. Text is `tf.string`, and a field
     whose size differs between samples is a `tf.RaggedTensor`.
+
+    `output` may also be a `beam_prep.Loader`. Without `epoch`, each pass is then the next epoch.
     """
+    if isinstance(output, live.Loader):
+        loader = live.adapted(output, rank, world_size, shuffle=shuffle, seed=seed)
+        return _live_dataset(loader, epoch, start_step)
+    rank, world_size = rank or 0, 1 if world_size is None else world_size
     read(output, rank, world_size, epoch=epoch, seed=seed, start_step=start_step)  # For its checks.
     stored = StoredOutput(output)
     numbers = list(stored.batch_numbers(rank, world_size, epoch, seed if shuffle else None))
@@ -68,6 +77,44 @@ def dataset(
     restore = plain(lambda data: (_load_bins if is_bin else _parse_records)(stored, data))
     batches = batches.map(restore, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
     return batches.apply(tf.data.experimental.assert_cardinality(len(numbers)))
+
+
+def _live_dataset(loader: live.Loader, epoch: int | None, start_step: int) -> "tf.data.Dataset":
+    if epoch is None and start_step:
+        raise UsageError("start_step needs the epoch that it is in")
+    loader.epoch(epoch or 0, start_step).close()  # For its checks.
+    fields, passes = live.fields_of(loader) | {"key": Field("str", nesting=1)}, itertools.count()
+
+    def batches() -> Iterator[_Tensors]:
+        for batch in loader.epoch(next(passes) if epoch is None else epoch, start_step):
+            yield {name: _fed(batch[name], field) for name, field in fields.items()}
+
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator,unused-ignore]
+    def restore(fed: _Tensors) -> _Tensors:
+        for name, field in fields.items():
+            if field.nesting:
+                values, shapes, lengths = fed[name]
+                fed[name] = _nested(_leaves(values, shapes, field), lengths, field)
+        return fed
+
+    signature = {name: _fed_signature(field) for name, field in fields.items()}
+    restored = tf.data.Dataset.from_generator(batches, output_signature=signature).map(restore)
+    return restored.apply(tf.data.experimental.assert_cardinality(max(0, len(loader) - start_step)))
+
+
+def _fed(column: Any, field: Field) -> Any:
+    """An array as it is; nested lists as they are stored."""
+    if not field.nesting:
+        return column
+    values, shapes, lengths = flatten(column, field)
+    joined = np.array([value.tobytes() for value in values], object)
+    return joined, np.array(shapes, np.int64), np.array(lengths, np.int64)
+
+
+def _fed_signature(field: Field) -> Any:
+    if not field.nesting:
+        return tf.TensorSpec(field.shape or None, field.dtype)
+    return tuple(tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int64, tf.int64))
 
 
 def _record_places(stored: StoredOutput, numbers: list[int]) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""An output as a PyTorch dataset.
+"""An output or a loader as a PyTorch dataset.
 
 dataset = beam_prep.torch.Dataset("out", shuffle=True)
 loader = torch.utils.data.DataLoader(dataset, batch_size=None, num_workers=4)
@@ -19,6 +19,7 @@ except ModuleNotFoundError as error:
     ) from None
 
 from ._errors import UsageError
+from ._loader import loader as live
 from ._output.manifest import load_manifest
 from ._output.reader import read
 from ._storage import paths
@@ -32,11 +33,14 @@ class Dataset(torch.utils.data.IterableDataset):
     Items are whole batches, so give the loader `batch_size=None`. Its workers take turns, and the
     order is the same with any number of them. `rank` and `world_size` default to those of
     `torch.distributed` if it is initialised.
+
+    `output` may also be a `beam_prep.Loader`. Its own workers then make the batches, unless
+    PyTorch's are there to do it.
     """
 
     def __init__(
         self,
-        output: str | os.PathLike[str],
+        output: str | os.PathLike[str] | live.Loader,
         rank: int | None = None,
         world_size: int | None = None,
         *,
@@ -45,14 +49,20 @@ class Dataset(torch.utils.data.IterableDataset):
     ) -> None:
         group = torch.distributed
         is_distributed = group.is_available() and group.is_initialized()
-        if rank is None:
-            rank = group.get_rank() if is_distributed else 0
-        if world_size is None:
-            world_size = group.get_world_size() if is_distributed else 1
-        self._output, self._rank, self._world_size = paths.absolute(output), rank, world_size
-        self._shuffle, self._seed = shuffle, seed
+        has_rank = isinstance(output, live.Loader) and live.is_one_of_several(output)
+        if is_distributed and not has_rank:
+            rank = group.get_rank() if rank is None else rank
+            world_size = group.get_world_size() if world_size is None else world_size
         # The epoch and the first step are shared, as persistent workers keep their copy of us.
         self._position = torch.zeros(2, dtype=torch.int64).share_memory_()
+        self._loader = None
+        if isinstance(output, live.Loader):
+            self._loader = live.adapted(output, rank, world_size, shuffle=shuffle, seed=seed)
+            self._steps = len(self._loader)
+            return
+        rank, world_size = rank or 0, 1 if world_size is None else world_size
+        self._output, self._rank, self._world_size = paths.absolute(output), rank, world_size
+        self._shuffle, self._seed = shuffle, seed
         iter(self)  # Mistakes are raised here rather than in a worker.
         batches = load_manifest(self._output).layout.batches_per_epoch
         self._steps = len(range(rank, batches, world_size))
@@ -76,6 +86,10 @@ class Dataset(torch.utils.data.IterableDataset):
     def __iter__(self) -> Iterator[dict[str, Any]]:
         worker = torch.utils.data.get_worker_info()
         epoch, start_step = self._position.tolist()
+        if self._loader is not None:
+            if worker is None:
+                return self._loader.epoch(epoch, start_step)
+            return live.share_of(self._loader, epoch, start_step, worker.id, worker.num_workers)
         return read(
             self._output,
             self._rank,

@@ -1,1 +1,1 @@
-"""Training from a source or a pack as it runs: the same steps as a job, without Beam."""
+"""Running a recipe live, with the pipeline's own steps and workers of its own, without Beam."""

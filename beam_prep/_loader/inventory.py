@@ -1,0 +1,61 @@
+"""A dataset's usable samples as numbered rows, in a form that all workers can share."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .._job.job import Job
+from .._model.reference import Finding, Reference
+from .._planning.tally import Tally, decode_reference, encode_reference
+from ..transforms._sample import Array
+
+
+class Lookup(Protocol):
+    def __call__(self, rows: list[int], /) -> list[Reference]: ...
+
+
+class Inventory(NamedTuple):
+    """Rows are in the order of an unshuffled epoch."""
+
+    keys: list[str]
+    lookup: Lookup
+    label_lengths: Array
+    """Of each row's text. Empty without `label_total`."""
+    tally: Tally
+    skipped: list[Finding]
+
+
+class EncodedReferences:
+    """References in one block of bytes. As objects, each worker would need a copy of them all."""
+
+    def __init__(self, data: Array, spans: Array) -> None:
+        self._data, self._spans = data, spans
+
+    def __call__(self, rows: list[int]) -> list[Reference]:
+        data = self._data.data
+        return [decode_reference(data[start:end]) for start, end in self._spans[rows].tolist()]
+
+
+def take_inventory(job: Job, references: Iterable[Reference]) -> Inventory:
+    recipe, settings = job.recipe, job.settings
+    tally, skipped, data, rows = Tally(), [], bytearray(), []
+    for reference in references:
+        encoded = encode_reference(reference)
+        tally.add(reference, encoded, recipe, settings)
+        if skip := reference.skip:
+            skipped.append(Finding(reference.key, "skipped", skip.reason, skip.detail, 0))
+            continue
+        length = recipe.arrangement.label_length(reference.text) if settings.label_total else 0
+        rows.append((reference.index, reference.key, len(data), len(data) + len(encoded), length))
+        data += encoded
+    rows.sort()
+    spans = np.array([(start, end) for _, _, start, end, _ in rows], np.int64)
+    lengths = [length for *_, length in rows] if settings.label_total else []
+    return Inventory(
+        [key for _, key, *_ in rows],
+        EncodedReferences(np.frombuffer(data, np.uint8), spans),
+        np.array(lengths, np.int32),
+        tally,
+        skipped,
+    )

@@ -1,0 +1,53 @@
+"""Random access to decoded samples, for a user's own augmentation or sampler."""
+
+import operator
+from collections.abc import Iterator
+from functools import cached_property
+from typing import SupportsIndex
+
+from .._errors import BadSample, SampleError
+from .._model.reference import Dataset
+from .._preparing.decoding import decode_sample, fetch
+from .._recipes.recipe import Recipe
+from ..transforms._sample import Sample
+from .inventory import Inventory
+
+
+class Samples:
+    """The usable samples, in the order of the listing, by position or by key.
+
+    Each is read and decoded when it is asked for, with the labels that the recipe reads and with
+    none of its operations. It can serve as a map-style PyTorch dataset.
+    """
+
+    def __init__(self, recipe: Recipe, dataset: Dataset, inventory: Inventory) -> None:
+        self._dataset, self._needs = dataset, recipe.labels_from(dataset)
+        self._keys, self._lookup = inventory.keys, inventory.lookup
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, which: SupportsIndex | str) -> Sample:
+        if isinstance(which, str):
+            row = self._rows[which]
+        elif -len(self) <= operator.index(which) < len(self):
+            row = operator.index(which) % len(self)
+        else:
+            raise IndexError(f"there is no sample {which} among {len(self):,}")
+        [reference] = self._lookup([row])
+        try:
+            sample = decode_sample(fetch(reference, self._needs), self._dataset, self._needs)
+        except BadSample as problem:
+            raise SampleError(reference.key, problem.reason, problem.detail) from None
+        return sample.replace(image=sample.image.copy())  # The decoder's own is read-only.
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {key: row for row, key in enumerate(self._keys)}
