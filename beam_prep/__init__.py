@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         WriteShards,
     )
     from ._job.job import Job
+    from ._loader.loader import Loader, load
     from ._model.batch import Batch
     from ._model.reference import Annotation, File, Reference
     from ._output.integrity import verify
@@ -45,6 +46,7 @@ __all__ = [
     "File",
     "Job",
     "Listing",
+    "Loader",
     "PlanBatches",
     "ReadListing",
     "Reference",
@@ -54,6 +56,7 @@ __all__ = [
     "UsageError",
     "WriteManifest",
     "WriteShards",
+    "load",
     "read",
     "run",
     "verify",
@@ -66,8 +69,10 @@ _HOMES = {
     "File": "_model.reference",
     "Job": "_job.job",
     "Listing": "_sources.base",
+    "Loader": "_loader.loader",
     "Reference": "_model.reference",
     "SourceRequest": "_sources.base",
+    "load": "_loader.loader",
     "read": "_output.reader",
     "run": "_runners.launch",
     "verify": "_output.integrity",
