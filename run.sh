@@ -2,7 +2,7 @@
 # Sets up its own environment, then:
 #   ./run.sh                   prepares a small demo dataset and writes a report on it
 #   ./run.sh test              runs the tests; further arguments go to pytest
-#   ./run.sh test frameworks   runs the tests against TensorFlow, PyTorch and Albumentations
+#   ./run.sh test frameworks   runs the tests against the trainers and the formats' own readers
 #   ./run.sh test cluster      runs the tests against Spark, S3, GCS and a Dataflow dry run
 #   ./run.sh lint              runs ruff, mypy and import-linter
 #   ./run.sh benchmark ...     runs the benchmarks
@@ -16,7 +16,10 @@ source "$root/scripts/environment.sh"
 case "${1:-demo} ${2:-}" in
 "test frameworks")
     environment frameworks
-    cd "$root" && exec "$python" -m pytest -n 2 tests/frameworks "${@:3}"
+    download_models
+    export HF_HUB_OFFLINE=1
+    unset PYTHONDONTWRITEBYTECODE # uv leaves the libraries uncompiled.
+    cd "$root" && exec scripts/offline.sh "$python" -m pytest -n 2 tests/frameworks "${@:3}"
     ;;
 "test cluster")
     environment cluster

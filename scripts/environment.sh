@@ -25,17 +25,30 @@ environment() {
     [[ -x $python && $(cat "$stamp" 2>/dev/null) == "$wanted" ]] && return
 
     echo "Setting up $folder (once)" >&2
+    # uv installs several times faster than pip. It is itself installed by pip, and kept.
     [[ -x $python ]] || "$(newer_python)" -m venv "$folder"
-    local install=("$python" -m pip install --quiet --disable-pip-version-check)
-    if ((${#heavy[@]})); then
-        # These are gigabytes, which uv installs several times faster.
-        "${install[@]}" uv
-        install=("$python" -m uv pip install --quiet --python "$python")
-        install+=(--overrides "$root/scripts/overrides.txt")
-    fi
-    (cd "$root" && "${install[@]}" -c constraints.txt -e ".$extras" ${heavy[@]+"${heavy[@]}"}) >&2
-    "$python" -m compileall -q "$root/beam_prep" "$root/transforms"
+    "$python" -m pip install --quiet --disable-pip-version-check uv >&2
+    local install=("$python" -m uv pip install --quiet --python "$python")
+    install+=(-c constraints.txt --overrides scripts/overrides.txt)
+    (cd "$root" && "${install[@]}" -e ".$extras" ${heavy[@]+"${heavy[@]}"}) >&2
+    compile_what_a_job_imports
     echo "$wanted" | tee "$folder/installed-base" >"$stamp" # Each one includes the base.
+}
+
+# Compiling every library would take longer than installing them.
+compile_what_a_job_imports() {
+    "$python" -m compileall -q "$root/beam_prep" "$root/transforms"
+    env -u PYTHONDONTWRITEBYTECODE "$python" -P -c '
+from beam_prep._runners.options import import_beam
+import_beam()
+import beam_prep._beam.graphs, beam_prep._runners.fn_api, beam_prep._views.report'
+}
+
+# Beforehand, because the tests themselves have no network.
+download_models() {
+    HF_HUB_DISABLE_PROGRESS_BARS=1 "$python" -c '
+from huggingface_hub import snapshot_download
+snapshot_download("facebook/detr-resnet-50", allow_patterns=["*.json", "*.safetensors"])'
 }
 
 newer_python() {
