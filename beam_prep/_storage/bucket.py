@@ -4,19 +4,28 @@ import os
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from .._errors import UsageError
 from .._model.reference import File
+from .bucket_settings import BucketSettings, bucket_settings
+from .key_ranges import KeyRange, Page, list_in_turn, list_ranges
 from .plain_http import Answer, Request
+from .retrying import Fault, Retrier
+
+T = TypeVar("T")
 
 EXTRAS = {"s3": "aws", "gs": "gcp"}
 PART = 16 << 20
+# S3 takes 10,000 parts of up to 5 GiB. Doubling them now and then reaches its largest object.
+_PARTS_OF_ONE_SIZE = 1000
+_LARGEST_PART = 4 << 30
 
 _MODULES = {"s3": ".s3", "gs": ".gcs"}
 _lock = threading.Lock()
@@ -32,8 +41,17 @@ def client_for(scheme: str) -> "Buckets":
                 module = import_module(_MODULES[scheme], __package__)
             except ImportError:
                 raise missing_extra(f"{scheme}://", EXTRAS[scheme]) from None
-            _clients[scheme] = options, module.connect(options)
+            _clients[scheme] = options, _connect(module, options)
         return _clients[scheme][1]
+
+
+def _connect(module: Any, options: Any) -> "Buckets":
+    settings = bucket_settings(options)
+    try:
+        client: Buckets = module.connect(options, settings)
+    except Exception as error:  # Each library has many kinds, for faults in its own settings.
+        raise OSError(str(error).strip().partition("\n")[0]) from None
+    return client
 
 
 def missing_extra(purpose: str, extra: str) -> UsageError:
@@ -78,23 +96,54 @@ def listed_file(path: str, size: int, seconds: float) -> File:
 class Buckets(ABC):
     """A client of one service. Its methods raise OSError, as a disk's do."""
 
+    def __init__(self, settings: BucketSettings, attempts: int | None = None) -> None:
+        self.settings = settings
+        self.retrier = Retrier(self.classify, self.as_os_error, settings.retry_seconds, attempts)
+
+    def request(self, send: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+        """Call the vendor's library, again and again while the fault is one that passes."""
+        with self.asking():
+            return self.retrier.call(partial(send, *arguments, **keywords))
+
     def read(self, path: str, start: int, length: int | None) -> bytes:
         if length == 0:
             return b""
-        with self.asking():
-            if request := self._plain_request(path):
-                body = request.origin.get(
-                    request.target, request.headers | byte_range(start, length)
-                )
-                if body is not None:
-                    return body
-            return self._read_with_library(path, start, length)
+        if plain := self._shortcut(path):
+            body = plain.origin.get(plain.target, plain.headers | byte_range(start, length))
+            if body is not None:
+                return body
+        return self.request(self._read_with_library, path, start, length)
 
     def ask(self, path: str) -> Answer | None:
         """Start reading a small file, if that can be done without waiting."""
+        plain = self._shortcut(path)
+        return plain.origin.ask(plain.target, plain.headers) if plain else None
+
+    def _shortcut(self, path: str) -> Request | None:
+        if not self.settings.is_fast or self.retrier.is_holding_back:
+            return None
         with self.asking():
-            request = self._plain_request(path)
-        return request.origin.ask(request.target, request.headers) if request else None
+            return self._plain_request(path)
+
+    def walk(self, folder: str) -> list[File]:
+        _, prefix = split(f"{folder}/")
+        return [
+            listed_file(f"{folder}/{key.removeprefix(prefix)}", size, seconds)
+            for page in self.pages(folder)
+            for key, size, seconds in zip(page.keys, page.sizes, page.seconds, strict=True)
+            if not key.endswith("/")
+        ]
+
+    def pages(self, folder: str) -> Iterator[Page]:
+        """The listing of everything below `folder`, in no set order."""
+        bucket, prefix = split(f"{folder}/")
+        list_page = partial(self.list_page, bucket)
+        if self.lists_ranges(bucket):
+            return list_ranges(list_page, [KeyRange(prefix)])
+        return list_in_turn(list_page, prefix)
+
+    def lists_ranges(self, bucket: str) -> bool:
+        return self.settings.is_fast
 
     @abstractmethod
     def _plain_request(self, path: str) -> Request | None: ...
@@ -112,11 +161,13 @@ class Buckets(ABC):
     def stat(self, path: str) -> File: ...
 
     @abstractmethod
-    def walk(self, folder: str) -> list[File]: ...
+    def list_page(self, bucket: str, key_range: KeyRange) -> Page: ...
 
-    @staticmethod
     @abstractmethod
-    def as_os_error(error: Exception) -> OSError: ...
+    def classify(self, error: Exception) -> Fault: ...
+
+    @abstractmethod
+    def as_os_error(self, error: Exception) -> OSError: ...
 
     @contextmanager
     def create(self, path: str) -> Iterator["PartedUpload"]:
@@ -128,15 +179,14 @@ class Buckets(ABC):
             upload.discard()
             raise
 
-    @classmethod
     @contextmanager
-    def asking(cls) -> Iterator[None]:
+    def asking(self) -> Iterator[None]:
         try:
             yield
         except MemoryError:
             raise
         except Exception as error:
-            raise cls.as_os_error(error) from None
+            raise self.as_os_error(error) from None
 
 
 class PartedUpload(ABC):
@@ -146,35 +196,36 @@ class PartedUpload(ABC):
     """
 
     def __init__(self, client: Buckets) -> None:
-        self._asking = client.asking
+        self._client = client
+        self._parts_begun = 0
         self._buffer = bytearray()
         self._sender = ThreadPoolExecutor(1)
         self._sending: Future[None] | None = None
 
     def write(self, data: bytes | memoryview) -> None:
         self._buffer += data
-        if len(self._buffer) >= PART:
-            with self._asking():
-                if self._sending:
-                    self._sending.result()
+        doublings = self._parts_begun // _PARTS_OF_ONE_SIZE
+        if len(self._buffer) >= min(PART << doublings, _LARGEST_PART):
+            self._parts_begun += 1
+            if self._sending:
+                self._sending.result()
             self._sending = self._sender.submit(self._send, self._buffer)
             self._buffer = bytearray()
 
     def commit(self) -> None:
-        with self._asking():
-            if self._sending is None:
-                self._put(self._buffer)
-            else:
-                self._sending.result()
-                if self._buffer:
-                    self._send(self._buffer)
-                self._finish()
+        if self._sending is None:
+            self._put(self._buffer)
+        else:
+            self._sending.result()
+            if self._buffer:
+                self._send(self._buffer)
+            self._finish()
         self._release()
 
     def discard(self) -> None:
         if self._sending:
             wait([self._sending])
-            with suppress(OSError), self._asking():
+            with suppress(OSError), self._client.asking():
                 self._abort()
         self._release()
 

@@ -1,12 +1,15 @@
 """A bare HTTP GET over kept connections.
 
 The cloud libraries spend longer on one request than it takes to decode a small image. This handles
-only the plain case, a whole answer of known length, and leaves everything else to them.
+only the plain case: a whole answer of known length, stored and sent as it is, that matches its
+checksum. It leaves everything else to them.
 """
 
 import re
 import socket
 import ssl
+import zlib
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,11 +18,17 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 from weakref import WeakSet
 
+import google_crc32c
+
 _TIMEOUT_SECONDS = 60
 _FIRST_READ = 64 << 10
 _FAILURES_ALLOWED = 256
 _MOST_BUSY = 96
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
+_ENCODED = re.compile(rb"(?:transfer|content)-encoding: *(?! |identity)")
+_CHECKSUM = re.compile(
+    rb"(?i)\r\nx-(?:goog-hash:[^\r]*|amz-checksum-)(crc32c?)[=:] *(\S{6}==)(?!-)"
+)
 
 Answer = Callable[[], bytes | None]
 """Waits for the body. It may raise OSError."""
@@ -101,23 +110,32 @@ class Origin:
             received = b""
             while b"\r\n\r\n" not in received and len(received) < _FIRST_READ:
                 received += _receive(connection, _FIRST_READ)
-            head, _, start = received.partition(b"\r\n\r\n")
-            head = head.lower()
+            headers, _, start = received.partition(b"\r\n\r\n")
+            head = headers.lower()
             length = _LENGTH.search(head)
-            if head[9:12] != status or not length or b"\r\ntransfer-encoding:" in head:
+            if head[9:12] != status or not length or _ENCODED.search(head):
                 return None
             pieces, missing = [start], int(length[1]) - len(start)
             while missing > 0:
                 pieces.append(_receive(connection, min(missing, 1 << 20)))
                 missing -= len(pieces[-1])
             is_reusable = head.startswith(b"http/1.1") and b"\r\nconnection: close" not in head
-            return b"".join(pieces)
+            body = b"".join(pieces)
+            # A checksum is the whole object's, and says nothing about a range.
+            return body if status == b"206" or _matches_checksum(body, headers) else None
         finally:
             self._busy.discard(connection)
             if is_reusable:
                 self._idle.append(connection)
             else:
                 connection.close()
+
+
+def _matches_checksum(body: bytes, headers: bytes) -> bool:
+    if not (stated := _CHECKSUM.search(headers)):
+        return True
+    crc = zlib.crc32(body) if stated[1].lower() == b"crc32" else google_crc32c.value(body)
+    return b64encode(crc.to_bytes(4)) == stated[2]
 
 
 def _receive(connection: socket.socket, most: int) -> bytes:

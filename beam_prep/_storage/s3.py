@@ -5,36 +5,61 @@ import hmac
 import os
 import re
 import time
+import uuid
 from collections import defaultdict
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote_plus, urlsplit
 from xml.etree import ElementTree
 
 import botocore.session
+from botocore import UNSIGNED, exceptions
 from botocore.config import Config
-from botocore.exceptions import ClientError, NoCredentialsError
+from botocore.exceptions import ClientError
 from botocore.handlers import add_expect_header
 
 from .._model.reference import File
 from . import READ_AHEAD
 from .bucket import Buckets, PartedUpload, byte_range, listed_file, split
+from .bucket_settings import S3_REQUESTER_PAYS, BucketSettings
+from .key_ranges import KeyRange, Page
 from .plain_http import Origin, Request
+from .retrying import TRANSIENT_STATUSES, Fault
 
 _DELETES_AT_ONCE = 1000
 _EMPTY_BODY = hashlib.sha256().hexdigest()
 _SIGNED_FOR = re.compile(r"AWS4-HMAC-SHA256 Credential=[^,]*/\d{8}/([^/]+)/s3/aws4_request")
+_TRANSIENT_CODES = {"BadDigest", "InternalError", "RequestTimeout", "SlowDown"}
+# These come while a body is read, when boto's own retries are over.
+_BROKEN_BODY = (
+    exceptions.FlexibleChecksumError,
+    exceptions.IncompleteReadError,
+    exceptions.ResponseStreamingError,
+)
 
 
-def connect(options: Any) -> "S3":
-    with S3.asking():
-        if options is None:
-            return S3({})
+def connect(options: Any, settings: BucketSettings) -> "S3":
+    return S3({} if options is None else _client_arguments(options), settings)
+
+
+def _client_arguments(options: Any) -> dict[str, Any]:
+    from apache_beam.options.pipeline_options import S3Options
+
+    try:
         from apache_beam.io.aws.clients.client_options import get_client_kwargs
-        from apache_beam.options.pipeline_options import S3Options
-
-        return S3(get_client_kwargs(options, S3Options))
+    except ImportError:  # Before Beam 2.78.
+        given = options.view_as(S3Options)
+        return {
+            "aws_access_key_id": given.s3_access_key_id,
+            "aws_secret_access_key": given.s3_secret_access_key,
+            "aws_session_token": given.s3_session_token,
+            "region_name": given.s3_region_name,
+            "endpoint_url": given.s3_endpoint_url,
+            "use_ssl": not given.s3_disable_ssl,
+            "verify": given.s3_verify,
+        }
+    return dict(get_client_kwargs(options, S3Options))
 
 
 class _Route(NamedTuple):
@@ -46,27 +71,42 @@ class _Route(NamedTuple):
 
 
 class S3(Buckets):
-    def __init__(self, settings: dict[str, Any]) -> None:
+    def __init__(self, arguments: dict[str, Any], settings: BucketSettings) -> None:
         session = botocore.session.get_session()
+        # A user's own number of attempts is boto's to count. Otherwise we retry, and it does not.
+        attempts = session.get_config_variable("max_attempts")
+        has_mode = "AWS_RETRY_MODE" in os.environ or "retry_mode" in session.get_scoped_config()
+        retries: dict[str, Any] = {} if has_mode else {"mode": "standard"}
+        if not (has_mode or attempts):
+            retries["total_max_attempts"] = 1
+        super().__init__(settings, attempts)
+        self._is_boto_counting = bool(attempts)
+
+        keys = [arguments.get(f"aws_{name}") for name in ("access_key_id", "secret_access_key")]
+        if all(keys):
+            session.set_credentials(*keys, arguments.get("aws_session_token"))
+        self._credentials = session.get_credentials()
         # `Expect: 100-continue` doubles each upload's round trips, and ours are small parts.
         session.unregister("before-call.s3", add_expect_header)
         session.register("before-parse.s3.ListObjectsV2", _parse_contents)
+        if settings.s3_requester_pays:
+            session.register("before-sign.s3", _accept_charges)
         config = Config(
             max_pool_connections=READ_AHEAD,
             connect_timeout=10,
             s3={"payload_signing_enabled": False},  # An upload's CRC is checked, at far less cost.
-            retries={"mode": "standard"} if "AWS_RETRY_MODE" not in os.environ else None,
+            retries=retries,
+            signature_version=None if self._credentials else UNSIGNED,  # For public buckets.
         )
-        self.boto = session.create_client("s3", config=config, **settings)
+        self.boto = session.create_client("s3", config=config, **arguments)
         self.boto.meta.events.register("before-send.s3.GetObject", self._note_route)
-        self._credentials = self.boto._get_credentials()
-        bundle = settings.get("verify") or session.get_config_variable("ca_bundle")
+        bundle = arguments.get("verify") or session.get_config_variable("ca_bundle")
         self._certificates = bundle if isinstance(bundle, str) and os.path.isfile(bundle) else None
         self._routes: dict[str, _Route] = {}
 
     def _plain_request(self, path: str) -> Request | None:
         bucket, key = split(path)
-        if not (route := self._routes.get(bucket)):
+        if self.settings.s3_requester_pays or not (route := self._routes.get(bucket)):
             return None
         target = route.prefix + quote(key)
         return Request(route.origin, target, self._signed(route, target))
@@ -90,50 +130,70 @@ class S3(Buckets):
             keys[bucket].append({"Key": key})
         for bucket, objects in keys.items():
             for start in range(0, len(objects), _DELETES_AT_ONCE):
-                some = {"Objects": objects[start : start + _DELETES_AT_ONCE], "Quiet": True}
-                with self.asking():
-                    answer = self.boto.delete_objects(Bucket=bucket, Delete=some)
-                for failure in answer.get("Errors", ()):
-                    if failure["Code"] != "NoSuchKey":
-                        raise OSError(f"{failure['Code']} for {failure['Key']}")
+                self.request(self._delete, bucket, objects[start : start + _DELETES_AT_ONCE])
+
+    def _delete(self, bucket: str, objects: list[dict[str, str]]) -> None:
+        answer = self.boto.delete_objects(Bucket=bucket, Delete={"Objects": objects, "Quiet": True})
+        for failure in answer.get("Errors", ()):
+            if failure["Code"] != "NoSuchKey":
+                fault = {"Code": failure["Code"], "Message": f"{failure['Key']} remains"}
+                raise ClientError({"Error": fault}, "DeleteObjects")
 
     def stat(self, path: str) -> File:
         bucket, key = split(path)
         if not key:
             return File(path)
         try:
-            with self.asking():
-                found = self.boto.head_object(Bucket=bucket, Key=key)
+            found = self.request(self.boto.head_object, Bucket=bucket, Key=key)
         except FileNotFoundError:
             return File(path)
         return listed_file(path, found["ContentLength"], found["LastModified"].timestamp())
 
-    def walk(self, folder: str) -> list[File]:
-        bucket, prefix = split(f"{folder}/")
-        with self.asking():
-            pages = self.boto.get_paginator("list_objects_v2").paginate(
-                Bucket=bucket, Prefix=prefix
-            )
-            return [
-                listed_file(f"s3://{bucket}/{key}", one["Size"], one["LastModified"].timestamp())
-                for page in pages
-                for one in page.get("Contents", ())
-                if not (key := one["Key"]).endswith("/")
-            ]
+    def lists_ranges(self, bucket: str) -> bool:
+        is_directory_bucket = bucket.endswith("--x-s3")  # These list in no order.
+        return super().lists_ranges(bucket) and not is_directory_bucket
 
-    @staticmethod
-    def as_os_error(error: Exception) -> OSError:
-        if isinstance(error, NoCredentialsError):
-            return PermissionError(
-                "no AWS credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
-                "on the workers too"
-            )
+    def list_page(self, bucket: str, key_range: KeyRange) -> Page:
+        where = {"StartAfter": key_range.start, "ContinuationToken": key_range.token}
+        answer = self.request(
+            self.boto.list_objects_v2,
+            Bucket=bucket,
+            Prefix=key_range.prefix,
+            **{name: value for name, value in where.items() if value},
+        )
+        token = answer.get("NextContinuationToken") if answer.get("IsTruncated") else None
+        return Page(answer["Keys"], answer["Sizes"], answer["Seconds"], token)
+
+    def classify(self, error: Exception) -> Fault:
+        if isinstance(error, _BROKEN_BODY):
+            return Fault.TRANSIENT
+        if self._is_boto_counting:
+            return Fault.LASTING
+        if isinstance(error, ClientError):
+            passes = _status(error) in TRANSIENT_STATUSES or _code(error) in _TRANSIENT_CODES
+            return Fault.TRANSIENT if passes else Fault.LASTING
+        if isinstance(error, exceptions.ConnectionError):
+            return Fault.UNREACHABLE
+        is_broken = isinstance(error, exceptions.HTTPClientError | ElementTree.ParseError)
+        return Fault.TRANSIENT if is_broken else Fault.LASTING
+
+    def as_os_error(self, error: Exception) -> OSError:
         if not isinstance(error, ClientError):
             return OSError(str(error).strip().replace("\n", " "))
-        fault = error.response.get("Error", {})
-        is_absent = _status(error) == 404 and fault.get("Code") != "NoSuchBucket"
-        kind = FileNotFoundError if is_absent else OSError
-        return kind(f"{str(fault.get('Message')).rstrip('.')} ({fault.get('Code')})")
+        message = str(error.response.get("Error", {}).get("Message")).rstrip(".")
+        fact = f"{message} ({_code(error)})"
+        if _status(error) == 404 and _code(error) != "NoSuchBucket":
+            return FileNotFoundError(fact)
+        if _status(error) == 403 and not self._credentials:
+            return PermissionError(
+                f"{fact}, and no AWS credentials were found; set AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, on the workers too"
+            )
+        if _code(error) in ("403", "AccessDenied") and not self.settings.s3_requester_pays:
+            return PermissionError(
+                f"{fact}; check your rights, or set {S3_REQUESTER_PAYS}=1 if the requester pays"
+            )
+        return OSError(fact)
 
     def _note_route(self, request: Any, **_: Any) -> None:
         asked = request.context.get("input_params", {})
@@ -150,7 +210,11 @@ class S3(Buckets):
         """The headers of Signature Version 4, for a GET without a query."""
         keys = self._credentials.get_frozen_credentials()
         now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        headers = {"x-amz-content-sha256": _EMPTY_BODY, "x-amz-date": now}
+        headers = {
+            "x-amz-checksum-mode": "ENABLED",
+            "x-amz-content-sha256": _EMPTY_BODY,
+            "x-amz-date": now,
+        }
         if keys.token:
             headers["x-amz-security-token"] = keys.token
         covered = {"host": route.origin.host} | headers
@@ -180,16 +244,26 @@ def _parse_contents(response_dict: Any, customized_response_dict: Any, **_: Any)
         return
     page = ElementTree.fromstring(response_dict["body"])
     space = page.tag[: page.tag.find("}") + 1]
-    customized_response_dict["Contents"] = [
-        {
-            "Key": one.findtext(f"{space}Key"),
-            "Size": int(one.findtext(f"{space}Size", "")),
-            "LastModified": datetime.fromisoformat(one.findtext(f"{space}LastModified", "")),
-        }
-        for one in page.findall(f"{space}Contents")
-    ]
+    keys, sizes, times = (
+        [one.text or "" for one in page.iter(space + name)]
+        for name in ("Key", "Size", "LastModified")
+    )
+    if page.findtext(f"{space}EncodingType") == "url":
+        keys = [unquote_plus(key) if "%" in key or "+" in key else key for key in keys]
+    seconds = {text: int(datetime.fromisoformat(text).timestamp()) for text in set(times)}
+    customized_response_dict.update(
+        Keys=keys, Sizes=list(map(int, sizes)), Seconds=[seconds[text] for text in times]
+    )
     page[:] = [one for one in page if one.tag != f"{space}Contents"]
     response_dict["body"] = ElementTree.tostring(page)
+
+
+def _accept_charges(request: Any, **_: Any) -> None:
+    request.headers["x-amz-request-payer"] = "requester"
+
+
+def _code(error: Any) -> Any:
+    return error.response.get("Error", {}).get("Code")
 
 
 def _status(error: Any) -> Any:
@@ -201,19 +275,32 @@ class _Upload(PartedUpload):
         super().__init__(client)
         self._boto, self._where = client.boto, {"Bucket": bucket, "Key": key}
         self._parts: list[dict[str, Any]] = []
+        self._mark = {"beam-prep-upload": uuid.uuid4().hex}
 
     def _put(self, whole: bytearray) -> None:
-        self._boto.put_object(Body=whole, **self._where)
+        self._request(self._boto.put_object, Body=whole)
 
     def _send(self, part: bytearray) -> None:
         if "UploadId" not in self._where:
-            self._where["UploadId"] = self._boto.create_multipart_upload(**self._where)["UploadId"]
+            begun = self._request(self._boto.create_multipart_upload, Metadata=self._mark)
+            self._where["UploadId"] = begun["UploadId"]
         number = len(self._parts) + 1
-        sent = self._boto.upload_part(Body=part, PartNumber=number, **self._where)
+        sent = self._request(self._boto.upload_part, Body=part, PartNumber=number)
         self._parts.append({"PartNumber": number, "ETag": sent["ETag"]})
 
     def _finish(self) -> None:
-        self._boto.complete_multipart_upload(MultipartUpload={"Parts": self._parts}, **self._where)
+        parts = {"Parts": self._parts}
+        try:
+            self._request(self._boto.complete_multipart_upload, MultipartUpload=parts)
+        except FileNotFoundError:
+            # The upload is gone, as it is if an earlier attempt worked and its answer was lost.
+            del self._where["UploadId"]
+            found = self._request(self._boto.head_object)["Metadata"]
+            if {name.lower(): value for name, value in found.items()} != self._mark:
+                raise
+
+    def _request(self, operation: Any, **arguments: Any) -> Any:
+        return self._client.request(operation, **self._where, **arguments)
 
     def _abort(self) -> None:
         if "UploadId" in self._where:
