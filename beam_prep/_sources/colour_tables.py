@@ -66,6 +66,8 @@ def describe_colour(code: int) -> str:
 
 
 def _rows(file: File, lines: Sequence[tuple[int, str]]) -> Iterator[_Row]:
+    if broken := [number for number, line in lines if line.count('"') % 2]:
+        raise _bad_line(file, broken[0])
     # Titles and headers hold no number.
     start = next((n for n, (_, line) in enumerate(lines) if re.search(r"\d|#", line)), len(lines))
     if start and (rows := _rows_by_header(lines[start - 1][1], lines[start:])):
@@ -101,7 +103,7 @@ def _rows_by_header(header: str, lines: Sequence[tuple[int, str]]) -> list[_Row]
 
 
 def _code(colour: str) -> int | None:
-    if colour.startswith("#"):
+    if re.fullmatch(r"#[0-9a-fA-F]{6}", colour):
         return int(colour[1:], 16)
     levels = re.split(_GAP, colour)
     levels = levels * 3 if len(levels) == 1 else levels

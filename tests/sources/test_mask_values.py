@@ -123,6 +123,8 @@ def test_grey_ids_beside_a_table_stay_ids(tmp_path):
         ("road,1,2,3\ncar,1,2,3", DataError, "line 2 gives the colour .1, 2, 3. to both"),
         ("road,1,2,300", DataError, "line 1 is not a class name with a colour"),
         ("7,road,1,2,3", DataError, "line 1 is not a class name with a colour"),
+        ("name,r,g,b\nroad,#DIV/0!,2,3", DataError, "line 2 is not a class name"),
+        ('name,r,g,b\n"two\nlines",1,2,3', DataError, "line 2 is not a class name"),
         (None, UsageError, "takes ids, binary, zero-ignored or a table"),
     ],
 )
