@@ -82,7 +82,8 @@ def dataset(
 def _live_dataset(loader: live.Loader, epoch: int | None, start_step: int) -> "tf.data.Dataset":
     if epoch is None and start_step:
         raise UsageError("start_step needs the epoch that it is in")
-    loader.epoch(epoch or 0, start_step).close()  # For its checks.
+    if min(epoch or 0, start_step) < 0:
+        raise UsageError("epoch and start_step cannot be negative")
     fields, passes = live.fields_of(loader) | {"key": Field("str", nesting=1)}, itertools.count()
 
     def batches() -> Iterator[_Tensors]:

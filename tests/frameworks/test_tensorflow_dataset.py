@@ -48,6 +48,25 @@ def test_batches_equal_those_of_read(case, inputs, tmp_path):
             assert_same(batch[name], expected[name], 1e-4 if "zoomed" in case else 0)
 
 
+@pytest.mark.parametrize("case", ["dense", "polygons", "samples"])
+def test_a_loader_gives_its_own_batches(case, inputs):
+    recipe, kind, options = CASES[case]
+    with beam_prep.load(recipe, input=inputs[kind], workers=1, **options) as loader:
+        batches = dataset(loader, epoch=3, start_step=1)
+        assert batches.cardinality() == len(loader) - 1
+        for batch, expected in zip(list(batches), loader.epoch(3, start_step=1), strict=True):
+            assert batch.keys() == expected.keys()
+            for name in expected:
+                assert_same(batch[name], expected[name], 0)
+
+
+def test_each_pass_over_a_loader_is_the_next_epoch(inputs):
+    loader = beam_prep.load("ctc-train", input=inputs["text"], batch_size=20, workers=0)
+    passes = [batch["key"] for batch in dataset(loader).repeat(2)]
+    for keys, expected in zip(passes, [*loader.epoch(0), *loader.epoch(1)], strict=True):
+        assert_same(keys, expected["key"], 0)
+
+
 @pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"format": "bin"}])
 def test_order_equals_that_of_read_without_python_in_the_graph(options, inputs, tmp_path):
     write("ctc-train", inputs["text"], tmp_path, batch_size=3, epochs=2, replicas=2, **options)

@@ -51,6 +51,40 @@ def test_the_rank_comes_from_torch_distributed(output, monkeypatch):
     assert keys(Dataset(output)) == keys(beam_prep.read(output, 1, 2, epoch=0))
 
 
+@pytest.fixture(scope="module")
+def live(inputs):
+    return beam_prep.load("ctc-train", input=inputs["text"], batch_size=4, workers=1)
+
+
+@pytest.mark.parametrize(("workers", "start"), [(0, None), (2, "fork"), (1, "spawn")])
+def test_a_loader_gives_what_its_output_would(output, live, workers, start):
+    dataset = Dataset(live, 1, 2)
+    loader = DataLoader(
+        dataset,
+        None,
+        num_workers=workers,
+        persistent_workers=bool(workers),
+        multiprocessing_context=start,
+    )
+    for epoch, step in ((1, 2), (0, 0)):
+        dataset.set_epoch(epoch, step)
+        assert len(loader) == 5 - step
+        stored = beam_prep.read(output, 1, 2, epoch=epoch, start_step=step)
+        for batch, expected in zip(list(loader), stored, strict=True):
+            assert batch["key"] == expected["key"]
+            np.testing.assert_array_equal(batch["images"].numpy(), expected["images"])
+
+
+def test_a_loader_keeps_its_order_and_any_rank_of_its_own(output, inputs, live, monkeypatch):
+    for name, answer in {"is_initialized": True, "get_rank": 1, "get_world_size": 2}.items():
+        monkeypatch.setattr(torch.distributed, name, lambda answer=answer: answer)
+    assert keys(Dataset(live, shuffle=True)) == keys(beam_prep.read(output, 1, 2, epoch=0))
+    first = beam_prep.load("ctc-train", input=inputs["text"], batch_size=4, world_size=2, workers=0)
+    assert keys(Dataset(first)) == keys(beam_prep.read(output, 0, 2, epoch=0))
+    with pytest.raises(beam_prep.UsageError, match="its own order"):
+        Dataset(live, seed=3)
+
+
 def test_mistakes_show_at_once(output, tmp_path):
     with pytest.raises(beam_prep.DataError, match="not a finished output"):
         Dataset(tmp_path)

@@ -10,8 +10,7 @@ import psutil
 import pytest
 import yaml
 
-from beam_prep import DataError, RunError
-from beam_prep._loader.loader import load
+from beam_prep import DataError, RunError, load
 from tests.support import PROJECT, datasets
 from tests.support.comparing import assert_equal
 
@@ -71,7 +70,9 @@ def test_it_reads_only_a_little_ahead_and_a_break_leaves_nothing(folder, tmp_pat
 def test_a_failure_comes_in_its_turn_and_ends_the_workers(folder, tmp_path, how, error, message):
     key = load(recipe_with(tmp_path), input=folder).samples.keys[2]
     children, seen = held()[0], []
-    loader = load(recipe_with(tmp_path, ("Trip", {"key": key, "how": how})), input=folder, workers=2)
+    loader = load(
+        recipe_with(tmp_path, ("Trip", {"key": key, "how": how})), input=folder, workers=2
+    )
     with pytest.raises(error, match=message):
         for batch in loader:
             seen += batch["key"]
@@ -91,7 +92,7 @@ def test_two_passes_at_once_and_dropping_the_loader(folder, tmp_path):
 
 _SCRIPT = """
 import sys, threading, time
-from beam_prep._loader.loader import load
+from beam_prep import load
 threading.Thread(target=time.sleep, args=[600], daemon=True).start()
 print("started")
 for batch in load(sys.argv[1], input=sys.argv[2], workers=1):
