@@ -28,11 +28,22 @@ from ._operations.cropping import (
     RandomExpand,
     RandomIouCrop,
     RandomPlace,
+    RandomResizedCrop,
     RandomScaleCrop,
+    ResizedCentreCrop,
 )
 from ._operations.mixup import Mixup
+from ._operations.mosaic import Mosaic
 from ._operations.objects import DropCrowds, PaddleBoxes, ShuffleBoxes
-from ._operations.resizing import FitText, RandomBatchSize, RandomFilterResize, RandomFlip, Resize
+from ._operations.resizing import (
+    FitText,
+    RandomBatchSize,
+    RandomFilterResize,
+    RandomFlip,
+    Resize,
+    ResizeShortSide,
+)
+from ._operations.turning import RandomAffine, RandomQuarterTurn, RandomRotation, RandomVerticalFlip
 from ._sample import Objects, Sample
 from ._scene import Scene
 
@@ -45,10 +56,12 @@ __all__ = [
     "Field",
     "FitText",
     "Mixup",
+    "Mosaic",
     "Objection",
     "Objects",
     "Operation",
     "PaddleBoxes",
+    "RandomAffine",
     "RandomBatchSize",
     "RandomBlur",
     "RandomDistort",
@@ -60,8 +73,14 @@ __all__ = [
     "RandomHsv",
     "RandomIouCrop",
     "RandomPlace",
+    "RandomQuarterTurn",
+    "RandomResizedCrop",
+    "RandomRotation",
     "RandomScaleCrop",
+    "RandomVerticalFlip",
     "Resize",
+    "ResizeShortSide",
+    "ResizedCentreCrop",
     "Sample",
     "Scene",
     "ShuffleBoxes",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._deferred import Deferred, Picture, PixelsField, is_same, pixels_of, size_of
 from ._kernels.affine import IDENTITY
 
 Array = NDArray[Any]
@@ -27,17 +28,34 @@ class Note(NamedTuple):
 
 
 class Original(NamedTuple):
-    """The file that `pixels` came from. `data` is None if it needed converting."""
+    """The file that a sample came from, and its upright picture."""
 
-    pixels: Array
+    picture: Picture
     format: str
-    data: bytes | None
+    file: bytes
+    is_plain: bool = True
+    """Whether it is an 8-bit RGB JPEG or PNG that needs no turning."""
+    source_size: Size | None = None
+    """That of the photo, where the file is a smaller copy of it."""
+
+    @property
+    def pixels(self) -> Array:
+        return pixels_of(self.picture)
+
+    @property
+    def data(self) -> bytes | None:
+        """The file, if any decoder reads it to these pixels."""
+        return self.file if self.is_plain and self.check() else None
+
+    def check(self) -> bool:
+        """Raise if the file is damaged. False if it is only irregular."""
+        return self.picture.check() if isinstance(self.picture, Deferred) else True
 
 
 class _Trail(NamedTuple):
     """The way back to the original picture. It holds only for the pixels that it was found for."""
 
-    pixels: Array | None
+    picture: Picture
     to_original: Array | None
 
 
@@ -159,8 +177,8 @@ class Sample(Replaceable):
     """
 
     key: str
-    image: Array
-    """(height, width, 3) uint8 RGB, upright."""
+    image: PixelsField = PixelsField()  # noqa: RUF009
+    """(height, width, 3) uint8 RGB, upright. It may be made only when it is first read."""
     mask: Array | None = None
     """(height, width) class ids."""
     objects: Objects = NO_OBJECTS
@@ -186,32 +204,43 @@ class Sample(Replaceable):
         """A copy with some attributes changed. A new `image` needs `to_original` said anew."""
         if "to_original" in changes:
             matrix = changes.pop("to_original")
-            changes["_trail"] = _Trail(changes.get("image", self.image), matrix)
+            changes["_trail"] = _Trail(changes.get("image", self._picture), matrix)
         elif self._trail is None and "image" in changes:
-            changes["_trail"] = _Trail(self.image, self.to_original)
+            changes["_trail"] = _Trail(self._picture, self.to_original)
         return super().replace(**changes)
 
     @property
     def to_original(self) -> Array | None:
         """The (2, 3) affine map from x, y here to the upright original picture; None if unknown."""
         if self._trail is not None:
-            return self._trail.to_original if self._trail.pixels is self.image else None
+            return self._trail.to_original if self._has_trail else None
         return IDENTITY if self.original is None or self.is_untouched else None
 
     @property
+    def _has_trail(self) -> bool:
+        return self._trail is not None and is_same(self._trail.picture, self._picture)
+
+    @property
+    def _picture(self) -> Picture:
+        """`image`, without making its pixels."""
+        picture: Picture = vars(self)["image"]
+        return picture
+
+    @property
     def is_untouched(self) -> bool:
-        """Whether the picture is still that of its file, so that `original.data` stands for it."""
-        return self.original is not None and self.original.pixels is self.image
+        """Whether the picture is still that of its file, so that `original.file` stands for it."""
+        return self.original is not None and is_same(self.original.picture, self._picture)
 
     @property
     def size(self) -> Size:
-        return self.image.shape[0], self.image.shape[1]
+        return size_of(self._picture)
 
     @property
     def original_size(self) -> Size:
         """The size before any operation."""
-        pixels = self.original.pixels if self.original else self.image
-        return pixels.shape[0], pixels.shape[1]
+        if self.original is None:
+            return self.size
+        return self.original.source_size or size_of(self.original.picture)
 
     def note(self, reason: str, detail: str) -> Self:
         """A copy that reports a repair in the findings."""

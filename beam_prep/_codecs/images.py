@@ -7,9 +7,10 @@ rest. A picture always comes out as 8-bit RGB, with transparency blended onto wh
 import io
 import re
 import struct
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import cv2
@@ -19,7 +20,8 @@ import simplejpeg
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from .._errors import BadSample
-from ..transforms._sample import Array, Note
+from ..transforms._deferred import Picture, pixels_of
+from ..transforms._sample import Array, Note, Size
 from . import limits
 
 _JPEG_SUFFIXES = ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"
@@ -33,6 +35,9 @@ _DIM = 64
 """The level that a picture of 14 bits or fewer stays under when it is read as 16."""
 # Faults that libjpeg warns about although every pixel is there.
 _HARMLESS = ("extraneous bytes", "unknown JFIF", "Unknown Adobe", "Invalid SOS", "subsampling")
+_INKS = "CMYK", "YCCK"
+_HEADER_MARKERS = frozenset([0xC0, 0xC1, 0xC2, 0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)])
+_PILLOWS_LIMIT = threading.RLock()
 
 # We apply a limit of our own, before any pixel is decoded.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -42,23 +47,35 @@ warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin
 class Decoded(NamedTuple):
     """Pixels as they are stored, with the EXIF orientation that turns them upright."""
 
-    pixels: Array
+    picture: Picture
     orientation: int
     format: str
     is_plain: bool
     """Whether the file is an 8-bit RGB JPEG or PNG that any decoder reads to these pixels."""
     notes: tuple[Note, ...] = ()
 
+    @property
+    def pixels(self) -> Array:
+        return pixels_of(self.picture)
 
-def decode_image(data: bytes, name: str, bits: int | None = None) -> Decoded:
+
+class JpegHeader(NamedTuple):
+    size: Size
+    orientation: int
+    is_plain: bool
+
+
+def decode_image(
+    data: bytes, name: str, bits: int | None = None, max_pixels: int | None = None
+) -> Decoded:
     """`bits` says how many of a 16-bit picture's bits are in use."""
-    with _decoding(name):
+    with _decoding(name, max_pixels) as limit:
         if data.startswith(b"\xff\xd8"):
-            if (decoded := _decode_jpeg(data, name)) is not None:
+            if (decoded := _decode_jpeg(data, name, limit)) is not None:
                 return decoded
         elif _png_kind(data) == (8, 2):
-            return Decoded(_decode_png(data, name, "rgb"), 1, "png", True)
-        image = _open(data, name)
+            return Decoded(_decode_png(data, name, "rgb", limit), 1, "png", True)
+        image = _open(data, name, limit)
         format = "jpeg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
         notes = []
         is_deep = _is_16_bit(image, data)
@@ -76,12 +93,22 @@ def decode_image(data: bytes, name: str, bits: int | None = None) -> Decoded:
         return Decoded(pixels, _orientation(image), format, False, tuple(notes))
 
 
-def decode_mask(data: bytes, name: str) -> Decoded:
+def stored_size_and_orientation(
+    data: bytes, name: str, max_pixels: int | None = None
+) -> tuple[Size, int]:
+    """From the start of a file, with no pixel decoded."""
+    with _decoding(name, max_pixels) as limit:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        _check_pixels(image.height, image.width, name, limit)
+        return (image.height, image.width), _orientation(image)
+
+
+def decode_mask(data: bytes, name: str, max_pixels: int | None = None) -> Decoded:
     """Class ids, as stored: a palette's indices, and grey levels that are never scaled."""
-    with _decoding(name):
+    with _decoding(name, max_pixels) as limit:
         if _png_kind(data) == (8, 0):
-            return Decoded(_decode_png(data, name, "mono")[..., 0], 1, "png", True)
-        image = _open(data, name)
+            return Decoded(_decode_png(data, name, "mono", limit)[..., 0], 1, "png", True)
+        image = _open(data, name, limit)
         if kind := _lossy_kind(image, data):
             remedy = "save masks as PNG, or pass --mask-values binary if there are two classes"
             raise BadSample("bad_mask", f"{name} is a {kind}, which blurs ids; {remedy}")
@@ -110,9 +137,9 @@ class MaskColours(NamedTuple):
     has_palette: bool
 
 
-def decode_mask_colours(data: bytes, name: str) -> MaskColours:
-    with _decoding(name):
-        image = _open(data, name)
+def decode_mask_colours(data: bytes, name: str, max_pixels: int | None = None) -> MaskColours:
+    with _decoding(name, max_pixels) as limit:
+        image = _open(data, name, limit)
         image.info.pop("transparency", None)
         pixels, format = np.asarray(image.convert("RGB")), str(image.format).lower()
         colours = Decoded(pixels, _orientation(image), format, False)
@@ -138,37 +165,76 @@ def _top_level(image: Image.Image, data: bytes) -> int:
 
 
 @contextmanager
-def _decoding(name: str) -> Iterator[None]:
-    # The bytes are already in memory, so whatever a decoder raises is a fault of the file.
+def _decoding(name: str, max_pixels: int | None) -> Iterator[int]:
+    """Gives the limit on pixels. The bytes are in memory, so any error is a fault of the file."""
+    limit = max_pixels or limits.IMAGE_PIXELS
     try:
-        yield
+        with _without_pillows_limit() if limit > limits.IMAGE_PIXELS else nullcontext():
+            yield limit
     except (BadSample, MemoryError):
         raise
     except Image.DecompressionBombError:
-        raise _too_large(name) from None
+        raise _too_large(name, limit) from None
     except UnidentifiedImageError:
         raise BadSample("corrupt_image", f"{name} is not an image in a known format") from None
     except Exception as error:
         raise BadSample("corrupt_image", f"{name} is corrupt or cut off ({error})") from None
 
 
-def _too_large(name: str) -> BadSample:
-    return BadSample(
-        "too_large", f"{name} has more pixels than the limit of {limits.IMAGE_PIXELS:,}"
-    )
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """Pillow has one limit for the whole process, a little above our default."""
+    with _PILLOWS_LIMIT:
+        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
 
 
-def _check_pixels(height: int, width: int, name: str) -> None:
-    if height * width > limits.IMAGE_PIXELS:
-        raise _too_large(name)
+def _too_large(name: str, limit: int) -> BadSample:
+    fact = f"has more pixels than the limit of {limit:,}; --max-pixels raises it"
+    return BadSample("too_large", f"{name} {fact}")
 
 
-def _decode_jpeg(data: bytes, name: str) -> Decoded | None:
+def _check_pixels(height: int, width: int, name: str, limit: int) -> None:
+    if height * width > limit:
+        raise _too_large(name, limit)
+
+
+def jpeg_header(data: bytes, name: str, max_pixels: int | None = None) -> JpegHeader | None:
+    """None unless it is a grey or colour JPEG with a faultless header."""
+    if not data.startswith(b"\xff\xd8"):
+        return None
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+    except (KeyError, ValueError):
+        return None
+    if colours in _INKS:
+        return None
+    with _decoding(name, max_pixels) as limit:
+        _check_pixels(height, width, name, limit)
+        orientation = _jpeg_orientation(data)
+    return JpegHeader((height, width), orientation, colours != "Gray" and orientation == 1)
+
+
+def _jpeg_orientation(data: bytes) -> int:
+    """Pillow is slow to open a file, so it is asked only if a segment starts with EXIF's mark."""
+    position = 2
+    while data[position : position + 1] == b"\xff" and data[position + 1] in _HEADER_MARKERS:
+        if data.startswith(b"Exif\0", position + 4):
+            break
+        position += 2 + int.from_bytes(data[position + 2 : position + 4])
+    is_at_pixels = data.startswith(b"\xff\xda", position)
+    return 1 if is_at_pixels else _orientation(Image.open(io.BytesIO(data)))
+
+
+def _decode_jpeg(data: bytes, name: str, limit: int) -> Decoded | None:
     """None if the file is sound but needs Pillow, which would pass over a damaged one."""
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-        _check_pixels(height, width, name)
-        is_ink = colours in ("CMYK", "YCCK")
+        _check_pixels(height, width, name, limit)
+        is_ink = colours in _INKS
         pixels = simplejpeg.decode_jpeg(data, "CMYK" if is_ink else "RGB")
     except KeyError:  # A chroma layout that simplejpeg has no name for.
         return None
@@ -178,7 +244,7 @@ def _decode_jpeg(data: bytes, name: str) -> Decoded | None:
         raise
     if is_ink:
         return None
-    orientation = _orientation(Image.open(io.BytesIO(data))) if b"Exif\0" in data else 1
+    orientation = _jpeg_orientation(data)
     return Decoded(pixels, orientation, "jpeg", colours != "Gray" and orientation == 1)
 
 
@@ -197,16 +263,16 @@ def _png_kind(data: bytes) -> tuple[int, int] | None:
     return None
 
 
-def _decode_png(data: bytes, name: str, mode: str) -> Array:
+def _decode_png(data: bytes, name: str, mode: str, limit: int) -> Array:
     width, height = struct.unpack_from(">II", data, 16)
-    _check_pixels(height, width, name)
+    _check_pixels(height, width, name, limit)
     pixels: Array = kornia_rs.io.decode_image_png_u8(data, (height, width), mode)
     return pixels
 
 
-def _open(data: bytes, name: str) -> Image.Image:
+def _open(data: bytes, name: str, limit: int) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
-    _check_pixels(image.height, image.width, name)
+    _check_pixels(image.height, image.width, name, limit)
     if image.format == "PNG":
         if _PNG_END not in data:
             raise ValueError("it has no end marker")

@@ -8,10 +8,20 @@ from .._codecs import limits
 from .._codecs.images import Decoded
 from .._errors import BadSample
 from .._model.reference import Annotation, Dataset, Reference
+from ..transforms._deferred import size_of
 from ..transforms._kernels.boxes import describe_box, repair_boxes
 from ..transforms._kernels.geometry import turn_objects
-from ..transforms._kernels.segments import decode_runs
-from ..transforms._sample import Array, Objects, Sample, Segment, Size, box_corners, segment_column
+from ..transforms._kernels.segments import class_mask, decode_runs
+from ..transforms._sample import (
+    NO_OBJECTS,
+    Array,
+    Objects,
+    Sample,
+    Segment,
+    Size,
+    box_corners,
+    segment_column,
+)
 
 
 class _Runs(msgspec.Struct):
@@ -22,16 +32,27 @@ class _Runs(msgspec.Struct):
 _SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | _Runs | None, strict=False)
 
 
-def with_objects(
+def with_annotations(
+    sample: Sample, reference: Reference, dataset: Dataset, stored: Decoded, needs: frozenset[str]
+) -> Sample:
+    """With the objects that are needed. Where there is no mask file, outlines are drawn as one."""
+    if "mask" in needs and reference.mask is None and "segments" in dataset.labels:
+        sample = _with_objects(sample, reference, dataset, stored, needs | {"segments"})
+        objects = sample.objects if "boxes" in needs else NO_OBJECTS
+        return sample.replace(mask=class_mask(sample.objects, sample.size), objects=objects)
+    return _with_objects(sample, reference, dataset, stored, needs) if "boxes" in needs else sample
+
+
+def _with_objects(
     sample: Sample,
     reference: Reference,
     dataset: Dataset,
     stored: Decoded,
-    *,
-    outlined: bool,
+    needs: frozenset[str],
 ) -> Sample:
+    outlined = "segments" in needs
     name = (reference.annotation or reference.image).path
-    stored_size = stored.pixels.shape[0], stored.pixels.shape[1]
+    stored_size = size_of(stored.picture)
     is_turned = stored.orientation != 1 and _is_on_stored(
         reference, dataset, stored_size, sample.size
     )
@@ -45,11 +66,11 @@ def with_objects(
     if outlined:
         segments = [_segment(one, frame, scale, name) for one in reference.objects]
         objects = objects.replace(segments=segment_column(segments))
-    if "keypoints" in dataset.labels:
+    if "keypoints" in needs:
         count = len(dataset.keypoint_names)
         objects = objects.replace(keypoints=_keypoints(reference.objects, count, scale, name))
         sample = sample.replace(flip_order=dataset.flip_order)
-    if "corners" in dataset.labels:
+    if "corners" in needs:
         objects = objects.replace(corners=_corners(reference.objects, scale, name))
     if is_turned:
         # Turning sorts the corners, which would hide an inverted box.

@@ -2,21 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 from .. import _storage
 from .._codecs import documents, limits
-from .._codecs.images import decode_image
-from .._errors import REJECT_REMEDY, BadSample, DataError
+from .._codecs.jpeg import Jpeg, open_image
+from .._errors import BadSample, SampleError
 from .._model.batch import Batch
 from .._model.reference import Dataset, Reference
 from .._recipes.recipe import Recipe
 from .._storage import databases, paths
-from ..transforms._kernels.geometry import turn_pixels
+from ..transforms._deferred import pixels_of, size_of
+from ..transforms._kernels.geometry import turn_picture
 from ..transforms._sample import Original, Sample
-from .annotations import with_objects
+from .annotations import with_annotations
 from .masks import read_mask
 
 _READ_AHEAD_BYTES = 64 << 20
@@ -30,6 +32,9 @@ class Fetched(NamedTuple):
     reference: Reference
     image: Callable[[], bytes]
     mask: Callable[[], bytes] | None
+    is_shared: bool = False
+    may_stop_early: bool = False
+    """These two say how a JPEG is to be decoded; see `Jpeg`."""
 
 
 def fetch(reference: Reference, needs: frozenset[str]) -> Fetched:
@@ -49,21 +54,39 @@ def _image_record(reference: Reference) -> bytes:
 
 
 def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
-    """Raises `BadSample` if it cannot be used."""
+    """With all of its pixels. Raises `BadSample` if it cannot be used."""
+    sample = open_sample(fetched, dataset, needs)
+    try:
+        pixels_of(sample._picture)
+        if sample.original:
+            sample.original.check()
+    except SampleError as error:
+        raise BadSample(error.reason, error.detail) from None
+    return sample
+
+
+def open_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
+    """The same sample, but a JPEG's pixels wait until they are wanted.
+
+    Damage among them is then raised as a `SampleError`, at the latest by `original.check()`.
+    """
     reference, data = fetched.reference, fetched.image()
     path, file_name = reference.image.path, reference.key
     if reference.record:
         path = f"{path} record {reference.record}"
     elif not file_name.endswith(name := paths.name(path)):
         file_name = name
-    stored = decode_image(data, path, dataset.image_bits)
-    image = turn_pixels(stored.pixels, stored.orientation)
-    image.setflags(write=False)  # The file's bytes are passed on for as long as this array is.
+    stored = open_image(data, path, reference.key, dataset.image_bits, dataset.max_pixels)
+    if isinstance(stored.picture, Jpeg):
+        stored.picture.is_shared = fetched.is_shared
+        stored.picture.may_stop_early = fetched.may_stop_early
+    else:
+        stored.pixels.setflags(write=False)  # The file's bytes are passed on while this array is.
+    picture = turn_picture(stored.picture, stored.orientation)
     mask, notes = None, stored.notes
     if fetched.mask and reference.mask:
-        stored_size = stored.pixels.shape[0], stored.pixels.shape[1]
         mask, mask_notes = read_mask(
-            fetched.mask(), reference, dataset, stored_size, stored.orientation
+            fetched.mask(), reference, dataset, size_of(stored.picture), stored.orientation
         )
         notes += mask_notes
     if "label" in needs and not 0 <= reference.label < len(dataset.classes):
@@ -72,7 +95,7 @@ def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> 
         )
     sample = Sample(
         reference.key,
-        image,
+        picture,
         mask,
         text=reference.text,
         label=reference.label,
@@ -80,40 +103,76 @@ def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> 
         file_name=file_name,
         mask_path=paths.relative(reference.mask.path, dataset.root) if reference.mask else "",
         corner_boxes=dataset.boxes.endswith("corners"),
-        original=Original(image, stored.format, data if stored.is_plain else None),
+        original=Original(picture, stored.format, data, stored.is_plain),
         notes=notes,
     )
-    if "boxes" not in needs:
-        return sample
-    return with_objects(sample, reference, dataset, stored, outlined="segments" in needs)
+    return with_annotations(sample, reference, dataset, stored, needs)
+
+
+@dataclass
+class _Opening:
+    """A sample that is opened once, however many mosaics it is part of."""
+
+    fetched: Fetched
+    sample: Sample | None = None
+
+    def open(self, dataset: Dataset, needs: frozenset[str]) -> Sample:
+        if self.sample is None:
+            try:
+                self.sample = open_sample(self.fetched, dataset, needs)
+            except BadSample as problem:
+                key = self.fetched.reference.key
+                raise SampleError(key, problem.reason, problem.detail) from None
+        return self.sample
 
 
 class _Waiting(NamedTuple):
     """A batch that is held back until that many files or bytes have been asked for."""
 
     batch: Batch
-    fetched: list[Fetched]
+    openings: list[_Opening]
     until_files: int
     until_bytes: int
 
 
 class BatchDecoder:
-    """Decodes batches in order, holding a few back while a bucket fetches their files."""
+    """Opens batches' samples in order, holding a few back while a bucket fetches their files.
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    With `may_stop_early`, a JPEG that shows no sign of damage is read only down to the last row
+    that is used. The pixels are the same.
+    """
+
+    def __init__(self, recipe: Recipe, *, may_stop_early: bool = False) -> None:
+        self._recipe, self._may_stop_early = recipe, may_stop_early
         self._waiting: deque[_Waiting] = deque()
         self._files = self._bytes = 0  # Of all batches so far.
+        self._pool_number = -1
+        self._pool: dict[str, _Opening] = {}
 
     def add(self, batch: Batch) -> Iterator[Batch]:
-        references = (*batch.references, *batch._partners)
+        is_mosaic = len(batch._partners) > len(batch.references)
+        if not is_mosaic or batch._pool != self._pool_number:
+            self._pool_number, self._pool = batch._pool, {}
         needs = self._recipe.labels_from(batch._plan.dataset)
-        fetched = [fetch(reference, needs) for reference in references]
-        self._files += len(references)
-        self._bytes += sum(reference.image.size for reference in references)
-        self._waiting.append(_Waiting(batch, fetched, *self._due_at(batch)))
+        openings = []
+        for reference in (*batch.references, *batch._partners):
+            if (opening := self._pool.get(reference.key)) is None:
+                opening = self._start(reference, needs, is_shared=is_mosaic)
+            openings.append(opening)
+        self._waiting.append(_Waiting(batch, openings, *self._due_at(batch)))
         while self._waiting and self._is_due(self._waiting[0]):
             yield self._decode_next()
+
+    def _start(self, reference: Reference, needs: frozenset[str], *, is_shared: bool) -> _Opening:
+        self._files += 1
+        self._bytes += reference.image.size
+        fetched = fetch(reference, needs)
+        opening = _Opening(
+            fetched._replace(is_shared=is_shared, may_stop_early=self._may_stop_early)
+        )
+        if is_shared:
+            self._pool[reference.key] = opening
+        return opening
 
     def finish(self) -> Iterator[Batch]:
         while self._waiting:
@@ -132,15 +191,16 @@ class BatchDecoder:
         waiting = self._waiting.popleft()
         batch = waiting.batch
         needs = self._recipe.labels_from(batch._plan.dataset)
-        samples = []
-        for one in waiting.fetched:
-            try:
-                samples.append(decode_sample(one, batch._plan.dataset, needs))
-            except BadSample as problem:
-                raise DataError(f"{one.reference.key}: {problem.detail}. {REJECT_REMEDY}") from None
+        samples = [opening.open(batch._plan.dataset, needs) for opening in waiting.openings]
         own, partners = samples[: len(batch.references)], samples[len(batch.references) :]
-        if partners:
+        if len(partners) == len(own):
             own = [one.replace(partner=partner) for one, partner in zip(own, partners, strict=True)]
+        elif partners:
+            count = len(partners) // len(own)
+            own = [
+                one.replace(partners=tuple(partners[slot * count : (slot + 1) * count]))
+                for slot, one in enumerate(own)
+            ]
         return batch.replace(samples=own)
 
 

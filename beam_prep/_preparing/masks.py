@@ -28,11 +28,11 @@ def read_mask(
     """
     path = reference.mask.path if reference.mask else ""
     if dataset.mask_values == "colours":
-        mask = _by_colour(data, path, dataset.mask_colours)
+        mask = _by_colour(data, path, dataset)
     elif dataset.mask_values == "binary":
-        mask = _binary(data, path)
+        mask = _binary(data, path, dataset)
     else:
-        mask = decode_mask(data, path)
+        mask = decode_mask(data, path, dataset.max_pixels)
     ids = _upright(mask, path, stored_size, orientation)
     if dataset.mask_values == "zero-ignored":
         ids = _without_zero(ids)
@@ -73,28 +73,28 @@ def _without_zero(ids: Array) -> Array:
     return lowered
 
 
-def _binary(data: bytes, path: str) -> Decoded:
-    mask, is_lossy, _ = decode_mask_colours(data, path)
+def _binary(data: bytes, path: str, dataset: Dataset) -> Decoded:
+    mask, is_lossy, _ = decode_mask_colours(data, path, dataset.max_pixels)
     levels = mask.pixels.max(axis=2)
     is_soft = is_lossy or np.count_nonzero(np.bincount(levels.ravel())) > _MOST_HARD_LEVELS
     threshold = max(_NOISE, (int(levels.max()) + 1) // 2) if is_soft else 1
-    return mask._replace(pixels=(levels >= threshold).astype(np.uint8))
+    return mask._replace(picture=(levels >= threshold).astype(np.uint8))
 
 
-def _by_colour(data: bytes, path: str, table: tuple[tuple[int, int], ...]) -> Decoded:
-    mask, is_lossy, _ = decode_mask_colours(data, path)
+def _by_colour(data: bytes, path: str, dataset: Dataset) -> Decoded:
+    mask, is_lossy, _ = decode_mask_colours(data, path, dataset.max_pixels)
     if is_lossy:
         raise BadSample("bad_mask", f"{path} is in a format that blurs colours; save masks as PNG")
     codes = colour_codes(mask.pixels)
-    ids = _lookup(table).take(codes)
+    ids = _lookup(dataset.mask_colours).take(codes)
     if not len(unknown := codes[ids == IGNORE]):
-        return mask._replace(pixels=ids)
+        return mask._replace(picture=ids)
     colours, counts = np.unique(unknown, return_counts=True)
     detail = (
         f"{len(unknown):,} pixels of {path} have colours that the table lacks, most often "
         f"{describe_colour(colours[counts.argmax()])}; they are ignored"
     )
-    return mask._replace(pixels=ids, notes=(Note("unknown_colour", detail),))
+    return mask._replace(picture=ids, notes=(Note("unknown_colour", detail),))
 
 
 @lru_cache(maxsize=2)

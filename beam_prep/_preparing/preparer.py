@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import DataError, describe_exception
+from .._errors import DataError, SampleError, describe_exception
 from .._model.randomness import generator, reseed
 from .._model.reference import Dataset
 from .._model.settings import Settings
@@ -52,6 +52,8 @@ class Preparer:
             reseed(rng, "sample", seed, epoch, sample.key)
             try:
                 augmented.append(apply(operations, sample, rng))
+            except SampleError:
+                raise
             except Exception as error:
                 raise DataError(
                     f"{sample.key}: an operation failed with {describe_exception(error)}; "
@@ -69,7 +71,12 @@ class Preparer:
             if image_field in recipe.fields.values():
                 columns[image_field] = self._images(samples)
         columns |= self._arrange(samples, context)
+        for sample in samples:
+            if sample.original:
+                sample.original.check()  # Nothing may have looked at its pixels.
         notes = [(sample.key, note) for sample in samples for note in sample.notes]
+        if not recipe.needs & {"segments", "mask"}:
+            notes = [(key, note) for key, note in notes if note.reason != "no_outline"]
         return Encoded(
             {name: columns[source] for name, source in recipe.fields.items()},
             [sample.key for sample in samples],
@@ -94,6 +101,7 @@ class Preparer:
             self.recipe.tensor,
             image_format=store if store in ("jpeg", "png") else None,
             jpeg_quality=self.settings.jpeg_quality,
+            keypoint_names=self.dataset.keypoint_names,
         )
 
     def _arrange(self, samples: Sequence[Sample], context: Context) -> Columns:
@@ -101,6 +109,8 @@ class Preparer:
         place = f"the batch that starts with {samples[0].key}"
         try:
             columns = arrangement(samples, context)
+        except SampleError:
+            raise
         except ValueError as error:
             raise DataError(f"{place}: {error}") from error
         except Exception as error:
@@ -122,7 +132,7 @@ class Preparer:
             return real
         last = samples[-1]
         mask = None if last.mask is None else np.full_like(last.mask, IGNORE)
-        padding = Sample("", np.zeros_like(last.image), mask, image_id=-1)
+        padding = Sample("", np.zeros((*last.size, 3), np.uint8), mask, image_id=-1)
         return real + [padding] * (slots - len(real))
 
     def _check_sizes(self, samples: Sequence[Sample]) -> None:

@@ -3,6 +3,13 @@
 from pathlib import Path
 
 NAMES = (
+    "classify-train",
+    "classify-val",
+    "segment-train",
+    "segment-val",
+    "detect-train",
+    "detect-val",
+    "mosaic-train",
     "ocrnet",
     "danet-train",
     "danet-val",

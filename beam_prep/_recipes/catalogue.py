@@ -12,7 +12,7 @@ import msgspec
 
 from .. import transforms
 from .._errors import UsageError, unknown_name
-from ..transforms._arrangements import ctc, paddle, plain, tf_examples, yolo
+from ..transforms._arrangements import ctc, detection, paddle, plain, tf_examples, yolo
 from ..transforms._arrangements.base import Arrangement
 from ..transforms._operations.chain import Operation, StepOperation
 from .plugins import import_named
@@ -25,7 +25,9 @@ OPERATIONS: Mapping[str, type] = {
     "drop_crowds": transforms.DropCrowds,
     "fit_text": transforms.FitText,
     "mixup": transforms.Mixup,
+    "mosaic": transforms.Mosaic,
     "paddle_boxes": transforms.PaddleBoxes,
+    "random_affine": transforms.RandomAffine,
     "random_batch_size": transforms.RandomBatchSize,
     "random_blur": transforms.RandomBlur,
     "random_distort": transforms.RandomDistort,
@@ -37,14 +39,21 @@ OPERATIONS: Mapping[str, type] = {
     "random_hsv": transforms.RandomHsv,
     "random_iou_crop": transforms.RandomIouCrop,
     "random_place": transforms.RandomPlace,
+    "random_quarter_turn": transforms.RandomQuarterTurn,
+    "random_resized_crop": transforms.RandomResizedCrop,
+    "random_rotation": transforms.RandomRotation,
     "random_scale_crop": transforms.RandomScaleCrop,
+    "random_vertical_flip": transforms.RandomVerticalFlip,
     "resize": transforms.Resize,
+    "resize_short_side": transforms.ResizeShortSide,
+    "resized_centre_crop": transforms.ResizedCentreCrop,
     "shuffle_boxes": transforms.ShuffleBoxes,
 }
 
 ARRANGEMENTS: Mapping[str, type[Arrangement]] = {
     "classification": plain.Classification,
     "ctc_labels": ctc.CtcLabels,
+    "detection": detection.Detection,
     "image_only": plain.ImageOnly,
     "paddle_rcnn": paddle.PaddleRcnn,
     "paddle_ssd": paddle.PaddleSsd,

@@ -19,6 +19,10 @@ _OBJECTS = {"input": "coco", "split": "train"}
 _DRAWS = {"epochs": 4}
 # Smaller than the defaults, to be quick, but wide enough for the vector loops.
 _CASES = {
+    "classify": {"input": "class_folders", "set": {"size": 70}} | _DRAWS,
+    "segment": _STREETS | _DRAWS | {"set": {"size": 75}},
+    "detect": _OBJECTS | _DRAWS | {"set": {"size": 150, "masks": True}},
+    "mosaic-train": _OBJECTS | _DRAWS | {"set": {"size": 150, "masks": True}},
     "ocrnet": _STREETS,
     "danet-test": _STREETS,
     "danet": _STREETS | _DRAWS | {"set": {"base_size": 90, "crop_size": 75}},

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 import numpy as np
 
 from .._kernels.boxes import describe_box
-from .._sample import Note, Objects, Sample, Size
+from .._sample import Array, Note, Objects, Sample, Size
 from .._scene import Scene
 from .tensor import ImageTensor
 
@@ -57,9 +57,18 @@ class Context:
     image_format: str | None = None
     jpeg_quality: int = 95
     notes: list[tuple[str, Note]] = field(default_factory=list)
+    keypoint_names: Sequence[str] = ()
 
     def note(self, sample: Sample, reason: str, detail: str) -> None:
         self.notes.append((sample.key, Note(reason, detail)))
+
+    def way_back(self, sample: Sample, consequence: str, otherwise: Array) -> Array:
+        """`sample.to_original`. Where that is unknown, `otherwise`, and a note."""
+        if (matrix := sample.to_original) is not None:
+            return matrix
+        detail = f"an operation did not say where it moved the pixels, so {consequence}"
+        self.note(sample, "way_back_unknown", detail)
+        return otherwise
 
     def first_objects(self, sample: Sample, limit: int) -> Objects:
         """A sample's first `limit` objects. Each of the others gets a note."""

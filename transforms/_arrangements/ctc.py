@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from .._checks import check_positive
+from .._checks import MOST_OF_A_KIND, check_positive
 from .._sample import Sample
 from .._scene import Scene
 from .base import Arrangement, Columns, Context, Field, Listed, Need, Objection
@@ -34,7 +34,8 @@ class CtcLabels(Arrangement):
     image_field: ClassVar[str] = "images"
 
     def __post_init__(self) -> None:
-        check_positive(sequence_length=self.sequence_length, max_length=self.max_length)
+        check_positive(MOST_OF_A_KIND, sequence_length=self.sequence_length)
+        check_positive(max_length=self.max_length)
         if not self.alphabet:
             raise ValueError("alphabet is empty")
         if repeated := "".join(c for c, count in Counter(self.alphabet).items() if count > 1):

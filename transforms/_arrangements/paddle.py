@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._checks import check_positive
+from .._checks import MOST_OF_A_KIND, check_positive
 from .._kernels.boxes import corners_of
 from .._kernels.segments import segment_polygons
 from .._sample import Array, Objects, Sample, Size
@@ -224,7 +224,7 @@ class PaddleYolo(_Paddle):
     max_boxes: int = 50
 
     def __post_init__(self) -> None:
-        check_positive(max_boxes=self.max_boxes)
+        check_positive(MOST_OF_A_KIND, max_boxes=self.max_boxes)
 
     def _is_ragged(self, name: str) -> bool:
         return False

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .._kernels.geometry import Placement, reframe
+from .._kernels.memory import empty_field
 from .._sample import Sample
 from .._scene import Scene
 from .base import Arrangement, Columns, Context, Field, Need, value_at
@@ -39,14 +40,21 @@ class Segmentation(Arrangement):
         if any(sample.size != context.canvas for sample in samples):
             # The image tensor was resized or padded, so the masks must be too.
             samples = [_as_tensor(sample, context) for sample in samples]
-        return self._collate([{"label": sample.mask} for sample in samples])
+        labels = empty_field((len(samples), *context.canvas), self.dtype)
+        for slot, sample in zip(labels, samples, strict=True):
+            if sample.mask is None:
+                raise ValueError(f"{sample.key} has no mask")
+            slot[:] = sample.mask
+        return {"label": labels}
 
     def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
         return scene.replace(mask=value_at(columns, "label", slot))
 
 
 def _as_tensor(sample: Sample, context: Context) -> Sample:
-    return reframe(sample, Placement(context.tensor.zoom(sample.size)[1], context.canvas))
+    return reframe(
+        sample, Placement(context.tensor.zoom(sample.size)[1], context.canvas), filter="fast"
+    )
 
 
 @dataclass(frozen=True)

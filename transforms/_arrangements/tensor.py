@@ -8,7 +8,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from .._checks import check_positive
+from .._checks import check_positive, check_side
+from .._kernels.memory import empty_field
 from .._sample import Array, Size
 
 _Levels = float | tuple[float, float, float]
@@ -37,8 +38,8 @@ class ImageTensor:
     pad_to: int | None = None
 
     def __post_init__(self) -> None:
-        check_positive(divisor=self.divisor, std=np.min(self.std), pad_to=self.pad_to)
-        check_positive(short_side=self.short_side, long_side=self.long_side)
+        check_positive(divisor=self.divisor, std=np.min(self.std))
+        check_side(short_side=self.short_side, long_side=self.long_side, pad_to=self.pad_to)
 
     @cached_property
     def table(self) -> Array:
@@ -76,17 +77,19 @@ class ImageTensor:
         sizes = [(image.shape[0], image.shape[1]) for image in images]
         canvas = self.canvas(sizes)
         shape = (3, *canvas) if self.layout == "chw" else (*canvas, 3)
-        tensor = np.empty((len(images), *shape), self.dtype)
+        tensor = empty_field((len(images), *shape), self.dtype)
         for image, size, slot in zip(images, sizes, tensor, strict=True):
             factor, zoomed = self.zoom(size)
-            if factor == 1 and size == canvas:
-                self._normalise(image, slot)
-                continue
-            pixels = np.empty((*size, 3), self.dtype)
-            self._normalise_interleaved(image, pixels)
             slot = slot.transpose(1, 2, 0) if self.layout == "chw" else slot
-            slot[: zoomed[0], : zoomed[1]] = cv2.resize(pixels, None, fx=factor, fy=factor)
-            slot[zoomed[0] :] = slot[:, zoomed[1] :] = 0
+            shown = slot[: zoomed[0], : zoomed[1]]
+            if factor == 1:
+                self._normalise(image, shown)
+            else:
+                pixels = np.empty((*size, 3), self.dtype)
+                self._normalise_interleaved(image, pixels)
+                shown[:] = cv2.resize(pixels, None, fx=factor, fy=factor)
+            if zoomed != canvas:
+                slot[zoomed[0] :] = slot[:, zoomed[1] :] = 0
         tensor[np.flatnonzero(blank)] = 0
         return tensor
 
@@ -99,12 +102,17 @@ class ImageTensor:
         return np.ascontiguousarray(values.clip(0, 255), np.uint8)
 
     def _normalise(self, image: Array, slot: Array) -> None:
+        """`slot` is (height, width, 3), however it lies in memory."""
+        order = -1 if self.channels == "bgr" else 1
+        targets = list(slot.transpose(2, 0, 1))
         if self.layout == "hwc":
-            return self._normalise_interleaved(image, slot)
-        planes = cv2.split(image)[:: -1 if self.channels == "bgr" else 1]
-        for plane, table, target in zip(planes, self.table, slot, strict=True):
-            cv2.LUT(plane, table, target)
-        return None
+            self._normalise_interleaved(image, slot)
+        elif self.dtype == "uint8":
+            cv2.split(image, targets[::order])
+        else:
+            planes = cv2.split(image)[::order]
+            for plane, table, target in zip(planes, self.table, targets, strict=True):
+                cv2.LUT(plane, table, target)
 
     def _normalise_interleaved(self, image: Array, slot: Array) -> None:
         if self.channels == "bgr":

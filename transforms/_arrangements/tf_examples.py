@@ -52,7 +52,7 @@ def _picture(sample: Sample, format: str | None, quality: int) -> dict[str, Any]
     """The file's own bytes where nothing changed them; otherwise JPEG for a JPEG, else PNG."""
     original = sample.original
     format = format or ("jpeg" if original and original.format == "jpeg" else "png")
-    if original and original.data and sample.is_untouched and original.format == format:
+    if original and sample.is_untouched and original.format == format and original.data:
         data = original.data
     else:
         data = encode_image(sample.image, format, quality)

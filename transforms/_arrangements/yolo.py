@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._checks import as_size, check_positive
+from .._checks import MOST_OF_A_KIND, as_size, check_positive
 from .._kernels.boxes import corners_of, describe_box
+from .._kernels.memory import zeroed_field
 from .._sample import Array, Objects, Sample, Size
 from .._scene import Scene, in_pixels
 from .base import Arrangement, Columns, Context, Field, Need
@@ -31,14 +32,14 @@ class YoloGrids(Arrangement):
     image_field: ClassVar[str] = "images"
 
     def __post_init__(self) -> None:
-        check_positive(max_boxes=self.max_boxes)
+        check_positive(MOST_OF_A_KIND, max_boxes=self.max_boxes)
         anchors = np.array(self.anchors, np.float64)
-        if anchors.size not in (12, 18) or not (anchors > 0).all():
+        if anchors.size not in (12, 18) or not ((anchors > 0) & np.isfinite(anchors)).all():
             raise ValueError(
                 f"anchors must be 6 or 9 pairs of positive numbers, got {anchors.size} numbers"
             )
         if self.input_shape is not None:
-            _check_strides(as_size(self.input_shape))
+            _check_strides(as_size(self.input_shape, "input_shape"))
 
     def needs(self) -> frozenset[Need]:
         return frozenset({"boxes"})
@@ -54,7 +55,7 @@ class YoloGrids(Arrangement):
         _check_strides(context.canvas)
         cell = (3, 5 + len(context.classes))
         grids = {
-            name: np.zeros((len(samples), height // stride, width // stride, *cell), np.float32)
+            name: zeroed_field((len(samples), height // stride, width // stride, *cell), np.float32)
             for name, stride in self._strides().items()
         }
         for slot, sample in enumerate(samples):

@@ -3,12 +3,15 @@
 The products are written out, because BLAS rounds differently on each processor.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
+Box = tuple[float, float, float, float]
+"""x1, y1, x2, y2."""
 
 
 def scaling(x: float, y: float, left: float = 0, top: float = 0) -> Matrix:
@@ -59,3 +62,24 @@ def keeps_axes(matrix: Matrix) -> bool:
 def keeps_angles(matrix: Matrix) -> bool:
     (a, b, _), (d, e, _) = matrix.tolist()
     return bool(abs(a * b + d * e) + abs(a * a + d * d - b * b - e * e) < 1e-12)
+
+
+def swaps_axes(matrix: Matrix) -> bool:
+    """Whether x comes from y alone and y from x, as in a quarter turn."""
+    return bool(matrix[0, 0] == 0 and matrix[1, 1] == 0)
+
+
+def map_box(matrix: Matrix, box: Box) -> Box:
+    """The upright box around where `box` lands."""
+    (a, b, c), (d, e, f) = matrix.tolist()
+    x1, y1, x2, y2 = box
+    corners = (x1, y1), (x2, y1), (x1, y2), (x2, y2)
+    xs, ys = [a * x + b * y + c for x, y in corners], [d * x + e * y + f for x, y in corners]
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def rotation(degrees: float) -> Matrix:
+    """Anticlockwise as a picture is seen, about the origin."""
+    # Rounded, so that a quarter turn is exact and no maths library's last bit shows.
+    cos, sin = (round(of(math.radians(degrees)), 12) for of in (math.cos, math.sin))
+    return np.array([[cos, sin, 0], [-sin, cos, 0]], np.float64)

@@ -1,21 +1,19 @@
 """Kernels that move an image, its mask and its objects together."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from .._sample import IGNORE, Array, Objects, Sample, Segment, Size, segment_column
-from .affine import Matrix, compose, invert, keeps_angles, map_points, scaling
-from .boxes import box_areas, clip_polygon
-from .points import as_rectangles, cut_rectangles, keypoints_within, move_keypoints
+from .._deferred import Picture, size_of
+from .._sample import IGNORE, Array, Objects, Sample, Size
+from .affine import Matrix, compose, invert, map_points, scaling
+from .canvas import Colour as Colour
+from .canvas import moved
+from .moving import Move, cut_objects, move_boxes, move_points, warp_objects
 from .resample import Filter, Region, resample_image, resample_mask
-
-Move = Callable[[Array], Array]
-"""Maps (N, 2) points, as x and y, from the old frame to the new."""
-Colour = tuple[int, int, int]
+from .warping import warp_mask
 
 _EXIF_STEPS = {  # Orientation: swap the axes, then mirror x, then mirror y.
     2: (False, True, False),
@@ -46,8 +44,8 @@ class Placement(NamedTuple):
 
     def move(self, points: Array, size: Size) -> Array:
         """Where points of an image of `size` land."""
-        moved: Array = points * self.scaled[::-1] / size[::-1] + (self.left, self.top)
-        return moved
+        landed: Array = points * self.scaled[::-1] / size[::-1] + (self.left, self.top)
+        return landed
 
     def matrix(self, size: Size) -> Matrix:
         """The same as an affine map."""
@@ -84,28 +82,44 @@ def reframe(
         return sample
     kept, target = placement.regions()
 
-    def paste(part: Array, background: int | Colour) -> Array:
-        if part.shape[:2] == placement.canvas:
+    def place_ids(ids: Array, background: int = 0) -> Array:
+        part = resample_mask(ids, placement.scaled, kept)
+        if part.shape == placement.canvas:
             return part
-        canvas = np.empty(placement.canvas + part.shape[2:], part.dtype)
-        # Filling by rows is many times faster than broadcasting one pixel.
-        canvas[:] = np.full(canvas.shape[1:], background, part.dtype)
+        canvas = np.full(placement.canvas, background, part.dtype)
         canvas[target] = part
         return canvas
 
-    def place_ids(ids: Array, background: int = 0) -> Array:
-        return paste(resample_mask(ids, placement.scaled, kept), background)
-
-    objects = _move_objects(
+    matrix = placement.matrix(size)
+    objects = move_boxes(
         sample.objects, move or (lambda p: placement.move(p, size)), place_ids, placement.canvas
     )
-    matrix = placement.matrix(size)
-    objects = _move_points(objects, matrix)
+    objects = move_points(objects, matrix)
     is_cut = any(side.stop - side.start < n for side, n in zip(kept, placement.scaled, strict=True))
+    if filter == "fast" or placement.scaled == size:
+        picture = moved(sample._picture, matrix, placement.canvas, fill)
+    else:
+        part = resample_image(sample.image, placement.scaled, kept, filter)
+        shift = scaling(1, 1, target[1].start, target[0].start)
+        picture = moved(part, shift, placement.canvas, fill)
     return sample.replace(
-        image=paste(resample_image(sample.image, placement.scaled, kept, filter), fill),
+        image=picture,
         mask=None if sample.mask is None else place_ids(sample.mask, IGNORE),
-        objects=_cut(objects, placement.canvas) if is_cut else objects,
+        objects=cut_objects(objects, placement.canvas) if is_cut else objects,
+        to_original=way_back(sample, matrix),
+    )
+
+
+def warp(
+    sample: Sample, matrix: Matrix, size: Size, *, fill: Colour = (0, 0, 0), min_visible: float = 0
+) -> Sample:
+    """Move by any affine map onto a canvas of `size`. Objects that no longer show are taken out."""
+    return sample.replace(
+        image=moved(sample._picture, matrix, size, fill),
+        mask=None if sample.mask is None else warp_mask(sample.mask, matrix, size, IGNORE),
+        objects=warp_objects(sample.objects, matrix, size, sample.flip_order, min_visible)
+        if len(sample.objects)
+        else sample.objects,
         to_original=way_back(sample, matrix),
     )
 
@@ -115,14 +129,14 @@ def flip(sample: Sample, *, pixel_indices: bool = False) -> Sample:
     edge = sample.size[1] - pixel_indices
     matrix = scaling(-1, 1, sample.size[1], 0)
 
-    def mirror(pixels: Array) -> Array:
-        return cv2.flip(pixels, 1)
+    def mirror(ids: Array) -> Array:
+        return cv2.flip(ids, 1)
 
-    objects = _move_objects(sample.objects, lambda p: p * (-1, 1) + (edge, 0), mirror)
+    objects = move_boxes(sample.objects, lambda p: p * (-1, 1) + (edge, 0), mirror)
     return sample.replace(
-        image=mirror(sample.image),
+        image=moved(sample._picture, matrix, sample.size),
         mask=None if sample.mask is None else mirror(sample.mask),
-        objects=_move_points(objects, matrix, sample.flip_order),
+        objects=move_points(objects, matrix, sample.flip_order),
         to_original=way_back(sample, matrix),
     )
 
@@ -133,6 +147,11 @@ def can_mirror(sample: Sample) -> bool:
     if keypoints is None or keypoints.shape[1] < 2 or sample.flip_order:
         return True
     return not keypoints[..., 2].any()
+
+
+def not_mirrored(sample: Sample) -> Sample:
+    detail = "not mirrored, as the dataset does not pair its left and right keypoints"
+    return sample.note("flip_left_out", detail)
 
 
 def way_back(sample: Sample, matrix: Matrix) -> Matrix | None:
@@ -149,6 +168,15 @@ def turn_pixels(pixels: Array, orientation: int) -> Array:
     return np.ascontiguousarray(turned[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1])
 
 
+def turn_picture(stored: Picture, orientation: int) -> Picture:
+    """As `turn_pixels`, but only when the pixels are wanted."""
+    if orientation not in _EXIF_STEPS:
+        return stored
+    height, width = size_of(stored)
+    upright = (width, height) if _EXIF_STEPS[orientation][0] else (height, width)
+    return moved(stored, turning(orientation, upright), upright)
+
+
 def turning(orientation: int, upright: Size) -> Matrix:
     """The map from stored pixels to the upright picture."""
     swap, mirror_x, mirror_y = _EXIF_STEPS.get(orientation, (False, False, False))
@@ -163,58 +191,7 @@ def turn_objects(
 ) -> Objects:
     """Take objects that were marked on the stored pixels to the upright frame."""
     matrix = turning(orientation, upright)
-    turned = _move_objects(
+    turned = move_boxes(
         objects, partial(map_points, matrix), partial(turn_pixels, orientation=orientation)
     )
-    return _move_points(turned, matrix, flip_order)
-
-
-def _move_objects(
-    objects: Objects, move: Move, move_bitmap: Callable[[Array], Array], within: Size | None = None
-) -> Objects:
-    """Boxes are clipped to `within`. An object's area grows and shrinks with its box."""
-    if not len(objects):
-        return objects
-
-    def move_segment(segment: Segment) -> Segment:
-        return tuple(map(move, segment)) if isinstance(segment, tuple) else move_bitmap(segment)
-
-    corners = move(objects.boxes.reshape(-1, 2)).reshape(-1, 2, 2)
-    if within:
-        corners = np.minimum(np.maximum(corners, 0), within[::-1])
-    boxes = np.sort(corners, axis=1).reshape(-1, 4)
-    before = box_areas(objects.boxes)
-    growth = np.divide(box_areas(boxes), before, out=np.ones(len(boxes)), where=before > 0)
-    segments = segment_column([move_segment(one) for one in objects.segments])
-    return objects.replace(boxes=boxes, areas=objects.areas * growth, segments=segments)
-
-
-def _move_points(objects: Objects, matrix: Matrix, flip_order: tuple[int, ...] = ()) -> Objects:
-    """Keypoints and corners. A stretched oriented box becomes the rectangle around it."""
-    if objects.keypoints is not None:
-        objects = objects.replace(keypoints=move_keypoints(objects.keypoints, matrix, flip_order))
-    if objects.corners is not None:
-        corners = map_points(matrix, objects.corners)
-        objects = objects.replace(
-            corners=corners if keeps_angles(matrix) else as_rectangles(corners)
-        )
-    return objects
-
-
-def _cut(objects: Objects, size: Size) -> Objects:
-    """Leave of each outline, keypoint and oriented box what lies in a picture of `size`."""
-
-    def clip(segment: Segment) -> Segment:
-        if not isinstance(segment, tuple):
-            return segment
-        parts = (clip_polygon(polygon, size) for polygon in segment)
-        return tuple(part for part in parts if len(part) >= 3)
-
-    if objects.keypoints is not None:
-        objects = objects.replace(keypoints=keypoints_within(objects.keypoints, size))
-    if objects.corners is not None:
-        corners, around = cut_rectangles(objects.corners, size)
-        low = np.maximum(objects.boxes[:, :2], around[:, :2])
-        high = np.maximum(np.minimum(objects.boxes[:, 2:], around[:, 2:]), low)
-        objects = objects.replace(corners=corners, boxes=np.hstack([low, high]))
-    return objects.replace(segments=segment_column([clip(one) for one in objects.segments]))
+    return move_points(turned, matrix, flip_order)

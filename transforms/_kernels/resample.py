@@ -3,6 +3,7 @@
 Filters of one name give different pixels in different libraries, so a recipe that must match
 another program names the library. The plain names are Pillow's kernels in a SIMD version: within
 a third of a grey level of Pillow on average, and able to compute only the part that is kept.
+`fast` is bilinear too, but is put off and joined with the moves around it: see canvas.py.
 """
 
 import threading
@@ -15,8 +16,10 @@ import numpy as np
 from PIL import Image
 
 from .._sample import Array, Size
+from .affine import Box
 
 Filter = Literal[
+    "fast",
     "bilinear",
     "bicubic",
     "lanczos",
@@ -32,6 +35,7 @@ Filter = Literal[
 Region = tuple[slice, slice]
 
 _SIMD = {
+    "fast": simd.FilterType.bilinear,
     "bilinear": simd.FilterType.bilinear,
     "bicubic": simd.FilterType.catmull_rom,
     "lanczos": simd.FilterType.lanczos3,
@@ -95,13 +99,25 @@ def _resample_region(image: Array, size: Size, kept: Region, kernel: simd.Filter
     (rows, top, span_y), (columns, left, span_x) = (
         _source_span(image.shape[axis], size[axis], kept[axis]) for axis in (0, 1)
     )
-    part = image[rows, columns]
     height, width = (side.stop - side.start for side in kept)
+    crop = simd.CropBox(left, top, span_x, span_y)
+    return _convolve(image[rows, columns], crop, (height, width), kernel)
+
+
+def resample_box(image: Array, box: Box, size: Size) -> Array:
+    """`box` of `image`, whose edges need not be whole pixels, resized bilinearly to `size`."""
+    left, top = max(0, box[0]), max(0, box[1])
+    # Rounding must not carry the box past the last pixel.
+    right, bottom = min(box[2], image.shape[1] - 1e-9), min(box[3], image.shape[0] - 1e-9)
+    crop = simd.CropBox(left, top, right - left, bottom - top)
+    return _convolve(image, crop, size, simd.FilterType.bilinear)
+
+
+def _convolve(part: Array, crop: simd.CropBox, size: Size, kernel: simd.FilterType) -> Array:
+    height, width = size
     source = simd.ImageData(part.shape[1], part.shape[0], simd.PixelType.U8x3, part.tobytes())
     target = simd.ImageData(width, height, simd.PixelType.U8x3)
-    options = simd.ResizeOptions(
-        simd.ResizeAlg.convolution(kernel), crop_box=simd.CropBox(left, top, span_x, span_y)
-    )
+    options = simd.ResizeOptions(simd.ResizeAlg.convolution(kernel), crop_box=crop)
     _per_thread.resizer.resize(source, target, options)
     return np.frombuffer(target.get_buffer(), np.uint8).reshape(height, width, 3)
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from .._sample import Array, Segment, Size
-from .boxes import clip_polygon
+from .._sample import IGNORE, Array, Objects, Segment, Size, box_corners
+from .boxes import box_areas, clip_polygon
 
 
 def segment_bitmap(segment: Segment, size: Size) -> Array:
@@ -18,6 +18,21 @@ def segment_bitmap(segment: Segment, size: Size) -> Array:
     if not polygons:
         return np.zeros(size, np.uint8)
     return decode_runs(coco_mask.merge(coco_mask.frPyObjects(polygons, *size)))
+
+
+def class_mask(objects: Objects, size: Size) -> Array:
+    """Each object's class on a background of 0, with smaller objects lying on larger ones.
+
+    Crowds, and the boxes of objects without an outline, are ignored where nothing else lies.
+    """
+    mask = np.zeros(size, np.uint8 if objects.classes.max(initial=0) < IGNORE else np.uint16)
+    is_vague = objects.crowd | np.array([not len(one) for one in objects.segments], bool)
+    for row in np.lexsort([-box_areas(objects.boxes), ~is_vague]):
+        segment = objects.segments[row]
+        if not len(segment):
+            segment = (box_corners(objects.boxes[row, None])[0],)
+        mask[segment_bitmap(segment, size) > 0] = IGNORE if is_vague[row] else objects.classes[row]
+    return mask
 
 
 def decode_runs(runs: object) -> Array:

@@ -5,9 +5,9 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from .._deferred import Deferred, is_same
 from .._kernels.geometry import letterbox, reframe
-from .._sample import Sample
-from .mixup import Mixup
+from .._sample import Array, Sample
 
 _DRAWS = 10
 
@@ -31,11 +31,12 @@ class StepOperation(Protocol):
 def apply(operations: Iterable[Operation], sample: Sample, rng: np.random.Generator) -> Sample:
     """Run `operations` in turn. A random one that leaves no box is drawn again, then left out."""
     for operation in operations:
-        if sample.partner is not None and not isinstance(operation, Mixup):
-            partner = _keeping_a_box(operation, sample.partner, rng)
-            sample = _keeping_a_box(operation, sample, rng).replace(partner=partner)
-        else:
+        if hasattr(operation, "partner_count") or not (sample.partner or sample.partners):
             sample = _keeping_a_box(operation, sample, rng)
+            continue
+        partner = sample.partner and _keeping_a_box(operation, sample.partner, rng)
+        partners = tuple(_keeping_a_box(operation, one, rng) for one in sample.partners)
+        sample = _keeping_a_box(operation, sample, rng).replace(partner=partner, partners=partners)
     return sample
 
 
@@ -52,6 +53,8 @@ def _keeping_a_box(operation: Operation, sample: Sample, rng: np.random.Generato
     if len(sizes) == 1:
         # The operation fixes the size, and the rest of the batch will have it.
         sample = reframe(sample, letterbox(sample.size, sizes.pop())[0], fill=(128, 128, 128))
+    if hasattr(operation, "partner_count"):
+        sample = sample.replace(partner=None, partners=())
     detail = f"{name_of(operation)} left no box in {_DRAWS} draws, so it was not applied"
     return sample.note("augmentation_left_out", detail)
 
@@ -60,22 +63,26 @@ def _checked(operation: Operation, sample: Sample, rng: np.random.Generator) -> 
     result = operation(sample, rng)
     if not isinstance(result, Sample):
         raise TypeError(f"{name_of(operation)} returned {type(result).__name__}, not a Sample")
-    image = result.image
-    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+    image = result._picture
+    if not isinstance(image, Deferred) and not _is_rgb(image):
         raise ValueError(
             f"{name_of(operation)} returned a {image.dtype} image of shape {image.shape}; return "
             "(height, width, 3) uint8, and normalise in the recipe's `image` section"
         )
-    if result.mask is not None and result.mask.shape != image.shape[:2]:
+    if result.mask is not None and result.mask.shape != result.size:
         raise ValueError(f"{name_of(operation)} left the mask at another size than the image")
-    if result._trail is None or result._trail.pixels is not result.image:
-        return _with_way_back(operation, sample, result)
-    return result
+    if result is sample or result._has_trail:
+        return result
+    return _with_way_back(operation, sample, result)
+
+
+def _is_rgb(image: Array) -> bool:
+    return image.dtype == np.uint8 and image.shape[2:] == (3,) and image.size > 0
 
 
 def _with_way_back(operation: Operation, before: Sample, after: Sample) -> Sample:
     """After an operation that did not say where the pixels went, the labels are the evidence."""
-    if after.image is before.image:
+    if is_same(before._picture, after._picture):
         return after.replace(to_original=before.to_original)
     has_stayed = after.size == before.size and _have_stayed(before, after)
     for name in ("keypoints", "corners"):

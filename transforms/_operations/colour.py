@@ -1,7 +1,6 @@
 """Operations that change pixel values and leave the geometry alone."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -10,14 +9,21 @@ import cv2
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from .._checks import check_positive, check_probability, check_range
+from .._checks import check_between, check_positive, check_probability, check_range
+from .._deferred import Picture
+from .._kernels.canvas import Recolouring, recoloured
 from .._sample import Array, Sample
 
 _LEVELS = np.arange(256)
 
 
-def recolour(sample: Sample, change: Callable[[Array], Array]) -> Sample:
-    return sample.replace(image=change(sample.image), to_original=sample.to_original)
+def _recolour(sample: Sample, change: Recolouring) -> Sample:
+    """It waits for the pixels that later operations keep."""
+    return _with_image(sample, recoloured(sample._picture, change))
+
+
+def _with_image(sample: Sample, picture: Picture) -> Sample:
+    return sample.replace(image=picture, to_original=sample.to_original)
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class RandomGrey:
         check_probability(self.p)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        return recolour(sample, _grey) if rng.random() < self.p else sample
+        return _recolour(sample, _grey) if rng.random() < self.p else sample
 
 
 @dataclass(frozen=True)
@@ -42,12 +48,12 @@ class RandomBlur:
 
     def __post_init__(self) -> None:
         check_probability(self.p)
-        check_positive(max_radius=self.max_radius)
+        check_positive(1000, max_radius=self.max_radius)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         if rng.random() >= self.p:
             return sample
-        return recolour(sample, partial(blur, radius=rng.uniform(0, self.max_radius)))
+        return _with_image(sample, blur(sample.image, rng.uniform(0, self.max_radius)))
 
 
 def blur(image: Array, radius: float) -> Array:
@@ -88,7 +94,7 @@ class RandomEnhance:
             factor = _in_256ths(rng.uniform(*self.factor))
             # The offset makes OpenCV round down, as Pillow's ImageEnhance does.
             image = cv2.addWeighted(image, factor, without_quality(image), 1 - factor, -255 / 512)
-        return sample.replace(image=image, to_original=sample.to_original)
+        return _with_image(sample, image)
 
 
 def _grey(image: Array) -> Array:
@@ -112,8 +118,8 @@ class RandomHsv:
     value: float = 1.5
 
     def __post_init__(self) -> None:
-        if self.hue < 0 or min(self.saturation, self.value) < 1:
-            raise ValueError("hue must be at least 0, and saturation and value at least 1")
+        check_between(0, 360, hue=self.hue)
+        check_between(1, 255, saturation=self.saturation, value=self.value)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         def gain(most: float) -> float:
@@ -121,7 +127,7 @@ class RandomHsv:
 
         turn = rng.uniform(-self.hue, self.hue)
         saturation, value = gain(self.saturation), gain(self.value)
-        return recolour(sample, partial(shift_hsv, turn=turn, saturation=saturation, value=value))
+        return _recolour(sample, partial(shift_hsv, turn=turn, saturation=saturation, value=value))
 
 
 def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Array:
@@ -162,8 +168,7 @@ class RandomDistort:
     def __post_init__(self) -> None:
         check_probability(self.p)
         check_range(brightness=self.brightness, contrast=self.contrast, saturation=self.saturation)
-        if self.hue < 0:
-            raise ValueError(f"hue must be at least 0, got {self.hue}")
+        check_between(0, 360, hue=self.hue)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         steps = (
@@ -181,7 +186,7 @@ class RandomDistort:
             amount = rng.uniform(*limits)
             if rng.random() < self.p:
                 image = enhancer(image).enhance(amount) if enhancer else _add_hue(image, amount)
-        return sample.replace(image=np.asarray(image), to_original=sample.to_original)
+        return _with_image(sample, np.asarray(image))
 
 
 def _add_hue(image: Image.Image, amount: float) -> Image.Image:

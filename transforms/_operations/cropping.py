@@ -5,9 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._checks import as_size, check_colour, check_positive, check_probability, check_range
+from .._checks import (
+    MOST_OF_A_KIND,
+    as_size,
+    check_between,
+    check_colour,
+    check_positive,
+    check_probability,
+    check_range,
+    check_side,
+)
+from .._kernels.affine import invert, scaling
 from .._kernels.boxes import box_iou, drop_small
-from .._kernels.geometry import Colour, Placement, reframe
+from .._kernels.geometry import Colour, Placement, reframe, warp
 from .._kernels.resample import Filter
 from .._sample import Array, Sample, Size
 from .chain import Operation, StepDraws
@@ -29,36 +39,98 @@ class CentreCrop:
     filter: Filter = "bilinear"
 
     def __post_init__(self) -> None:
-        check_positive(short_side=self.short_side)
+        check_side(short_side=self.short_side)
         as_size(self.size)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        scaled, crop = _with_short_side(sample.size, self.short_side), as_size(self.size)
-        top, left = (-round((scaled[axis] - crop[axis]) / 2) for axis in (0, 1))
-        return drop_small(reframe(sample, Placement(scaled, crop, top, left), filter=self.filter))
+        scaled = _with_short_side(sample.size, self.short_side)
+        return _centre_of(sample, scaled, as_size(self.size), self.filter)
+
+
+def _centre_of(sample: Sample, scaled: Size, crop: Size, filter: Filter) -> Sample:
+    top, left = (-round((scaled[axis] - crop[axis]) / 2) for axis in (0, 1))
+    return drop_small(reframe(sample, Placement(scaled, crop, top, left), filter=filter))
+
+
+@dataclass(frozen=True)
+class ResizedCentreCrop:
+    """Resize until `size` is at most `share` of either side, then cut it from the centre.
+
+    The defaults are ImageNet's 256 and 224, with torchvision's rounding.
+    """
+
+    size: int | Size = 224
+    share: float = 0.875
+    filter: Filter = "fast"
+
+    def __post_init__(self) -> None:
+        as_size(self.size)
+        check_between(0.1, 1, share=self.share)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        (height, width), crop = sample.size, as_size(self.size)
+        rows, columns = (int(side / self.share) for side in crop)
+        scaled = max(rows, columns * height // width), max(columns, rows * width // height)
+        return _centre_of(sample, scaled, crop, self.filter)
+
+
+@dataclass(frozen=True)
+class RandomResizedCrop:
+    """Cut a window with a share of the area in `scale` and a shape in `aspect`; stretch to `size`.
+
+    If ten windows in a row do not fit, the largest central one of such a shape is taken.
+    """
+
+    size: int | Size = 224
+    scale: tuple[float, float] = (0.08, 1.0)
+    aspect: tuple[float, float] = (3 / 4, 4 / 3)
+
+    def __post_init__(self) -> None:
+        as_size(self.size)
+        check_range(scale=self.scale, aspect=self.aspect)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        size = as_size(self.size)
+        top, left, height, width = self._draw_window(*sample.size, rng)
+        return warp(sample, invert(scaling(width / size[1], height / size[0], left, top)), size)
+
+    def _draw_window(
+        self, height: int, width: int, rng: np.random.Generator
+    ) -> tuple[int, int, int, int]:
+        low, high = self.aspect
+        for _ in range(10):
+            area = height * width * rng.uniform(*self.scale)
+            aspect = low * (high / low) ** rng.random()
+            rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
+            if 0 < rows <= height and 0 < columns <= width:
+                top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
+                return int(top), int(left), rows, columns
+        rows, columns = min(height, round(width / low) or 1), min(width, round(height * high) or 1)
+        return (height - rows) // 2, (width - columns) // 2, rows, columns
 
 
 @dataclass(frozen=True)
 class RandomScaleCrop:
     """Resize the short side to `short_side` times a factor in `scale`, then cut `size` anywhere.
 
-    A picture smaller than the crop is centred on black.
+    A picture smaller than the crop is centred on black. A null `short_side` is the crop's.
     """
 
-    short_side: int
+    short_side: int | None
     size: int | Size
     scale: tuple[float, float] = (0.75, 2.0)
     filter: Filter = "bilinear"
 
     def __post_init__(self) -> None:
-        check_positive(short_side=self.short_side)
+        check_side(short_side=self.short_side)
         check_range(scale=self.scale)
         as_size(self.size)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        low, high = (max(1, int(factor * self.short_side)) for factor in self.scale)
-        scaled = _with_short_side(sample.size, int(rng.integers(low, high + 1)))
         crop = as_size(self.size)
+        short_side = self.short_side or min(crop)
+        low, high = (max(1, int(factor * short_side)) for factor in self.scale)
+        scaled = _with_short_side(sample.size, int(rng.integers(low, high + 1)))
 
         def offset(axis: int) -> int:
             spare = scaled[axis] - crop[axis]
@@ -92,6 +164,7 @@ class RandomPlace:
             raise ValueError(f"jitter must be at least 0 and below 1, got {self.jitter}")
         if not self._sizes():
             raise ValueError(f"no offset in {list(self.size_offsets)} leaves a size above 0")
+        as_size(max(self._sizes()), "the size with size_offsets")
 
     def _sizes(self) -> list[Size]:
         height, width = as_size(self.size)
@@ -139,8 +212,7 @@ class RandomExpand:
     def __post_init__(self) -> None:
         check_probability(self.p)
         check_colour(self.fill)
-        if self.max_ratio < 1:
-            raise ValueError(f"max_ratio must be at least 1, got {self.max_ratio}")
+        check_between(1, 100, max_ratio=self.max_ratio)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         if rng.random() >= self.p:
@@ -170,8 +242,10 @@ class RandomIouCrop:
     avoid_empty: bool = False
 
     def __post_init__(self) -> None:
-        check_positive(trials=self.trials)
+        check_positive(MOST_OF_A_KIND, trials=self.trials)
         check_range(scale=self.scale, aspect=self.aspect)
+        for min_iou in self.min_ious:
+            check_between(-1, 1, min_ious=min_iou)
         if self.scale[1] > 1:
             raise ValueError(f"scale cannot pass 1, got {list(self.scale)}")
 

@@ -1,6 +1,7 @@
 """Blending two samples into one."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class Mixup:
 
     alpha: float = 1.5
     epochs: int = 250
+
+    partner_count: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         check_positive(alpha=self.alpha)

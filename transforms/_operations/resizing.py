@@ -7,9 +7,26 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from .._checks import as_size, check_colour, check_positive, check_probability
+from .._checks import (
+    as_size,
+    check_between,
+    check_colour,
+    check_positive,
+    check_probability,
+    check_range,
+    check_side,
+)
 from .._kernels.affine import scaling
-from .._kernels.geometry import Colour, Placement, can_mirror, flip, letterbox, reframe, way_back
+from .._kernels.geometry import (
+    Colour,
+    Placement,
+    can_mirror,
+    flip,
+    letterbox,
+    not_mirrored,
+    reframe,
+    way_back,
+)
 from .._kernels.resample import Filter, resample_image
 from .._sample import Sample, Size
 from .chain import Operation, StepDraws
@@ -32,8 +49,7 @@ class RandomFlip:
         if rng.random() >= self.p:
             return sample
         if not can_mirror(sample):
-            detail = "not mirrored, as the dataset does not pair its left and right keypoints"
-            return sample.note("flip_left_out", detail)
+            return not_mirrored(sample)
         return flip(sample, pixel_indices=self.pixel_indices)
 
 
@@ -72,6 +88,36 @@ class Resize:
 
 
 @dataclass(frozen=True)
+class ResizeShortSide:
+    """Resize the short side to `size`, times a random factor in `scale`, keeping the aspect.
+
+    The long side stays within `size` times `max_ratio`. Sides are rounded as DETR rounds them.
+    """
+
+    size: int
+    scale: tuple[float, float] = (1, 1)
+    max_ratio: float = 1333 / 800
+    filter: Filter = "fast"
+
+    def __post_init__(self) -> None:
+        check_side(size=self.size)
+        check_range(scale=self.scale)
+        check_between(1, 100, max_ratio=self.max_ratio)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        low, high = (max(1, round(factor * self.size)) for factor in self.scale)
+        side: float = low if low == high else int(rng.integers(low, high + 1))
+        (short, long), most = sorted(sample.size), round(self.size * self.max_ratio)
+        if long / short * side > most:
+            side = most * short / long
+        if round(side) == short and long <= most:
+            return sample
+        short, long = max(1, round(side)), int(side * long / short)
+        scaled = (short, long) if sample.size[0] <= sample.size[1] else (long, short)
+        return reframe(sample, Placement(scaled, scaled), filter=self.filter)
+
+
+@dataclass(frozen=True)
 class RandomFilterResize:
     """Stretch to `size` with one of `filters`, drawn for each sample."""
 
@@ -103,7 +149,7 @@ class RandomBatchSize:
 
     def __post_init__(self) -> None:
         check_positive(every=self.every)
-        if not [as_size(size) for size in self.sizes]:
+        if not [as_size(size, "sizes") for size in self.sizes]:
             raise ValueError("sizes must hold at least one size")
 
     def for_step(self, draws: StepDraws) -> Operation:

@@ -1,0 +1,22 @@
+format_version: 1
+name: detect-train
+description: Detection training for Faster R-CNN or DETR; flip, a random short side, and padding.
+parameters:
+  size: 800  # of the short side; the long side stays within 1333/800 of it
+  dtype: float32  # normalised with ImageNet's mean and std; or uint8
+  box_format: xyxy  # or xywh, cxcywh, or cxcywh_normalised for DETR
+  masks: false  # true adds a bitmap for each object
+  keypoints: false
+  oriented: false  # true adds the corners of oriented boxes
+defaults: {split: train, batch_size: 2, remainder: drop, shuffle: true}
+operations:
+  - drop_crowds
+  - random_flip: {p: 0.5}
+  - resize_short_side: {size: $size, scale: [0.6, 1]}
+image:
+  dtype: $dtype
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+  pad_to: 1
+arrangement:
+  detection: {box_format: $box_format, masks: $masks, keypoints: $keypoints, oriented: $oriented}

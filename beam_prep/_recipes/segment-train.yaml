@@ -1,0 +1,16 @@
+format_version: 1
+name: segment-train
+description: Semantic segmentation training; random scale, crop, flip and colour.
+parameters:
+  size: 512  # one side, or [height, width]
+  dtype: float32  # normalised with ImageNet's mean and std; or uint8
+defaults: {split: train, batch_size: 8, remainder: drop, shuffle: true}
+operations:
+  - random_scale_crop: {short_side: null, size: $size, scale: [0.5, 2], filter: fast}
+  - random_flip: {p: 0.5}
+  - random_hsv: {hue: 0.015, saturation: 1.4, value: 1.3}
+image:
+  dtype: $dtype
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+arrangement: segmentation

@@ -1,0 +1,97 @@
+"""Moving objects: their boxes, outlines, keypoints and corners."""
+
+from collections.abc import Callable
+from functools import partial
+
+import cv2
+import numpy as np
+
+from .._sample import Array, Objects, Segment, Size, box_corners, segment_column
+from .affine import Matrix, determinant, keeps_angles, keeps_axes, map_points, swaps_axes
+from .boxes import box_areas, clip_polygon
+from .points import as_rectangles, bounds, cut_rectangles, keypoints_within, move_keypoints
+from .warping import warp_mask
+
+Move = Callable[[Array], Array]
+"""Maps (N, 2) points, as x and y, from the old frame to the new."""
+
+
+def move_boxes(
+    objects: Objects, move: Move, move_bitmap: Callable[[Array], Array], within: Size | None = None
+) -> Objects:
+    """Boxes, which are clipped to `within`, and outlines. An area changes as its box does."""
+    if not len(objects):
+        return objects
+
+    def move_segment(segment: Segment) -> Segment:
+        return tuple(map(move, segment)) if isinstance(segment, tuple) else move_bitmap(segment)
+
+    corners = move(objects.boxes.reshape(-1, 2)).reshape(-1, 2, 2)
+    if within:
+        corners = np.minimum(np.maximum(corners, 0), within[::-1])
+    segments = segment_column([move_segment(one) for one in objects.segments])
+    return _with_boxes(objects.replace(segments=segments), np.sort(corners, axis=1).reshape(-1, 4))
+
+
+def move_points(objects: Objects, matrix: Matrix, flip_order: tuple[int, ...] = ()) -> Objects:
+    """Keypoints and corners. A stretched oriented box becomes the rectangle around it."""
+    if objects.keypoints is not None:
+        objects = objects.replace(keypoints=move_keypoints(objects.keypoints, matrix, flip_order))
+    if objects.corners is not None:
+        corners = map_points(matrix, objects.corners)
+        objects = objects.replace(
+            corners=corners if keeps_angles(matrix) else as_rectangles(corners)
+        )
+    return objects
+
+
+def cut_objects(objects: Objects, size: Size) -> Objects:
+    """Leave of each outline, keypoint and oriented box what lies in a picture of `size`."""
+
+    def clip(segment: Segment) -> Segment:
+        if not isinstance(segment, tuple) or not segment:
+            return segment
+        parts = (clip_polygon(polygon, size) for polygon in segment)
+        return tuple(part for part in parts if len(part) >= 3)
+
+    if objects.keypoints is not None:
+        objects = objects.replace(keypoints=keypoints_within(objects.keypoints, size))
+    if objects.corners is not None:
+        corners, around = cut_rectangles(objects.corners, size)
+        low = np.maximum(objects.boxes[:, :2], around[:, :2])
+        high = np.maximum(np.minimum(objects.boxes[:, 2:], around[:, 2:]), low)
+        objects = objects.replace(corners=corners, boxes=np.hstack([low, high]))
+    return objects.replace(segments=segment_column([clip(one) for one in objects.segments]))
+
+
+def warp_objects(
+    objects: Objects, matrix: Matrix, size: Size, flip_order: tuple[int, ...], min_visible: float
+) -> Objects:
+    """Under any affine map. Those go that have no more than `min_visible` of their box left."""
+    warp_bitmap = partial(warp_mask, matrix=matrix, size=size, background=0)
+    moved = move_boxes(objects, partial(map_points, matrix), warp_bitmap)
+    if len(objects) and not (keeps_axes(matrix) or swaps_axes(matrix)):
+        areas = objects.areas * abs(determinant(matrix))
+        moved = moved.replace(boxes=_turned_boxes(objects, moved, matrix), areas=areas)
+    clipped = _with_boxes(moved, np.clip(moved.boxes, 0, size[::-1] * 2))
+    cut = cut_objects(move_points(clipped, matrix, flip_order), size)
+    return cut[box_areas(cut.boxes) > min_visible * box_areas(moved.boxes)]
+
+
+def _with_boxes(objects: Objects, boxes: Array) -> Objects:
+    before = box_areas(objects.boxes)
+    growth = np.divide(box_areas(boxes), before, out=np.ones(len(boxes)), where=before > 0)
+    return objects.replace(boxes=boxes, areas=objects.areas * growth)
+
+
+def _turned_boxes(before: Objects, after: Objects, matrix: Matrix) -> Array:
+    """Around the closest thing that each object has: an outline, an oriented box, or its box."""
+    corners = box_corners(before.boxes) if before.corners is None else before.corners
+    boxes = bounds(map_points(matrix, corners))
+    for box, old, segment in zip(boxes, before.segments, after.segments, strict=True):
+        if not isinstance(segment, tuple) and old.any():
+            x, y, width, height = cv2.boundingRect(segment)
+            box[:] = x, y, x + width, y + height
+        elif isinstance(segment, tuple) and segment:
+            box[:] = bounds(np.concatenate(segment))
+    return boxes

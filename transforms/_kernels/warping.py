@@ -1,0 +1,144 @@
+"""Resampling a picture or a mask under any affine map, from only the pixels that show.
+
+Pictures are resampled bilinearly, with antialiasing. The results are the same on every processor.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .._deferred import Deferred, Picture, size_of
+from .._sample import Array, Size
+from .affine import Box, Matrix, compose, invert, keeps_axes, map_box, scaling, swaps_axes
+from .resample import resample_box
+
+_STEPS = 32
+"""Of a pixel. With positions this coarse, OpenCV's float32 sums are exact."""
+_SLACK = 1e-6
+_ALIASING = 0.8
+"""Below this zoom, a picture is shrunk with antialiasing before it is turned."""
+
+
+class Patch(NamedTuple):
+    """Pixels, and where on a canvas they belong."""
+
+    pixels: Array
+    top: int
+    left: int
+    shown: Array | None = None
+    """Which of them to paste, if not all."""
+
+    def covers(self, size: Size) -> bool:
+        return self.pixels.shape[:2] == size and (self.shown is None or bool(self.shown.all()))
+
+    def paste_on(self, image: Array) -> None:
+        height, width = self.pixels.shape[:2]
+        target = image[self.top : self.top + height, self.left : self.left + width]
+        if self.shown is None:
+            target[:] = self.pixels
+        else:
+            cv2.copyTo(self.pixels, self.shown, target)
+
+
+def warp_image(
+    source: Picture, matrix: Matrix, window: Box, size: Size, reduction: int = 1
+) -> Patch | None:
+    """What shows of `window` of `source` on a canvas of `size`; None if nothing does."""
+    x1, y1, x2, y2 = map_box(matrix, window)
+    left, top = max(0, _nearest(x1)), max(0, _nearest(y1))
+    height, width = min(size[0], _nearest(y2)) - top, min(size[1], _nearest(x2)) - left
+    if height <= 0 or width <= 0:
+        return None
+    # From here on, the source is in its reduced pixels and the canvas starts at the patch.
+    matrix = compose(compose(scaling(1, 1, -left, -top), matrix), scaling(reduction, reduction))
+    if keeps_axes(matrix):
+        return Patch(_upright(source, reduction, matrix, (height, width)), top, left)
+    if swaps_axes(matrix):
+        pixels = _upright(source, reduction, matrix[::-1], (width, height))
+        return Patch(cv2.transpose(pixels), top, left)
+    x1, y1, x2, y2 = (edge / reduction for edge in window)
+    pixels, shown = _aslant(source, reduction, matrix, (x1, y1, x2, y2), (height, width))
+    return Patch(pixels, top, left, shown)
+
+
+def warp_mask(ids: Array, matrix: Matrix, size: Size, background: int) -> Array:
+    """Each pixel takes the id under its centre."""
+    if keeps_axes(matrix):
+        (a, _, c), (_, e, f) = invert(matrix).tolist()
+        rows = np.floor((np.arange(size[0]) + 0.5) * e + f).astype(np.intp)
+        columns = np.floor((np.arange(size[1]) + 0.5) * a + c).astype(np.intp)
+        warped: Array = ids.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+        warped[(rows < 0) | (rows >= ids.shape[0])] = background
+        warped[:, (columns < 0) | (columns >= ids.shape[1])] = background
+        return warped
+    x, y = (np.floor(places).astype(np.intp) for places in _places(invert(matrix), size))
+    outside = (x < 0) | (x >= ids.shape[1]) | (y < 0) | (y >= ids.shape[0])
+    picked: Array = ids.take(y * ids.shape[1] + x, mode="clip")
+    picked[outside] = background
+    return picked
+
+
+def _nearest(edge: float) -> int:
+    """The first pixel whose centre is not before `edge`."""
+    return math.ceil(edge - 0.5 - _SLACK)
+
+
+def _upright(source: Picture, reduction: int, matrix: Matrix, size: Size) -> Array:
+    box = map_box(invert(matrix), (0, 0, size[1], size[0]))
+    pixels = _resized(source, reduction, box, size)
+    is_mirrored = matrix[0, 0] < 0, matrix[1, 1] < 0
+    if not any(is_mirrored):
+        return pixels
+    return cv2.flip(pixels, -1 if all(is_mirrored) else int(is_mirrored[0]))
+
+
+def _resized(source: Picture, reduction: int, box: Box, size: Size) -> Array:
+    x1, y1, x2, y2 = box
+    left, top = round(x1), round(y1)
+    whole = left, top, left + size[1], top + size[0]
+    if all(abs(a - b) < _SLACK for a, b in zip(box, whole, strict=True)):
+        return _read(source, reduction, whole[3])[top : whole[3], left : whole[2]]
+    reach_x, reach_y = max(1, (x2 - x1) / size[1]), max(1, (y2 - y1) / size[0])
+    left, top = max(0, math.floor(x1 - reach_x)), max(0, math.floor(y1 - reach_y))
+    right, bottom = math.ceil(x2 + reach_x), math.ceil(y2 + reach_y)
+    part = _read(source, reduction, bottom)[top:bottom, left:right]
+    return resample_box(part, (x1 - left, y1 - top, x2 - left, y2 - top), size)
+
+
+def _read(source: Picture, reduction: int, rows: int) -> Array:
+    return source.read(reduction, rows) if isinstance(source, Deferred) else source
+
+
+def _aslant(
+    source: Picture, reduction: int, matrix: Matrix, window: Box, size: Size
+) -> tuple[Array, Array]:
+    """The pixels, and which of them lie in the window."""
+    (a, b, _), (d, e, _) = matrix.tolist()
+    zooms = math.sqrt(a * a + d * d), math.sqrt(b * b + e * e)
+    zoom_x, zoom_y = (zoom if zoom < _ALIASING else 1 for zoom in zooms)
+    x1, y1, x2, y2 = map_box(invert(matrix), (-1, -1, size[1] + 1, size[0] + 1))
+    height, width = (math.ceil(side / reduction) for side in size_of(source))
+    left, top = (min(max(0, math.floor(a)), n - 1) for a, n in ((x1, width), (y1, height)))
+    right = max(left + 1, min(width, math.ceil(x2)))
+    bottom = max(top + 1, min(height, math.ceil(y2)))
+    rows, columns = math.ceil((bottom - top) * zoom_y), math.ceil((right - left) * zoom_x)
+    part = _resized(source, reduction, (left, top, right, bottom), (rows, columns))
+    to_part = invert(scaling((right - left) / columns, (bottom - top) / rows, left, top))
+    # OpenCV counts from the centre of the first pixel.
+    to_part = compose(scaling(1, 1, -0.5, -0.5), to_part)
+    x, y = _places(compose(to_part, invert(matrix)), size)
+    pixels = cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    x1, y1, x2, y2 = map_box(to_part, window)
+    return pixels, ((x >= x1) & (x <= x2) & (y >= y1) & (y <= y2)).view(np.uint8)
+
+
+def _places(back: Matrix, size: Size) -> list[Array]:
+    """Where `back` takes each pixel's centre, as an array of x and one of y."""
+
+    def coarse(values: Array) -> Array:
+        return np.asarray(np.rint(values * _STEPS) / _STEPS, np.float32)
+
+    rows, columns = np.arange(size[0])[:, None] + 0.5, np.arange(size[1]) + 0.5
+    return [coarse(columns * a) + coarse(rows * b + c) for a, b, c in back.tolist()]
