@@ -23,7 +23,7 @@ Check = Callable[[str, Path, Path], None]
 
 _LETTERBOX = "tf-detection", "--set", "size=416", "--set", "fit=letterbox"
 # The peers look for outside hosts by default.
-_OFFLINE = "unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
+OFFLINE = "unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
 _SAME_ALLOCATOR = "env", *(f"{name}={value}" for name, value in WORKER_ENVIRONMENT.items())
 
 
@@ -139,7 +139,7 @@ def peers(inputs: Inputs, runs: int) -> list[str]:
         allocator = _SAME_ALLOCATOR if function == "ours" else ()
         quiet = "env", "RAY_USAGE_STATS_ENABLED=0"
         return (
-            *_OFFLINE,
+            *OFFLINE,
             *allocator,
             *quiet,
             *side("peer", engine, function, source, target, python=python),

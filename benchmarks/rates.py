@@ -27,6 +27,10 @@ _SAMPLES = {
     "ocrnet": 96,
     "danet": 192,
     "tf-segmentation": 192,
+    "segment": 192,
+    "classify": 2048,
+    "detect": 256,
+    "pack": 3072,
     "ctc": 24_576,
     "rcnn-train": 256,
     "rcnn-eval": 256,
@@ -77,11 +81,11 @@ def _rows(inputs: Inputs) -> Iterator[list[str]]:
 
 
 def _input_for(recipe: str, inputs: Inputs):
-    if recipe.startswith(("ocrnet", "danet", "tf-segmentation")):
+    if recipe.startswith(("ocrnet", "danet", "tf-segmentation", "segment")):
         return inputs.cityscapes
     if recipe.startswith("ctc"):
         return inputs.words
-    return inputs.class_folders if recipe == "tf-classification" else inputs.coco
+    return inputs.class_folders if "classif" in recipe else inputs.coco
 
 
 def _decoding(recipe: str, input: Path) -> float:

@@ -110,7 +110,18 @@ def load_recipe(recipe: str | os.PathLike[str], given: Mapping[str, Any]) -> Rec
     except BadSample as problem:
         raise UsageError(problem.detail) from None
     except UsageError as error:
-        raise UsageError(f"{name}: {error}") from None
+        raise UsageError(f"{name}: {error}{_culprits(str(error), given)}") from None
+
+
+def _culprits(message: str, given: Mapping[str, Any]) -> str:
+    """An operation knows a value by its own name for it, and the user by the recipe's."""
+    words = set(re.findall(r"[\w.-]+", re.sub(r"(?<=\d),(?=\d{3})", "", message)))
+    named = [
+        f"--set {name}={value}"
+        for name, value in given.items()
+        if name not in words and str(value) in words
+    ]
+    return f" (from {' and '.join(named)})" if named else ""
 
 
 def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
@@ -124,6 +135,8 @@ def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
     sections = build(_Sections, substitute(document, parameters), "", "section")
     entries = [named_entry(entry, "operation") for entry in sections.operations or ()]
     operations = tuple(build_operation(*entry) for entry in entries)
+    if sum(hasattr(operation, "partner_count") for operation in operations) > 1:
+        raise UsageError("only one operation may take partners; keep either mixup or mosaic")
     tensor = build(ImageTensor, sections.image or {}, "image")
     arrangement_name, arguments = named_entry(sections.arrangement, "arrangement")
     arrangement = build_arrangement(arrangement_name, arguments)

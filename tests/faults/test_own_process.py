@@ -50,6 +50,11 @@ def test_an_absurd_number_is_refused_at_once(options, named):
         beam_prep.Job("ssd-train", input="unused", **options)
 
 
+def test_a_refused_value_is_named_as_the_user_set_it():
+    with pytest.raises(beam_prep.UsageError, match="from --set crop_size=100000"):
+        beam_prep.Job("danet-train", input="unused", set={"crop_size": 100000})
+
+
 def test_nan_in_a_recipe_is_refused(tmp_path):
     (tmp_path / "mine.yaml").write_text("image: {mean: [0, .nan, 0]}\narrangement: image_only")
     with pytest.raises(beam_prep.UsageError, match="mean must be a finite number"):
