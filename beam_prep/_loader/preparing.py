@@ -45,7 +45,8 @@ def _encoded(
     recipe, settings = shared.job.recipe, shared.job.settings
     while steps:
         try:
-            for batch in _decoded(BatchDecoder(recipe), schedule.batches(steps.copy())):
+            decoder = BatchDecoder(recipe, may_stop_early=True)
+            for batch in _decoded(decoder, schedule.batches(steps.copy())):
                 batch = encode(augment(batch, recipe, settings), recipe, settings)
                 steps.popleft()
                 yield batch

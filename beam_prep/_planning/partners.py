@@ -8,6 +8,7 @@ from functools import lru_cache
 from .._model.layout import Layout
 from .._model.randomness import generator
 from .._recipes.recipe import Recipe
+from ..transforms import Mosaic
 
 _POOL_SAMPLES = 16
 """A worker holds one pool's pictures decoded, and a loader sends a pool's batches together."""
@@ -62,7 +63,7 @@ class _Mosaics(Pairing):
     distances from it. Every picture is then in four mosaics.
     """
 
-    count = 3
+    count = Mosaic.partner_count
 
     def __init__(self, layout: Layout, seed: int, epoch: int) -> None:
         super().__init__(layout)
@@ -101,16 +102,8 @@ class _Mosaics(Pairing):
 
 
 def pairing_of(recipe: Recipe, seed: int, layout: Layout, epoch: int) -> Pairing:
-    if epoch < _mosaic_epochs(recipe):
+    if any(isinstance(one, Mosaic) and epoch < one.epochs for one in recipe.operations):
         return _Mosaics(layout, seed, epoch)
     if epoch < recipe.mixup_epochs and layout.samples > 1:
         return _Mixups(layout, seed, epoch)
     return Pairing(layout)
-
-
-def _mosaic_epochs(recipe: Recipe) -> float:
-    for operation in recipe.operations:
-        if getattr(operation, "partner_count", 0) == _Mosaics.count:
-            epochs = getattr(operation, "epochs", None)
-            return float("inf") if epochs is None else epochs
-    return 0

@@ -1,6 +1,7 @@
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache
+from itertools import chain
 
 import pytest
 from hypothesis import assume, given, settings
@@ -106,6 +107,35 @@ def test_a_mixup_partner_is_another_sample(count, seed):
     assert len(batches) == count // 2 * 2
     for batch in batches:
         assert all(a.key != b.key for a, b in zip(batch.references, batch._partners, strict=True))
+
+
+@settings(max_examples=50)
+@given(
+    count=st.integers(1, 90),
+    batch_size=st.sampled_from([1, 3, 16]),
+    replicas=st.integers(1, 3),
+    remainder=st.sampled_from(["keep", "drop"]),
+)
+def test_mosaic_partners_come_from_one_pool_and_each_is_used_four_times(count, **options):
+    assume(options["remainder"] == "keep" or count >= options["batch_size"] * options["replicas"])
+    pools = defaultdict(list)
+    for batch in planned(job("mosaic-train", shards=6, **options), references(count)):
+        own = [one.key for one in batch.references if one.key]
+        partners = [one.key for one in batch._partners]
+        assert len(partners) == 3 * len(own)
+        assert batch._pool % options["replicas"] == batch.number % options["replicas"]
+        pools[batch._pool] += ([key, *partners[3 * n : 3 * n + 3]] for n, key in enumerate(own))
+    for mosaics in pools.values():
+        assert Counter(chain(*mosaics)) == {mosaic[0]: 4 for mosaic in mosaics}
+        assert len(mosaics) < 4 or all(len(set(mosaic)) == 4 for mosaic in mosaics)
+        assert min(16, count // 16 // options["replicas"] * 15) <= len(mosaics) < 40
+
+
+def test_mosaic_partners_change_with_the_epoch_even_unshuffled():
+    still = job("mosaic-train", batch_size=16, epochs=2, shuffle=False)
+    first, second = planned(still, references(16))
+    assert first.references == second.references
+    assert first._partners != second._partners
 
 
 def test_mixup_ends_with_its_epochs():
