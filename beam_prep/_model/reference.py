@@ -92,6 +92,8 @@ class Origin(Struct, frozen=True):
     """What its samples' keys start with."""
     samples: int = 0
     """How many it lists."""
+    draws_masks: bool = False
+    """Whether its masks are drawn from outlines. Its objects keep their own labels until then."""
 
 
 class Dataset(Struct, frozen=True):
@@ -159,6 +161,8 @@ class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
     changes: tuple[Change, ...] = ()
     mask_classes: tuple[int, ...] = ()
     """The classes in its mask, if an edit has looked."""
+    original_size: tuple[int, int] | None = None
+    """The photo's height and width, if the picture is a smaller copy, as in a pack with `size`."""
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

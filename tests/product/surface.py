@@ -48,7 +48,7 @@ def python_surface():
             )
             found[path] = parameters_of(value) if has_signature else None
             for member in members_of(value) if is_class else ():
-                method = getattr(value, member)
+                method = getattr(value, member, None)
                 if inspect.isroutine(method) and callable(method):
                     found[f"{path}.{member}"] = parameters_of(method)
                 elif member not in inspect.signature(value).parameters:
