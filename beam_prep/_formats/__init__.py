@@ -1,24 +1,49 @@
-"""The output formats.
+"""The output formats. `base.Format` says what one must do."""
 
-A format is a module with `shard_files`, the names that a shard will take; `Writer`; and
-`read_batch`, which is handed what the writer put in the shard's table for that batch.
-"""
+from collections.abc import Mapping
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from .._errors import UsageError
+from .._model.settings import Settings
+from ..transforms._arrangements.base import Arrangement
+from ..transforms._arrangements.pack import Pack
+from .base import Format
+from .bins import Bins
+from .coco import Coco
+from .packs import PackFormat
+from .parquet import Parquet
+from .tfrecord import TfRecord, TfRecordPack
+from .webdataset import WebDataset
+from .yolo import Yolo
 
-from ..transforms._arrangements.base import Columns
-from . import bins, tfrecord
-from .base import ShardWriter, Target
+_TENSOR_FORMATS: dict[str, Format] = {"tfrecord": TfRecord(), "bin": Bins()}
+PACK_FORMATS: dict[str, PackFormat] = {
+    "webdataset": WebDataset(),
+    "tfrecord": TfRecordPack(),
+    "parquet": Parquet(),
+    "coco": Coco(),
+    "yolo": Yolo(),
+}
+"""For recipes that keep samples whole."""
+FORMATS: dict[str, Format] = {**PACK_FORMATS, **_TENSOR_FORMATS}
 
 
-class Format(Protocol):
-    @property
-    def Writer(self) -> Callable[[Target, int], ShardWriter]: ...
-    def shard_files(self, target: Target, shard: int) -> list[str]: ...
-    def read_batch(
-        self, target: Target, batch: int, entry: Any, checksums: dict[str, int]
-    ) -> tuple[list[str], Columns]: ...
+def formats_for(is_pack: bool) -> Mapping[str, Format]:
+    return PACK_FORMATS if is_pack else _TENSOR_FORMATS
 
 
-FORMATS: dict[str, Format] = {"tfrecord": tfrecord, "bin": bins}
+def check_format(settings: Settings, arrangement: Arrangement, fields: Mapping[str, str]) -> None:
+    """Raise `UsageError` unless the format can hold the recipe's fields with these options."""
+    is_pack = isinstance(arrangement, Pack)
+    able = formats_for(is_pack)
+    if settings.format not in able:
+        fact = (
+            "does not keep samples whole"
+            if is_pack
+            else "is for whole samples, as `pack` keeps them"
+        )
+        raise UsageError(
+            f"--format {settings.format} {fact}; with this recipe choose from {', '.join(able)}"
+        )
+    if is_pack and fields != {name: name for name in arrangement.fields()}:
+        raise UsageError("a pack has all its fields; remove `fields`, and choose with `labels`")
+    able[settings.format].check(settings)

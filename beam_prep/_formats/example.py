@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._storage.staged import Buffer
-from .base import Damaged
-from .framing import SMALL_PART, byte_count
+from .base import Damaged, byte_count
+from .framing import SMALL_PART
 
 Feature = list[Buffer]
 _BYTES, _FLOATS, _INTS = 1, 2, 3

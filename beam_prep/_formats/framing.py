@@ -5,21 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from .._storage.staged import Buffer, crc32c, pieces
-from .base import Damaged
+from .base import Damaged, byte_count
 
-OVERHEAD = 16
+HEADER, OVERHEAD = 12, 16
 SMALL_PART = 128 << 10
 
 
 def _masked(crc: int) -> bytes:
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def byte_count(parts: Sequence[Buffer]) -> int:
-    total = 0
-    for part in parts:  # Three times as fast as `sum`, for the one or two parts that are usual.
-        total += len(part) if isinstance(part, bytes) else part.nbytes
-    return total
 
 
 def write_record(write: Callable[[bytes | memoryview], None], parts: Sequence[Buffer]) -> int:
@@ -41,18 +34,23 @@ def write_record(write: Callable[[bytes | memoryview], None], parts: Sequence[Bu
     return size + OVERHEAD
 
 
+def payload_length(header: bytes | memoryview) -> int:
+    """From a record's first bytes, once their checksum holds."""
+    if header[8:HEADER] != _masked(crc32c(header[:8])):
+        raise Damaged("a record's length fails its checksum")
+    return int.from_bytes(header[:8], "little")
+
+
 def read_records(data: bytes) -> Iterator[memoryview]:
     """Each payload in `data`, once its checksums hold."""
     rest = memoryview(data)
     while rest:
         if len(rest) < OVERHEAD:
             raise Damaged("a record is cut off")
-        if rest[8:12] != _masked(crc32c(rest[:8])):
-            raise Damaged("a record's length fails its checksum")
-        end = 12 + int.from_bytes(rest[:8], "little")
+        end = HEADER + payload_length(rest)
         if len(rest) < end + 4:
             raise Damaged("a record is cut off")
-        if rest[end : end + 4] != _masked(crc32c(rest[12:end])):
+        if rest[end : end + 4] != _masked(crc32c(rest[HEADER:end])):
             raise Damaged("a record fails its checksum")
-        yield rest[12:end]
+        yield rest[HEADER:end]
         rest = rest[end + 4 :]

@@ -4,45 +4,75 @@ import zlib
 
 from .. import _storage
 from .._errors import DataError
-from .._storage.staged import StagedFile
+from .._model.settings import Settings
 from ..transforms._arrangements.base import Columns
-from .base import Damaged, FileEntry, ShardWriter, Target, entry_of, staging_folder, write_file
+from .base import Damaged, Files, Format, ShardWriter, Target, byte_count
 from .example import decode_example, encode_example
 from .features import batch_columns, batch_features, sample_columns, sample_features
-from .framing import byte_count, read_records, write_record
+from .framing import HEADER, read_records, write_record
+from .packs import Packed, PackFormat, PackWriter, columns_of
 
 LARGEST_RECORD = 2**31 - 1
 # Higher levels are several times slower on tensors, and gain a few percent.
 _GZIP_LEVEL = 1
 
 
-def _stem(target: Target, shard: int) -> str:
-    return f"{target.split}-{shard:05d}-of-{target.layout.shards:05d}"
+class TfRecord(Format):
+    suffixes = (".tfrecord", ".gz")
+    takes_gzip = takes_dali_index = True
+
+    def libraries(self, settings: Settings) -> dict[str, str]:
+        return {"zlib": zlib.ZLIB_RUNTIME_VERSION} if settings.compression == "gzip" else {}
+
+    def shard_files(self, target: Target, shard: int) -> list[str]:
+        return [_shard_name(target, shard), *target.dali_names(shard), self.table_name(shard)]
+
+    def writer(self, target: Target, shard: int) -> ShardWriter:
+        return _Writer(self, target, shard)
+
+    def read_batch(
+        self, target: Target, batch: int, entry: list[int], files: Files
+    ) -> tuple[list[str], Columns]:
+        name = _shard_name(target, target.layout.shard_of(batch))
+        data = _storage.read(target.path(name), *entry)
+        try:
+            if target.is_gzip:
+                data = zlib.decompressobj(wbits=-15).decompress(data)
+            records = [decode_example(record) for record in read_records(data)]
+            expected = len(target.layout.positions(batch)) if target.is_per_sample else 1
+            if len(records) != expected:
+                raise Damaged("a record is missing")
+            if target.is_per_sample:
+                return sample_columns(records, target.fields)
+            return batch_columns(records[0], target.fields)
+        except (Damaged, zlib.error, KeyError) as error:
+            raise Damaged(f"{name}: {error}") from None
 
 
-def shard_name(target: Target, shard: int) -> str:
-    suffix = ".tfrecord.gz" if target.is_gzip else ".tfrecord"
-    return _stem(target, shard) + suffix
+class TfRecordPack(PackFormat):
+    """A record for each sample. It is never compressed, since a pack is read by offset."""
+
+    suffixes = (".tfrecord",)
+    takes_dali_index = True
+
+    def shard_files(self, target: Target, shard: int) -> list[str]:
+        return [_shard_name(target, shard), *target.dali_names(shard), self.table_name(shard)]
+
+    def writer(self, target: Target, shard: int) -> ShardWriter:
+        return _PackWriter(self, target, shard)
 
 
-def _index_name(target: Target, shard: int) -> str:
-    return f"index/{_stem(target, shard)}.idx"
+def _shard_name(target: Target, shard: int) -> str:
+    return target.stem(shard) + (".tfrecord.gz" if target.is_gzip else ".tfrecord")
 
 
-def shard_files(target: Target, shard: int) -> list[str]:
-    index = [_index_name(target, shard)] if target.has_dali_index else []
-    return [shard_name(target, shard), *index, target.table_name(shard)]
-
-
-class Writer(ShardWriter):
+class _Writer(ShardWriter):
     """Its table holds each batch's offset and length in the file."""
 
-    def __init__(self, target: Target, shard: int) -> None:
-        super().__init__(target, shard)
-        self._file = StagedFile(
-            target.path(shard_name(target, shard)), staging_folder(target.folder)
-        )
-        self._index: list[bytes] = []
+    def __init__(self, format: Format, target: Target, shard: int) -> None:
+        super().__init__(format, target, shard)
+        self._file = self.stream(_shard_name(target, shard))
+        self._dali_lines: list[bytes] = []
         self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=31) if target.is_gzip else None
         self._end_batch()
 
@@ -60,22 +90,16 @@ class Writer(ShardWriter):
                     "or less, or use --format bin or --store-images"
                 )
             offset = self._file.size
-            self._index.append(b"%d %d\n" % (offset, write_record(self._write, parts)))
+            self._dali_lines.append(b"%d %d\n" % (offset, write_record(self._write, parts)))
         self._end_batch()
         self.table.append((start, self._file.size - start))
 
-    def commit(self) -> list[FileEntry]:
+    def close(self) -> bytes:
         if self._gzip:
             self._file.write(self._gzip.flush())
-        self._file.commit()
-        self.files.append(entry_of(shard_name(self.target, self.shard), self._file))
-        if self.target.has_dali_index:
-            name = _index_name(self.target, self.shard)
-            self.files.append(write_file(self.target.folder, name, [b"".join(self._index)]))
-        return super().commit()
-
-    def discard(self) -> None:
-        self._file.discard()
+        for name in self.target.dali_names(self.shard):
+            self.put(name, [b"".join(self._dali_lines)])
+        return super().close()
 
     def _write(self, data: bytes | memoryview) -> None:
         self._file.write(self._gzip.compress(data) if self._gzip else data)
@@ -86,20 +110,22 @@ class Writer(ShardWriter):
             self._file.write(self._gzip.flush(zlib.Z_FULL_FLUSH))
 
 
-def read_batch(
-    target: Target, batch: int, entry: list[int], checksums: dict[str, int]
-) -> tuple[list[str], Columns]:
-    name = shard_name(target, target.layout.shard_of(batch))
-    data = _storage.read(target.path(name), *entry)
-    try:
-        if target.is_gzip:
-            data = zlib.decompressobj(wbits=-15).decompress(data)
-        records = [decode_example(record) for record in read_records(data)]
-        expected = len(target.layout.positions(batch)) if target.is_per_sample else 1
-        if len(records) != expected:
-            raise Damaged("a record is missing")
-        if target.is_per_sample:
-            return sample_columns(records, target.fields)
-        return batch_columns(records[0], target.fields)
-    except (Damaged, zlib.error, KeyError) as error:
-        raise Damaged(f"{name}: {error}") from None
+class _PackWriter(PackWriter):
+    def __init__(self, format: Format, target: Target, shard: int) -> None:
+        super().__init__(format, target, shard)
+        self._name = _shard_name(target, shard)
+        self._file = self.stream(self._name)
+        self._dali_lines: list[bytes] = []
+
+    def write(self, sample: Packed) -> None:
+        [features] = sample_features([sample.record.key], columns_of([sample]), self.target.fields)
+        example, offset = b"".join(encode_example(features)), self._file.size  # type: ignore[arg-type]
+        self._dali_lines.append(b"%d %d\n" % (offset, write_record(self._file.write, [example])))
+        self.index.add(sample.record)
+        for member, data in self.members(sample).items():
+            self.index.place(member, self._name, offset + HEADER + example.index(data), data)
+
+    def close(self) -> bytes:
+        for name in self.target.dali_names(self.shard):
+            self.put(name, [b"".join(self._dali_lines)])
+        return super().close()

@@ -1,12 +1,12 @@
 """Who owns an output folder.
 
-Before a job writes, it records what it is and every file that it will write. That record is how
-a later run knows whether it may resume, and which files, and no others, it may remove.
+Before a job writes, it records what it is. That is how a later run knows whether it may resume.
+Which files, and no others, that run may replace or remove, it learns from the journal.
 """
 
 import fcntl
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,11 +15,13 @@ from msgspec import Struct
 
 from .. import _storage
 from .._errors import DataError, RunError
-from .._formats.base import staging_folder, write_file
+from .._formats.base import JOURNAL, staging_folder, write_file
 from .._storage import local, paths
 from .._storage.tree import OWN_FOLDER, is_litter
+from .integrity import file_sizes, sample_files
+from .journal import keep_journal, read_journal
 from .manifest import MANIFEST, load_manifest
-from .receipts import RECEIPTS, receipt_name
+from .receipts import RECEIPTS, receipt_name, receipted_files
 
 CLAIM = f"{OWN_FOLDER}/claim.json"
 
@@ -33,7 +35,8 @@ class Claim(Struct):
     input_digest: str = ""
     shards: int = 0
     samples: int = 0
-    files: list[str] = []
+    warning: str = ""
+    """For the driver to show while the job runs."""
 
 
 def load_claim(output: str) -> Claim | None:
@@ -48,19 +51,25 @@ class Folder:
 
     def __init__(self, output: str) -> None:
         self.output = output
-        self.present = {paths.relative(file.path, output) for file in _storage.walk(output)}
-        self.claim = load_claim(output) or self._claim_from_manifest()
-        named = self.claim.files if self.claim else ()
-        self.ours = {name for name in named if name in self.present}
+        self.present = set(file_sizes(output))
+        self.claim = load_claim(output)
+        self._pages = {name for name in self.present if name.startswith(JOURNAL)}
+        named = read_journal(output, self._pages)
+        if not self._pages:
+            named = self._named_elsewhere()
+        self.ours = named & self.present
+        if self.claim is None and MANIFEST in self.ours:
+            self.claim = Claim({}, {})
 
-    def _claim_from_manifest(self) -> Claim | None:
-        """An output that was copied without its hidden folder is still ours to overwrite."""
-        try:
-            return Claim(
-                {}, {}, files=[MANIFEST, *(f.path for f in load_manifest(self.output).files)]
-            )
-        except DataError:
-            return None
+    def _named_elsewhere(self) -> set[str]:
+        """For an output of release 1.0, or one that was copied without its hidden folder."""
+        receipts = (name for name in self.present if name.startswith(RECEIPTS))
+        named = receipted_files(self.output, receipts)
+        with suppress(DataError, RunError):
+            manifest = load_manifest(self.output)
+            named |= {MANIFEST, *manifest.files_by_path}
+            named |= {entry.path for entry in sample_files(self.output, manifest)}
+        return named
 
     def refuse_other(self, wanted: Claim) -> None:
         """Raise unless writing `wanted` here would cost no finished work and surprise no one."""
@@ -94,24 +103,30 @@ class Folder:
             return "from input files that have changed since"
         return None
 
-    def take(self, wanted: Claim) -> None:
+    def take(self, wanted: Claim, will_write: Callable[[str], bool]) -> None:
         """Remove what is ours and no longer belongs, then record `wanted`."""
-        if clash := (self.present - self.ours).intersection(wanted.files):
+        if clash := list(filter(will_write, self.present - self.ours)):
             raise RunError(
                 f"{self.output}/{min(clash)} was not written by beam_prep, so it will not be "
                 "replaced; move it away, or choose another --output"
             )
         stale = {name for name in self.present if name.startswith(f"{OWN_FOLDER}/tmp/")}
+        pages = self._pages
         if self.claim != wanted:
+            if not pages:
+                pages = keep_journal(self.output, self.ours, pages)
             # First, so that no moment shows a manifest beside files that it does not describe.
-            remove(self.output, self.ours & {MANIFEST})
+            stale |= self.ours & {MANIFEST}
+            remove(self.output, stale & {MANIFEST})
             is_same_job = self.claim is not None and self.claim.identity == wanted.identity
-            kept = (
-                {*wanted.files, *map(receipt_name, range(wanted.shards))} if is_same_job else set()
-            )
             receipts = {name for name in self.present if name.startswith(RECEIPTS)}
-            stale |= (self.ours | receipts) - kept
+            if is_same_job:
+                stale |= receipts.difference(map(receipt_name, range(wanted.shards)))
+                stale |= {name for name in self.ours if not will_write(name)}
+            else:
+                stale |= receipts | self.ours
         remove(self.output, stale)
+        keep_journal(self.output, self.ours - stale, pages)
         if self.claim != wanted:
             write_file(self.output, CLAIM, [msgspec.json.encode(wanted)])
 

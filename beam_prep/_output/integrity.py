@@ -2,20 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import msgspec
 
 from .. import _storage
-from .._formats import FORMATS
-from .._formats.base import FileEntry
+from .._formats.base import Damaged, FileEntry
 from .._model.reference import File, Finding
 from .._storage import paths
 from .._storage.staged import crc32c
 from .._storage.tree import is_litter
-from .manifest import FINDINGS, MANIFEST, Manifest, load_manifest
+from .manifest import FINDINGS, MANIFEST, Manifest, damaged, load_manifest
 
 
 def size_fault(folder: str, entry: FileEntry) -> str | None:
@@ -36,6 +34,30 @@ def file_fault(folder: str, entry: FileEntry) -> str | None:
     return None if crc == entry.crc32c else f"{entry.path} fails its checksum"
 
 
+def file_faults(folder: str, entries: Iterable[FileEntry]) -> Iterator[str]:
+    with ThreadPoolExecutor(4) as pool:
+        started = (pool.submit(file_fault, folder, entry) for entry in entries)
+        yield from filter(None, (check.result() for check in _storage.ahead(started)))
+
+
+def file_sizes(folder: str) -> dict[str, int]:
+    """Of all that is there now, by one listing."""
+    return {paths.relative(file.path, folder): file.size for file in _storage.walk(folder)}
+
+
+def sample_files(folder: str, manifest: Manifest) -> list[FileEntry]:
+    """The files of single samples, which the indexes list. Raises `DataError` for a bad index."""
+    try:
+        entries = list(
+            manifest.format.sample_files(manifest.target(folder), manifest.files_by_path)
+        )
+    except Damaged as fault:
+        raise damaged(folder, fault) from None
+    if outside := [one.path for one in entries if not manifest.format.is_sample_file(one.path)]:
+        raise damaged(folder, f"an index names {outside[0]!r}, which is no sample's file")
+    return entries
+
+
 def verify(output: str | os.PathLike[str]) -> list[str]:
     """Check every size, checksum and count against the manifest. Returns the faults, if any.
 
@@ -43,40 +65,48 @@ def verify(output: str | os.PathLike[str]) -> list[str]:
     """
     folder = paths.absolute(output)
     manifest = load_manifest(folder)
-    with ThreadPoolExecutor(4) as pool:
-        faults = [fault for fault in pool.map(partial(file_fault, folder), manifest.files) if fault]
-    return faults or _stray_shards(folder, manifest) or _count_faults(folder, manifest)
+    if faults := list(file_faults(folder, manifest.files)) or _unlisted(folder, manifest):
+        return faults
+    own = sample_files(folder, manifest)
+    return (
+        list(file_faults(folder, own))
+        or _strays(folder, manifest, {entry.path for entry in (*manifest.files, *own)})
+        or _count_faults(folder, manifest)
+    )
 
 
-def _stray_shards(folder: str, manifest: Manifest) -> list[str]:
+def _unlisted(folder: str, manifest: Manifest) -> list[str]:
+    format, target = manifest.format, manifest.target(folder)
+    shards = (format.shard_files(target, shard) for shard in range(manifest.layout.shards))
+    needed = {FINDINGS, *format.final_names, *(name for names in shards for name in names)}
+    unlisted = needed - manifest.files_by_path.keys()
+    return [f"{MANIFEST} does not list {min(unlisted)}"] if unlisted else []
+
+
+def _strays(folder: str, manifest: Manifest, listed: set[str]) -> list[str]:
     """Files that a consumer's glob would take for part of the dataset."""
-    listed = {entry.path for entry in manifest.files}
-    kinds = {
-        (paths.parent(p), paths.suffix(p)) for p in listed if ".tfrecord" in p or p.endswith(".bin")
-    }
-    present = (paths.relative(file.path, folder) for file in _storage.walk(folder))
+    format = manifest.format
+    shards = (entry.path for entry in manifest.files if paths.suffix(entry.path) in format.suffixes)
+    kinds = {(paths.parent(name), paths.suffix(name)) for name in shards}
     return [
         f"{name} is not in the manifest"
-        for name in sorted(present)
-        if (paths.parent(name), paths.suffix(name)) in kinds
-        and name not in listed
-        and not is_litter(paths.name(name))
+        for name in sorted(file_sizes(folder).keys() - listed)
+        if (paths.parent(name), paths.suffix(name)) in kinds or format.is_sample_file(name)
+        if not is_litter(paths.name(name))
     ]
 
 
 def _count_faults(folder: str, manifest: Manifest) -> list[str]:
-    target, counts, layout = manifest.target(folder), manifest.counts, manifest.layout
-    shard_files = FORMATS[manifest.settings["format"]].shard_files
-    needed = {FINDINGS} | {
-        name for shard in range(layout.shards) for name in shard_files(target, shard)
-    }
-    if unlisted := needed - {entry.path for entry in manifest.files}:
-        return [f"{MANIFEST} does not list {min(unlisted)}"]
-    tables = (_storage.read(target.path(target.table_name(s))) for s in range(layout.shards))
+    format, target = manifest.format, manifest.target(folder)
+    counts, layout = manifest.counts, manifest.layout
+    tables = (
+        format.parse_table(target, shard, _storage.read(target.path(format.table_name(shard))))
+        for shard in range(layout.shards)
+    )
     findings = Counter((one.action, one.reason) for one in read_findings(folder))
     skipped = sum(count for (action, _), count in findings.items() if action == "skipped")
     found = {
-        "batches": sum(len(msgspec.json.decode(table)) for table in tables),
+        "batches": sum(map(len, tables)),
         "written": layout.placed * layout.epochs - findings["skipped", "label_total"],
         "skipped": skipped,
         "listed": counts.written + counts.skipped,

@@ -4,15 +4,19 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .. import _storage
 from .._errors import DataError
-from .._formats.base import FileEntry, Target
+from .._formats import formats_for
+from .._formats.base import FileEntry, Format, Target
 from .._model.layout import Layout
+from .._model.reference import Dataset
 from .._storage import paths
 from ..transforms._arrangements.base import Field
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read. An output states the oldest that describes it."""
 MANIFEST = "manifest.json"
 FINDINGS = "findings.jsonl"
 
@@ -43,7 +47,22 @@ class FindingCounts(Struct):
     """The commonest, with the number of labels that hold each."""
 
 
-class Manifest(Struct):
+class PackFacts(Struct):
+    """What a pack must know, beside its samples, to stand for the dataset that it came from."""
+
+    labels: list[str]
+    """The kinds of label that it holds."""
+    corner_boxes: bool
+    """Whether the source gave boxes by two corners, which some recipes count pixels by."""
+    keypoint_names: list[str]
+    flip_order: list[int]
+    image_bits: int | None
+    sample_files: int
+    """How many files belong to single samples. The indexes list them, and `files` does not."""
+    sample_bytes: int
+
+
+class Manifest(Struct, omit_defaults=True, kw_only=True):
     format_version: int
     recipe: dict[str, Any]
     settings: dict[str, Any]
@@ -52,6 +71,11 @@ class Manifest(Struct):
     split: str
     classes: list[str]
     class_ids: list[int]
+    pack: PackFacts | None = None
+    edits: dict[str, Any] = {}
+    warnings: list[str] = []
+    left_out: list[str] = []
+    """The kinds of label that the source has and the output lacks."""
     records: str
     """What one TFRecord record holds: a `batch` or a `sample`."""
     fields: dict[str, FieldEntry]
@@ -60,17 +84,38 @@ class Manifest(Struct):
     findings: FindingCounts
     files: list[FileEntry]
 
+    @property
+    def format(self) -> Format:
+        return formats_for(bool(self.pack))[self.settings["format"]]
+
+    @property
+    def files_by_path(self) -> dict[str, FileEntry]:
+        return {entry.path: entry for entry in self.files}
+
+    @property
+    def total_bytes(self) -> int:
+        unlisted = self.pack.sample_bytes if self.pack else 0
+        return sum(entry.bytes for entry in self.files) + unlisted
+
     def target(self, folder: str) -> Target:
         fields = {n: Field(f.dtype, tuple(f.shape), f.nesting) for n, f in self.fields.items()}
+        dataset = Dataset(self.source, self.split, "", tuple(self.classes), tuple(self.class_ids))
+        if pack := self.pack:
+            dataset = replace(
+                dataset,
+                labels=tuple(pack.labels),
+                keypoint_names=tuple(pack.keypoint_names),
+                flip_order=tuple(pack.flip_order),
+            )
         per_sample = self.records == "sample"
         return describe_target(
-            folder, self.split, self.layout, fields, per_sample, self.recipe, self.settings
+            folder, dataset, self.layout, fields, per_sample, self.recipe, self.settings
         )
 
 
 def describe_target(
     folder: str,
-    split: str,
+    dataset: Dataset,
     layout: Layout,
     fields: dict[str, Field],
     is_per_sample: bool,
@@ -79,7 +124,7 @@ def describe_target(
 ) -> Target:
     is_gzip, has_index = settings["compression"] == "gzip", settings["dali_index"]
     return Target(
-        folder, split, layout, fields, is_per_sample, is_gzip, has_index, recipe["bin_names"]
+        folder, dataset, layout, fields, is_per_sample, is_gzip, has_index, recipe["bin_names"]
     )
 
 
@@ -88,24 +133,36 @@ class _Version(Struct):
 
 
 def load_manifest(folder: str) -> Manifest:
-    path = f"{folder}/{MANIFEST}"
-    if (data := _storage.read_if_present(path)) is None:
+    if (data := _storage.read_if_present(f"{folder}/{MANIFEST}")) is None:
         raise DataError(
             f"{folder} has no {MANIFEST}, so it is not a finished output; "
             "if a run was cut short, run the same command again"
         )
+    return parse_manifest(folder, data)
+
+
+def parse_manifest(folder: str, data: bytes) -> Manifest:
     try:
-        if (version := msgspec.json.decode(data, type=_Version).format_version) > FORMAT_VERSION:
-            raise DataError(
-                f"{path} has format version {version}, but this beam_prep reads up to "
-                f"{FORMAT_VERSION}; upgrade beam_prep"
-            )
+        _refuse_newer(
+            folder, msgspec.json.decode(data, type=_Version).format_version, FORMAT_VERSION
+        )
         manifest = msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise damaged(folder, f"{MANIFEST} cannot be read ({error})") from None
     if outside := [file.path for file in manifest.files if not paths.stays_inside(file.path)]:
         raise damaged(folder, f"{MANIFEST} names {outside[0]!r}, which lies outside the output")
+    if (format := str(manifest.settings.get("format"))) not in formats_for(bool(manifest.pack)):
+        raise damaged(folder, f"{MANIFEST} names the unknown format {format!r}")
+    _refuse_newer(folder, manifest.format_version, manifest.format.version)
     return manifest
+
+
+def _refuse_newer(folder: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise DataError(
+            f"{folder}/{MANIFEST} has format version {version}, but this beam_prep reads such "
+            f"outputs up to {newest}; upgrade beam_prep"
+        )
 
 
 def damaged(folder: str, fact: object) -> DataError:

@@ -1,7 +1,7 @@
-"""Reading an output back, in either format, one batch at a time."""
+"""Reading an output back, in any format, one batch at a time."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -12,10 +12,8 @@ import numpy as np
 from .. import _storage
 from .._codecs.images import decode_image
 from .._errors import UsageError
-from .._formats import FORMATS
 from .._formats.base import Damaged
 from .._storage import paths
-from .._storage.staged import crc32c
 from ..transforms._arrangements.tensor import ImageTensor
 from .integrity import size_fault
 from .manifest import damaged, load_manifest
@@ -63,15 +61,16 @@ class StoredOutput:
         self.folder = paths.absolute(output)
         self.manifest = load_manifest(self.folder)
         self.target = self.manifest.target(self.folder)
-        self.format = FORMATS[self.manifest.settings["format"]]
+        self.format = self.manifest.format
         self.tensor = msgspec.convert(self.manifest.recipe["image"], ImageTensor)
-        self._entries = {entry.path: entry for entry in self.manifest.files}
-        self._checksums = {entry.path: entry.crc32c for entry in self.manifest.files}
+        self._entries = self.manifest.files_by_path
         self.table = lru_cache(4 * _RUNS)(self._load_table)
 
     @property
     def image_field(self) -> str | None:
         """The field that holds the image tensor, if one was kept."""
+        if self.target.is_per_sample:
+            return None
         fields: dict[str, str] = self.manifest.recipe["fields"]
         return next(
             (name for name, source in fields.items() if source in ("image", "images")), None
@@ -108,7 +107,7 @@ class StoredOutput:
     def batch(self, number: int) -> dict[str, Any]:
         try:
             keys, columns = self.format.read_batch(
-                self.target, number, self.entry(number), self._checksums
+                self.target, number, self.entry(number), self._entries
             )
         except Damaged as fault:
             raise damaged(self.folder, fault) from None
@@ -125,13 +124,10 @@ class StoredOutput:
         shard = layout.shard_of(number)
         return self.table(shard)[layout.batches_in(shard).index(number)]
 
-    def _load_table(self, shard: int) -> list[Any]:
-        name = self.target.table_name(shard)
-        data = _storage.read(self.target.path(name))
-        if crc32c(data) != self._checksums.get(name):
-            raise Damaged(f"{name} fails its checksum")
-        table: list[Any] = msgspec.json.decode(data)
-        return table
+    def _load_table(self, shard: int) -> Sequence[Any]:
+        if (name := self.format.table_name(shard)) not in self._entries:
+            raise Damaged(f"the manifest does not list {name}")
+        return self.format.parse_table(self.target, shard, self.target.read(self._entries[name]))
 
 
 def _shuffled(steps: int, seed: int, epoch: int) -> Iterator[int]:

@@ -1,6 +1,6 @@
 """Receipts: the proof, left after a shard's files, that the shard is finished."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -12,7 +12,7 @@ from .._formats.base import FileEntry, write_file
 from .._model.reference import Finding
 from .._storage.staged import crc32c
 from .._storage.tree import OWN_FOLDER
-from .integrity import file_fault
+from .integrity import file_faults
 
 RECEIPTS = f"{OWN_FOLDER}/receipts"
 _READERS = 16
@@ -40,13 +40,22 @@ def leave_receipt(output: str, shard: int, receipt: Receipt) -> int:
 def reusable_receipt(output: str, shard: int, fingerprint: str) -> int | None:
     """The checksum of the shard's receipt, if the shard was made from the same and is whole."""
     data = _storage.read_if_present(f"{output}/{receipt_name(shard)}") or b""
+    receipt = _parsed(data)
+    if receipt is None or receipt.fingerprint != fingerprint:
+        return None
+    return None if any(file_faults(output, receipt.files)) else crc32c(data)
+
+
+def receipted_files(output: str, receipts: Iterable[str]) -> set[str]:
+    found = (_parsed(_storage.read(f"{output}/{name}")) for name in receipts)
+    return {file.path for receipt in found if receipt for file in receipt.files}
+
+
+def _parsed(data: bytes) -> Receipt | None:
     try:
-        receipt = msgspec.json.decode(data, type=Receipt)
+        return msgspec.json.decode(data, type=Receipt)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
-    if receipt.fingerprint != fingerprint or any(file_fault(output, f) for f in receipt.files):
-        return None
-    return crc32c(data)
 
 
 def load_receipts(output: str, checksums: Mapping[int, int]) -> Iterator[Receipt]:

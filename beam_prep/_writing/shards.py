@@ -5,16 +5,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from .._errors import RunError, UsageError
-from .._formats import FORMATS
-from .._formats.base import ShardWriter, Target
+from .._formats import formats_for
+from .._formats.base import Format, ShardWriter, Target
 from .._job.job import Job, identity_of, locations_of, output_of
 from .._model.batch import Batch, Plan
+from .._model.reference import Finding
 from .._output.claim import Claim, Folder, remove
 from .._output.manifest import FINDINGS, MANIFEST, describe_target
 from .._output.receipts import Receipt, leave_receipt, merge_shapes
+from .._planning.estimate import growth_warning
 from .._planning.screening import VERDICTS
 from .._preparing.preparer import Preparer
 from .._storage import paths
+from ..transforms._arrangements.pack import Pack
+from .portable import portable_paths
 
 
 class FinishedShard(NamedTuple):
@@ -25,14 +29,19 @@ class FinishedShard(NamedTuple):
     plan: Plan | None
 
 
+def format_for(job: Job) -> Format:
+    return formats_for(isinstance(job.recipe.arrangement, Pack))[job.settings.format]
+
+
 def target_of(job: Job, plan: Plan) -> Target:
-    identity, split, is_per_sample = identity_of(job), plan.dataset.split, job.recipe.is_per_sample
+    identity = identity_of(job)
+    held = format_for(job).held(job.recipe.labels_from(plan.dataset))
     return describe_target(
         output_of(job),
-        split,
+        replace(plan.dataset, labels=tuple(sorted(held))),
         plan.layout,
         Preparer(job.recipe, job.settings, plan.dataset).fields(),
-        is_per_sample,
+        job.recipe.is_per_sample,
         identity["recipe"],
         identity["settings"],
     )
@@ -51,8 +60,9 @@ def refuse_taken_output(job: Job) -> None:
 
 def claim_output(job: Job, plan: Plan) -> None:
     target, layout, settings = target_of(job, plan), plan.layout, job.settings
-    shard_files = FORMATS[settings.format].shard_files
-    files = [name for shard in range(layout.shards) for name in shard_files(target, shard)]
+    format = format_for(job)
+    files = {name for shard in range(layout.shards) for name in format.shard_files(target, shard)}
+    files |= {*side_files(job, plan), *format.final_names, FINDINGS, MANIFEST}
     wanted = Claim(
         dict(identity_of(job)),
         locations_of(job),
@@ -60,12 +70,15 @@ def claim_output(job: Job, plan: Plan) -> None:
         plan.input_digest,
         layout.shards,
         layout.placed * layout.epochs,
-        [*files, *side_files(job, plan), FINDINGS, MANIFEST],
     )
     folder = Folder(target.folder)
     if not settings.overwrite:
         folder.refuse_other(wanted)
-    folder.take(wanted)
+    if folder.claim and replace(folder.claim, warning="") == wanted:
+        wanted = folder.claim  # Measuring the growth again would run the recipe on a sample.
+    else:
+        wanted.warning = growth_warning(job.recipe, settings, plan)
+    folder.take(wanted, lambda name: name in files or format.is_sample_file(name))
     screened = plan.listed if settings.tolerates_bad_samples else 0
     verdicts = {name: paths.stem(name) for name in folder.present if name.startswith(VERDICTS)}
     remove(
@@ -104,9 +117,7 @@ class ShardSequence:
         if batch._kept_receipt is not None:
             return FinishedShard(shard, batch._kept_receipt, None if shard else plan)
         if self._writer is None:
-            self._writer = FORMATS[self._job.settings.format].Writer(
-                target_of(self._job, plan), shard
-            )
+            self._writer = format_for(self._job).writer(target_of(self._job, plan), shard)
             self._due = plan.layout.batches_in(shard)
             self._receipt = Receipt(batch._fingerprint, [], 0, 0, {}, [])
         if batch.number != self._due[0]:
@@ -116,7 +127,7 @@ class ShardSequence:
                 f"batch {batch.number} lacks the recipe's fields; put Encode before WriteShards"
             )
         self._writer.add(batch.number, batch._keys, batch.fields)
-        self._record(batch, self._writer.target)
+        self._record(batch, self._writer)
         self._due = self._due[1:]
         if self._due:
             return None
@@ -125,14 +136,17 @@ class ShardSequence:
         checksum = leave_receipt(output_of(self._job), shard, self._receipt)
         return FinishedShard(shard, checksum, None if shard else plan)
 
-    def _record(self, batch: Batch, target: Target) -> None:
-        receipt, root = self._receipt, f"{batch._plan.dataset.root}/"
+    def _record(self, batch: Batch, writer: ShardWriter) -> None:
+        receipt = self._receipt
         padded = batch._keys.count("") + batch._repeats
         receipt.written += len(batch._keys) - padded
         receipt.padded += padded
-        # Paths are cut to the dataset's root, so that the findings do not depend on where it lies.
-        receipt.findings += (replace(f, detail=f.detail.replace(root, "")) for f in batch._findings)
-        dense = (name for name, field in target.fields.items() if not field.nesting)
+        changes = [Finding(key, "repaired", *note, batch.epoch) for key, note in writer.notes]
+        writer.notes.clear()
+        if findings := batch._findings + changes:
+            portable = portable_paths(self._job, batch._plan.dataset)
+            receipt.findings += (replace(one, detail=portable(one.detail)) for one in findings)
+        dense = (name for name, field in writer.target.fields.items() if not field.nesting)
         shapes = {name: list(batch.fields[name].shape) for name in dense}
         receipt.shapes = merge_shapes(receipt.shapes, shapes)
 

@@ -1,0 +1,143 @@
+"""WebDataset: plain tar files in which a sample is a run of members with one number."""
+
+import tarfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from .base import Content, Files, Format, ShardWriter, Target
+from .cards import CARD, dataset_card
+from .names import suffix_of
+from .packs import Packed, PackFormat, PackWriter, Split
+
+WIDS_INDEX = "shardindex.json"
+
+
+class WebDataset(PackFormat):
+    suffixes = (".tar",)
+    final_names = (WIDS_INDEX, CARD)
+    takes_dali_index = True
+    tie_name = CARD
+
+    def shard_files(self, target: Target, shard: int) -> list[str]:
+        return [_tar_name(target, shard), *target.dali_names(shard), self.table_name(shard)]
+
+    def writer(self, target: Target, shard: int) -> ShardWriter:
+        return _Writer(self, target, shard)
+
+    def finish(self, target: Target, files: Files) -> Mapping[str, Content]:
+        index, card = _wids_index(target, files), self.tie([Split("", "", target, files)])
+        return {WIDS_INDEX: lambda: [index], CARD: lambda: [card]}
+
+    def tie(self, splits: Sequence[Split]) -> bytes:
+        # Left to itself, `datasets` takes the members and their types from five samples.
+        indexes = (index for one in splits for index in self.indexes(one.target, one.files))
+        formats = sorted({format for index in indexes for format in index.formats})
+        features = _features(formats, splits[0].target)
+        return dataset_card(splits, "*-of-*.tar", {"dataset_info": {"features": features}})
+
+
+def _tar_name(target: Target, shard: int) -> str:
+    return f"{target.stem(shard)}.tar"
+
+
+def _wids_index(target: Target, files: Files) -> bytes:
+    layout, shards = target.layout, []
+    for shard in range(layout.shards):
+        name = _tar_name(target, shard)
+        count = sum(len(layout.positions(batch)) for batch in layout.batches_in(shard))
+        shards.append({"url": name, "nsamples": count, "filesize": files[name].bytes})
+    index = {
+        "__kind__": "wids-shard-index-v1",
+        "wids_version": 1,
+        "name": target.dataset.split,
+        "shardlist": shards,
+    }
+    return msgspec.json.format(msgspec.json.encode(index)) + b"\n"
+
+
+def _features(formats: Sequence[str], target: Target) -> list[dict[str, Any]]:
+    """The members and `Record`, as a card spells types."""
+
+    def values(dtype: Any, *names: str) -> list[dict[str, Any]]:
+        return [{"name": name, "dtype": dtype} for name in names]
+
+    def lists(dtype: Any, *names: str) -> list[dict[str, Any]]:
+        return [{"name": name, "list": dtype} for name in names]
+
+    def named_class() -> dict[str, Any]:
+        names = {str(number): name for number, name in enumerate(target.dataset.classes)}
+        return {"class_label": {"names": names}}
+
+    labels = target.dataset.labels
+    objects = [
+        *lists({"list": "float64"}, "boxes"),
+        *lists(named_class() if "boxes" in labels else "int64", "labels"),
+        *lists("float64", "areas"),
+        *lists("bool", "crowd", "difficult", "truncated"),
+        *lists("string", "poses", "rles"),
+        *lists({"list": {"list": "float64"}}, "polygons", "keypoints", "corners"),
+    ]
+    record = [
+        *values("string", "key", "file_name", "format", "text", "mask_path"),
+        *values("int64", "image_id", "label", "empty_boxes"),
+        *values("int64", "width", "height", "source_width", "source_height"),
+        {"name": "objects", "struct": objects},
+    ]
+    optional: dict[str, dict[str, Any]] = {
+        "label": {"name": "cls", "dtype": named_class()},
+        "text": {"name": "txt", "dtype": "string"},
+        "mask": {"name": "mask.png", "dtype": "image"},
+    }
+    return [
+        *values("image", *(suffix_of(format)[1:] for format in formats)),
+        {"name": "json", "struct": record},
+        *(feature for kind, feature in optional.items() if kind in labels),
+        *values("string", "__key__", "__url__"),
+    ]
+
+
+class _Writer(PackWriter):
+    def __init__(self, format: Format, target: Target, shard: int) -> None:
+        super().__init__(format, target, shard)
+        self._name = _tar_name(target, shard)
+        self._file = self.stream(self._name)
+        self._dali_lines: list[str] = []
+
+    def write(self, sample: Packed) -> None:
+        record, members = sample.record, dict(self.members(sample))
+        self.index.add(record)
+        extensions = {"image": suffix_of(record.format)[1:], "mask": "mask.png"}
+        indexed = set(members)
+        if "label" in self.labels:
+            members["cls"] = b"%d" % record.label
+        if "text" in self.labels:
+            members["txt"] = record.text.encode()
+        parts: list[bytes] = []
+        entries, end = [], self._file.size
+        for member, data in members.items():
+            extension = extensions.get(member, member)
+            # A key's dots and length would confuse the readers, so it is in the JSON.
+            name = f"{sample.number:09d}.{extension}"
+            offset, padding = end + tarfile.BLOCKSIZE, bytes(-len(data) % tarfile.BLOCKSIZE)
+            parts += _header(name, len(data)), data, padding
+            entries.append(f"{extension} {offset} {len(data)} {name}")
+            if member in indexed:
+                self.index.place(member, self._name, offset, data)
+            end = offset + len(data) + len(padding)
+        self._file.write(b"".join(parts))
+        if self.target.has_dali_index:
+            self._dali_lines.append(" ".join(entries) + "\n")
+
+    def close(self) -> bytes:
+        self._file.write(bytes(2 * tarfile.BLOCKSIZE))
+        for name in self.target.dali_names(self.shard):
+            self.put(name, ["".join([f"v1.2 {len(self.index)}\n", *self._dali_lines]).encode()])
+        return super().close()
+
+
+def _header(name: str, size: int) -> bytes:
+    member = tarfile.TarInfo(name)
+    member.size, member.mode = size, 0o444
+    return member.tobuf(tarfile.USTAR_FORMAT)

@@ -1,0 +1,110 @@
+"""Whole samples: a picture's file with all of its labels, for formats and recipes to come."""
+
+import typing
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import msgspec
+
+from .._checks import check_side
+from .._kernels.encoding import decode_png_mask, encode_image, encode_png
+from .._kernels.geometry import Placement, reframe
+from .._record import Record, decode_record, object_columns, objects_of
+from .._sample import Sample
+from .._scene import Scene
+from .base import Arrangement, Columns, Context, Field, Need
+
+_OF_OBJECTS = frozenset({"segments", "keypoints", "corners"})
+
+
+@dataclass(frozen=True)
+class Pack(Arrangement):
+    """Each picture as its file's own bytes, unless it was changed, with every label that it has.
+
+    `size` caps the long side. `labels` keeps only those kinds.
+    """
+
+    size: int | None = None
+    labels: tuple[Need, ...] | None = None
+
+    image_field: ClassVar[None] = None
+    encoded_field: ClassVar[str] = "image"
+
+    def __post_init__(self) -> None:
+        if self.size is not None:
+            check_side(size=self.size)
+
+    def needs(self) -> frozenset[Need]:
+        chosen = frozenset(self.labels or ())
+        return chosen | {"boxes"} if chosen & _OF_OBJECTS else chosen
+
+    def wants(self) -> frozenset[Need]:
+        return frozenset(typing.get_args(Need) if self.labels is None else ())
+
+    def fields(self) -> dict[str, Field]:
+        return {
+            "image": Field("bytes", nesting=1),
+            "mask": Field("bytes", nesting=1),
+            "label": Field("int64"),
+            "text": Field("str", nesting=1),
+            "json": Field("str", nesting=1),
+        }
+
+    def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
+        return self._collate([self._row(sample, context) for sample in samples])
+
+    def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
+        record, mask = decode_record(columns["json"][slot]), columns["mask"][slot]
+        return scene.replace(
+            objects=objects_of(record),
+            mask=decode_png_mask(mask) if mask else None,
+            text=record.text or None,
+            label=record.label,
+        )
+
+    def _capped(self, sample: Sample) -> Sample:
+        longest = max(sample.size)
+        if self.size is None or longest <= self.size:
+            return sample
+        height, width = (max(1, round(side * self.size / longest)) for side in sample.size)
+        return reframe(sample, Placement((height, width), (height, width)), filter="fast")
+
+    def _row(self, given: Sample, context: Context) -> dict[str, Any]:
+        sample, kinds = self._capped(given), self.needs() | self.wants()
+        source_height, source_width = given.original_size if given.is_untouched else sample.size
+        image, format = _picture(sample, context)
+        record = Record(
+            key=sample.key,
+            file_name=sample.file_name,
+            image_id=sample.image_id,
+            format=format,
+            width=sample.size[1],
+            height=sample.size[0],
+            source_width=source_width,
+            source_height=source_height,
+            label=sample.label if "label" in kinds else -1,
+            text=sample.text if "text" in kinds else "",
+            mask_path=sample.mask_path,
+            objects=object_columns(sample.objects),
+            empty_boxes=sum(note.reason == "empty_box" for note in sample.notes),
+        )
+        return {
+            "image": image,
+            "mask": b"" if sample.mask is None else encode_png(sample.mask),
+            "label": record.label,
+            "text": record.text,
+            "json": msgspec.json.encode(record).decode(),
+        }
+
+
+def _picture(sample: Sample, context: Context) -> tuple[bytes, str]:
+    """The bytes and their format. A changed picture is a JPEG if it was one, and else a PNG."""
+    original, asked = sample.original, context.image_format
+    if original and sample.is_untouched:
+        if asked is None:
+            return original.file, original.format
+        if asked == original.format and original.data:
+            return original.data, asked
+    format = asked or ("jpeg" if original and original.format == "jpeg" else "png")
+    return encode_image(sample.image, format, context.jpeg_quality), format
