@@ -3,6 +3,7 @@
 from pathlib import Path
 
 NAMES = (
+    "pack",
     "classify-train",
     "classify-val",
     "segment-train",

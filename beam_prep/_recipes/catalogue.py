@@ -12,7 +12,7 @@ import msgspec
 
 from .. import transforms
 from .._errors import UsageError, unknown_name
-from ..transforms._arrangements import ctc, detection, paddle, plain, tf_examples, yolo
+from ..transforms._arrangements import ctc, detection, pack, paddle, plain, tf_examples, yolo
 from ..transforms._arrangements.base import Arrangement
 from ..transforms._operations.chain import Operation, StepOperation
 from .plugins import import_named
@@ -55,6 +55,7 @@ ARRANGEMENTS: Mapping[str, type[Arrangement]] = {
     "ctc_labels": ctc.CtcLabels,
     "detection": detection.Detection,
     "image_only": plain.ImageOnly,
+    "pack": pack.Pack,
     "paddle_rcnn": paddle.PaddleRcnn,
     "paddle_ssd": paddle.PaddleSsd,
     "paddle_yolo": paddle.PaddleYolo,

@@ -20,7 +20,9 @@ SMALL = {
     "rcnn": {"size": 48, "max_size": 70, "pad_to": 8},
     "ssd": {"size": 40},
     "paddle": {"size": 64},
+    **{family: {"size": 48} for family in ("classify", "segment", "detect", "mosaic")},
 }
+FIELD_RECIPES = [name for name in NAMES if name != "pack"]
 
 
 def job_for(recipe, made):
@@ -31,13 +33,14 @@ def job_for(recipe, made):
     parameters |= {"sizes": [32, 64]} if recipe == "paddle-yolo-train" else {}
     others = {"ocrnet": made.cityscapes, "danet": made.cityscapes, "ctc": made.text_lmdb}
     others |= {"tf-segmentation": made.cityscapes, "tf-classification": made.class_folders}
+    others |= {"segment": made.cityscapes, "classify": made.class_folders}
     dataset = others.get(family, others.get(recipe, made.coco))
     remainder = "keep" if family == "tf" else "pad"
     return dataset, {"set": parameters, "batch_size": 5, "remainder": remainder}
 
 
 @pytest.mark.parametrize("format", ["tfrecord", "bin"])
-@pytest.mark.parametrize("recipe", NAMES)
+@pytest.mark.parametrize("recipe", FIELD_RECIPES)
 def test_every_recipe_reads_back_as_its_manifest_says(recipe, format, made, tmp_path):
     dataset, options = job_for(recipe, made)
     manifest = write(recipe, dataset, tmp_path, format=format, **options)
@@ -58,7 +61,7 @@ def test_every_recipe_reads_back_as_its_manifest_says(recipe, format, made, tmp_
 
 
 @pytest.mark.parametrize("store", ["uint8", "png"])
-@pytest.mark.parametrize("recipe", [name for name in NAMES if not name.startswith("tf-")])
+@pytest.mark.parametrize("recipe", [name for name in FIELD_RECIPES if not name.startswith("tf-")])
 def test_lossless_stores_give_the_same_arrays(recipe, store, made, tmp_path):
     dataset, options = job_for(recipe, made)
     write(recipe, dataset, tmp_path, store_images=store, **options)

@@ -19,6 +19,7 @@ _OBJECTS = {"input": "coco", "split": "train"}
 _DRAWS = {"epochs": 4}
 # Smaller than the defaults, to be quick, but wide enough for the vector loops.
 _CASES = {
+    "pack": _OBJECTS | {"set": {"size": 50}},
     "classify": {"input": "class_folders", "set": {"size": 70}} | _DRAWS,
     "segment": _STREETS | _DRAWS | {"set": {"size": 75}},
     "detect": _OBJECTS | _DRAWS | {"set": {"size": 150, "masks": True}},
