@@ -40,8 +40,9 @@ REJECT_REMEDY = (
 class SampleError(DataError):
     """A `BadSample` that ends the job, with the key of the sample."""
 
-    def __init__(self, key: str, reason: str, detail: str) -> None:
-        super().__init__(key, reason, detail)
+    def __init__(self, reason: str, detail: str, key: str) -> None:
+        # Beam appends its step's name to the first argument, so that one is not in the message.
+        super().__init__(reason, detail, key)
         self.key, self.reason, self.detail = key, reason, detail
 
     def __str__(self) -> str:

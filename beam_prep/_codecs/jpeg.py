@@ -117,7 +117,7 @@ class Jpeg(Deferred):
         try:
             yield
         except BadSample as problem:
-            raise SampleError(self._key, problem.reason, problem.detail) from problem
+            raise SampleError(problem.reason, problem.detail, self._key) from problem
 
 
 def _height_offset(data: bytes) -> int | None:

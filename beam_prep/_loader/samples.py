@@ -45,7 +45,7 @@ class Samples:
         try:
             sample = decode_sample(fetch(reference, self._needs), self._dataset, self._needs)
         except BadSample as problem:
-            raise SampleError(reference.key, problem.reason, problem.detail) from None
+            raise SampleError(problem.reason, problem.detail, reference.key) from None
         return sample.replace(image=sample.image.copy())  # The decoder's own is read-only.
 
     @cached_property

@@ -122,7 +122,7 @@ class _Opening:
                 self.sample = open_sample(self.fetched, dataset, needs)
             except BadSample as problem:
                 key = self.fetched.reference.key
-                raise SampleError(key, problem.reason, problem.detail) from None
+                raise SampleError(problem.reason, problem.detail, key) from None
         return self.sample
 
 
