@@ -18,6 +18,7 @@ from .._model.reference import File
 from . import limits
 
 _NEWLINE = re.compile(r"\r\n|\r|\n")
+_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
 _NOT_UTF8 = "is in another encoding than UTF-8; save it as UTF-8"
 
 _TOO_DEEP = f"nests deeper than the limit of {limits.NESTING} levels"
@@ -79,13 +80,25 @@ class _ShallowBuilder(TreeBuilder):
         return super().end(tag)
 
 
+def _xml_text(file: File, data: bytes) -> str:
+    """In the encoding that it declares. One that could be read as ASCII is not UTF-16."""
+    declared = None if data.isascii() else _DECLARATION.match(data)
+    if not declared or declared[1].lower().startswith(b"utf"):
+        return parse_text(file, data)
+    try:
+        return data.decode(declared[1].decode())
+    except (LookupError, ValueError):
+        fact = f"is not in the encoding that it declares, {declared[1].decode()}"
+        raise _bad(file, f"{fact}; save it as UTF-8, and declare that") from None
+
+
 def parse_xml(file: File, data: bytes) -> Element:
     # Elements and attributes, counted before the tree is built.
     if data.count(b"<") - data.count(b"</") + data.count(b"=") > limits.DOCUMENT_NODES:
         raise _past_limit(file, _TOO_MANY)
     parser = ElementTree.XMLParser(target=_ShallowBuilder())
     try:
-        parser.feed(parse_text(file, data).lstrip())
+        parser.feed(_xml_text(file, data).lstrip())
         root: Element = parser.close()
     except RecursionError:
         raise _past_limit(file, _TOO_DEEP) from None
@@ -98,7 +111,7 @@ def parse_xml(file: File, data: bytes) -> Element:
 
 def xml_line(file: File, tag: str, number: int) -> int:
     """The line on which the `number`th `tag` opens. Reads the file again: for messages only."""
-    text = parse_text(file, read_later(file)())
+    text = _xml_text(file, read_later(file)())
     found = re.finditer(rf"<!--.*?(?:-->|\Z)|(<{tag}[\s/>])", text, re.DOTALL)
     starts = [match.start() for match in found if match[1]]
     return len(_NEWLINE.findall(text, 0, starts[min(number, len(starts) - 1)])) + 1
@@ -127,11 +140,23 @@ def _yaml_children(node: yaml.Node | None) -> Iterable[yaml.Node]:
     return node.value if isinstance(node, yaml.SequenceNode) else ()
 
 
+def _check_keys(file: File, node: yaml.Node | None) -> None:
+    """PyYAML would keep the last of two values without a word."""
+    seen = set()
+    for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+        if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+            if key.value in seen:
+                line = key.start_mark.line + 1
+                raise _bad(file, f"repeats the key {key.value!r} at line {line}; keep one")
+            seen.add(key.value)
+
+
 def _check_extent(file: File, root: yaml.Node | None) -> None:
     level, total = [root], 0
     for _ in range(limits.NESTING):
         below: list[Any] = []
         for node in level:
+            _check_keys(file, node)
             below.extend(_yaml_children(node))
             if total + len(below) > limits.DOCUMENT_NODES:
                 raise _past_limit(file, _TOO_MANY)

@@ -1,91 +1,179 @@
 """From an input to references: one worker names the samples, and many complete them."""
 
+import dataclasses
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import replace
 
-from .. import _storage
-from .._errors import DataError, UsageError
+from .._codecs.images import SUFFIXES
+from .._errors import DataError
 from .._job.job import Job
 from .._model.reference import Dataset, File, Reference, Skip
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
-from .._sources import SOURCES, detect, named_reader
-from .._sources.base import Listing, Part, Request, read_classes
+from .._sources import SOURCES, in_words, leftovers, named_reader, own, splits
+from .._sources.base import Listing, Part, Request, SplitsKnown
+from .._sources.class_files import BACKGROUND, read_classes
+from .._sources.detection import Reading, detect, locate, refuse_partial
+from .._sources.keypoints import flip_order
 from .._sources.mask_values import settle_mask_values
+from .._storage.folder_files import Folders
 from .._storage.tree import Tree
 
 _REFERENCES_IN_PART = 256
 
 
-def open_listing(job: Job) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
+def open_listing(
+    job: Job, walked: Mapping[str, Folders] | None = None, parsed: Mapping[str, Any] | None = None
+) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
     """The dataset's facts, and its parts, each with the index of its first sample."""
-    request = _request(job)
-    source = job.settings.source or detect(request)
+    settings = job.settings
+    source, request = reading = reading_of(job, request_of(job, walked, parsed))
     listing = named_reader(source, job.recipe.needs)(request)
-    if not isinstance(listing, Listing):
-        raise UsageError(f"{source} returned {type(listing).__name__}, not a beam_prep.Listing")
-    classes = tuple(listing.classes or request.classes or ())
-    split = _safe_split(listing.split or request.split)
-    labels = tuple(sorted(SOURCES[source].SUPPLIES if source in SOURCES else request.needs))
-    dataset = Dataset(source, split, request.root, classes, (), listing.boxes, labels)
-    references: Iterable[Reference] = islice(listing.references, job.settings.limit)
-    if "mask" in job.recipe.labels_from(dataset):
+    if source not in SOURCES:
+        listing = own.checked(source, listing, request)
+    dataset = _dataset(reading, listing, settings)
+    references: Iterable[Reference] = islice(listing.references, settings.limit)
+    if "mask" in request.needs and "mask" in dataset.labels:
         references, classes, values, colours = settle_mask_values(
-            request, job.settings.mask_values, references, classes
+            request, settings.mask_values, references, dataset.classes
         )
         dataset = replace(dataset, classes=classes, mask_values=values, mask_colours=colours)
-    class_ids = tuple(listing._class_ids or range(1, len(classes) + 1))
-    dataset = replace(dataset, class_ids=class_ids, image_bits=job.settings.image_bits)
-    parts = listing._parts or _parts_of(references, listing)
-    return dataset, _numbered(job, parts, source)
+    parts = listing._parts or _parts_of(_accounted(request.tree, references), listing.complete)
+    class_ids = listing._class_ids
+    is_drawn = "mask" in request.required and "mask" not in dataset.labels
+    if is_drawn and not (dataset.classes and dataset.classes[0].lower() in BACKGROUND):
+        dataset, class_ids = replace(dataset, classes=("background", *dataset.classes)), ()
+        parts = (Part(part.items, partial(_after_background, part.load)) for part in parts)
+    dataset = replace(
+        dataset,
+        class_ids=tuple(class_ids or range(1, len(dataset.classes) + 1)),
+        warnings=tuple(request.notes.warnings),
+    )
+    return dataset, _numbered(job, reading, parts)
+
+
+def input_splits(job: Job) -> tuple[str, ...]:
+    """The input's splits, as `Dataset.splits` gives them, without reading any."""
+    request = dataclasses.replace(request_of(job), split=None, only_splits=True)
+    source, request = reading_of(job, request)
+    if source in SOURCES:
+        with suppress(SplitsKnown):
+            SOURCES[source].read(request)
+    return splits.without_overlaps(request.notes.splits)
+
+
+def reading_of(job: Job, request: Request) -> Reading:
+    named = job.settings.source
+    source, request = locate(named, request) if named else detect(request)
+    if "mask" in request.required and source in SOURCES:  # It may be drawn from outlines.
+        outlines = SOURCES[source].SUPPLIES & {"boxes", "segments"}
+        if "segments" in outlines:
+            request = dataclasses.replace(request, needs=request.needs | outlines)
+    return Reading(source, request)
+
+
+def _dataset(reading: Reading, listing: Listing, settings: Settings) -> Dataset:
+    source, request = reading
+    labels = frozenset(SOURCES[source].SUPPLIES if listing.labels is None else listing.labels)
+    # A set without a box is judged once all its samples are counted.
+    missing = request.required - labels - {"boxes"} - ({"mask"} if "segments" in labels else set())
+    if lacking := in_words(missing):
+        raise DataError(
+            f"the recipe needs {lacking}, but {request.input}, read as {source}, has none; "
+            "choose another recipe, --split or --source"
+        )
+    return Dataset(
+        source,
+        safe_split(listing.split or request.split),
+        request.root,
+        tuple(listing.classes or request.classes or ()),
+        boxes=listing.boxes,
+        labels=tuple(sorted(labels)),
+        keypoint_names=tuple(listing.keypoint_names),
+        flip_order=tuple(listing.flip_order) or flip_order(listing.keypoint_names),
+        splits=splits.without_overlaps(request.notes.splits),
+        image_bits=settings.image_bits or listing._image_bits,
+        max_pixels=settings.max_pixels,
+    )
 
 
 def own_dataset(input: str, settings: Settings) -> Dataset:
     """For references that a user's pipeline made itself."""
-    classes = _given_classes(settings) or ()
-    split = _safe_split(settings.split)
+    classes = _given_classes(settings, Tree()) or ()
+    split = safe_split(settings.split)
     return Dataset("custom", split, input, classes, tuple(range(1, len(classes) + 1)))
 
 
-def _safe_split(split: str | None) -> str:
+def safe_split(split: str | None) -> str:
     # The split starts file names, so nothing in it may lead out of the output folder.
     return re.sub(r"[^\w-]+", "_", split or "").strip("_")[:50] or "data"
 
 
-def _given_classes(settings: Settings) -> tuple[str, ...] | None:
+def _given_classes(settings: Settings, tree: Tree) -> tuple[str, ...] | None:
     path = settings.classes
-    return None if path is None else read_classes(_storage.stat(path))
+    return None if path is None else read_classes(tree.given(path))
 
 
-def _request(job: Job) -> Request:
-    settings, tree = job.settings, Tree()
-    is_file = _storage.stat(job.input).exists
+def request_of(
+    job: Job, walked: Mapping[str, Folders] | None = None, parsed: Mapping[str, Any] | None = None
+) -> Request:
+    """`walked` and `parsed` are the folders and label files that workers have already read."""
+    settings, tree = job.settings, Tree(SUFFIXES, job.output, walked)
+    is_file = tree.given(job.input).exists
     for flag, folder in (
         ("--input", None if is_file else job.input),
         ("--images", settings.images),
     ):
-        if folder and tree.folder(folder) != folder:
-            raise DataError(f"{folder} does not exist or is empty; check {flag}")
+        if folder:
+            tree.mount(folder)
+            if tree.folder(folder) != folder:
+                raise DataError(f"{folder} does not exist or is empty; check {flag}")
     return Request(
         job.input,
         settings.split,
         settings.images,
-        _given_classes(settings),
-        job.recipe.needs,
+        _given_classes(settings, tree),
+        job.recipe.needs | job.recipe.wants,
         job.recipe.implied_split,
         settings.index,
         is_file,
         tree,
+        parsed or {},
+        required=job.recipe.needs,
+        is_guessed=not settings.source,
     )
 
 
-def _parts_of(listed: Iterable[Reference], listing: Listing) -> Iterator[Part]:
+def _accounted(tree: Tree, references: Iterable[Reference]) -> Iterator[Reference]:
+    for reference in references:
+        tree.use_file(reference.image.path)
+        if reference.mask:
+            tree.use_file(reference.mask.path)
+        if reference.annotation:
+            tree.use_file(reference.annotation.path)
+        yield reference
+
+
+def _parts_of(
+    listed: Iterable[Reference], complete: Callable[[list[Reference]], Iterable[Reference]]
+) -> Iterator[Part]:
     references = _with_unique_keys(listed)
     while run := list(islice(references, _REFERENCES_IN_PART)):
-        yield Part(run, listing.complete)
+        yield Part(run, complete)
+
+
+def _after_background(
+    load: Callable[[Any], Iterable[Reference]], items: object
+) -> Iterator[Reference]:
+    for reference in load(items):
+        objects = tuple(replace(one, label=one.label + 1) for one in reference.objects)
+        yield replace(reference, objects=objects)
 
 
 def _with_unique_keys(references: Iterable[Reference]) -> Iterator[Reference]:
@@ -94,6 +182,8 @@ def _with_unique_keys(references: Iterable[Reference]) -> Iterator[Reference]:
         key, path = _printable(reference.key), _printable(reference.image.path)
         if (key, path) != (reference.key, reference.image.path):
             skip = Skip("bad_name", f"the name of {path} is not UTF-8; rename it")
+            if reference.skip and reference.skip.reason == "unused_file":
+                skip = replace(reference.skip, detail=_printable(reference.skip.detail))
             reference = Reference(key, File(path), skip=skip)
         elif key in seen or not key:
             fact = f"has the key {key!r}, as an earlier sample does" if key else "has no key"
@@ -103,10 +193,10 @@ def _with_unique_keys(references: Iterable[Reference]) -> Iterator[Reference]:
 
 
 def _printable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _numbered(job: Job, parts: Iterable[Part], source: str) -> Iterator[tuple[int, Part]]:
+def _numbered(job: Job, reading: Reading, parts: Iterable[Part]) -> Iterator[tuple[int, Part]]:
     start, limit = 0, job.settings.limit
     for part in parts:
         items = part.items if limit is None else part.items[: limit - start]
@@ -114,17 +204,34 @@ def _numbered(job: Job, parts: Iterable[Part], source: str) -> Iterator[tuple[in
             yield start, Part(items, part.load)
         start += len(items)
         if start == limit:
-            break
+            return
     if not start:
         raise DataError(
-            f"{job.input} lists no samples as a {source} dataset; check --input and --split"
+            f"{job.input} lists no samples as a {reading.source} dataset; check --input and --split"
         )
+    # They come last, so that no sample's index depends on them.
+    for part in _parts_of(_unused(job.settings, reading), list):
+        yield start, part
+        start += len(part.items)
+
+
+def _unused(settings: Settings, reading: Reading) -> Iterator[Reference]:
+    source, request = reading
+    if request.is_file or source not in SOURCES:  # What a user's own source reads is not known.
+        return iter(())
+    for path in settings.locations.values():
+        request.tree.use_file(path)
+    left = leftovers.find(request, request.top)
+    if not settings.source:
+        refuse_partial(reading, left)
+    return leftovers.references(request, left.files)
 
 
 def load_part(recipe: Recipe, dataset: Dataset, start: int, part: Part) -> Iterator[Reference]:
     """One reference for each item, marked if it is to be skipped."""
     objection = recipe.arrangement.objection
-    needs_mask, skips_empty = "mask" in recipe.labels_from(dataset), recipe.skips_empty
+    needs_mask = "mask" in recipe.labels_from(dataset) and "mask" in dataset.labels
+    skips_empty = recipe.skips_empty
     references = list(part.load(part.items))
     if len(references) != len(part.items):
         raise DataError(

@@ -1,13 +1,14 @@
-"""The sources, and the choice of one from the input's layout.
+"""The sources by name.
 
 A source is a module with `SUPPLIES`, the labels it can give; `fits(request)`; and
-`read(request)`, which returns a `Listing`.
+`read(request)`, which returns a `Listing`. It may have `missing(request)`, a sentence on why
+an input that comes near its layout does not fit.
 """
 
 from collections.abc import Callable
 from typing import Protocol
 
-from .._errors import DataError, UsageError, unknown_name
+from .._errors import UsageError, unknown_name
 from .._recipes.plugins import import_named
 from . import (
     cityscapes,
@@ -51,15 +52,20 @@ SOURCES: dict[str, Source] = {
 }
 
 # Layouts that occur within a more particular one, which then is what the user means.
-_YIELDS_TO = {
+YIELDS_TO = {
     "cityscapes": {"paired-lists"},
     "voc-masks": {"voc"},
-    "mask-folders": set(SOURCES) - {"mask-folders", "class-folders", "images"},
+    "mask-folders": set(SOURCES) - {"mask-folders"},
     "darknet": {"ultralytics"},
-    "class-folders": set(SOURCES) - {"class-folders"},
-    "images": set(SOURCES) - {"images", "class-folders"},
+    "label-list": set(SOURCES) - {"label-list", "lmdb", "mask-folders"},
 }
-_LABELS = {"mask": "masks", "boxes": "boxes", "text": "text labels", "label": "image classes"}
+LABEL_WORDS = {
+    "mask": "masks",
+    "boxes": "boxes",
+    "keypoints": "keypoints",
+    "text": "text labels",
+    "label": "image classes",
+}
 
 
 def named_reader(name: str, needs: frozenset[str]) -> Callable[[Request], Listing]:
@@ -69,29 +75,19 @@ def named_reader(name: str, needs: frozenset[str]) -> Callable[[Request], Listin
         return function
     if name not in SOURCES:
         raise UsageError(unknown_name("source", name, SOURCES))
-    if lacking := _lacking(name, needs):
-        raise UsageError(f"the recipe needs {lacking}, which a {name} source does not supply")
+    if missing := lacking(name, needs - {"mask"} if can_outline(name) else needs):
+        raise UsageError(f"the recipe needs {missing}, which a {name} source does not supply")
     return SOURCES[name].read
 
 
-def detect(request: Request) -> str:
-    """The one source whose layout the input has and which supplies what the recipe needs."""
-    able = [name for name in SOURCES if not _lacking(name, request.needs)]
-    fitting = {name for name in able if SOURCES[name].fits(request)}
-    chosen = [
-        name for name in able if name in fitting and not fitting & _YIELDS_TO.get(name, set())
-    ]
-    if len(chosen) > 1:
-        raise UsageError(f"{request.input} fits {' and '.join(chosen)}; choose one with --source")
-    if not chosen:
-        wanted = _lacking("images", request.needs) or "images"
-        raise DataError(
-            f"found no samples with {wanted} in {request.input}; point --input at a dataset "
-            f"in one of these layouts: {', '.join(able)}"
-        )
-    return chosen[0]
+def can_outline(source: str) -> bool:
+    """Whether it can give outlines, from which a class mask can be drawn."""
+    return "segments" in SOURCES[source].SUPPLIES
 
 
-def _lacking(source: str, needs: frozenset[str]) -> str:
-    missing = needs - SOURCES[source].SUPPLIES
-    return " and ".join(words for need, words in _LABELS.items() if need in missing)
+def lacking(source: str, needs: frozenset[str]) -> str:
+    return in_words(needs - SOURCES[source].SUPPLIES)
+
+
+def in_words(kinds: frozenset[str]) -> str:
+    return " and ".join(words for kind, words in LABEL_WORDS.items() if kind in kinds)

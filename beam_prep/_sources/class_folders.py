@@ -19,8 +19,10 @@ def _splits(request: Request) -> dict[str, str]:
 
 
 def fits(request: Request) -> bool:
-    folders = request.tree.folders(request.input)
-    return any(any(request.tree.files_below(folder, SUFFIXES)) for folder in folders)
+    tree = request.tree
+    folders = (child for split in _splits(request).values() for child in tree.folders(split))
+    names = {paths.name(folder) for folder in folders if tree.has_files(folder, SUFFIXES)}
+    return len(names) > (0 if request.required else 1)
 
 
 def read(request: Request) -> Listing:

@@ -1,70 +1,46 @@
 """COCO JSON, beside the pictures or in annotations/."""
 
-import codecs
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeVar
+from itertools import combinations
 
-import msgspec
-from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from .._codecs import documents
-from .._errors import BadSample, DataError
-from .._model.reference import Annotation, File, Reference, Skip
+from .._errors import BadSample, DataError, UsageError
+from .._model.reference import Change, File, Reference, Skip
 from .._storage import paths
+from . import locating, splits
 from .base import Listing, Request, numeric_id, rejected, stated_size
+from .coco_document import (
+    Class,
+    Document,
+    Summary,
+    classes_of,
+    numbered,
+    read_document,
+    read_summary,
+)
+from .coco_objects import ObjectReader, point_names
 
-SUPPLIES = frozenset({"boxes"})
-
-T = TypeVar("T")
-_Id = int | str
-_Class = tuple[str, int]
-"""A name, and how many categories of that name came before it."""
+SUPPLIES = frozenset({"boxes", "segments", "keypoints"})
 
 _LISTS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
-_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
-
-
-class _Category(Struct):
-    id: _Id
-    name: str | int
-
-
-class _Picture(Struct, gc=False):
-    id: _Id
-    file_name: str
-    height: float | None = None
-    width: float | None = None
-
-
-class _Object(Struct, gc=False):
-    image_id: _Id
-    category_id: _Id
-    id: _Id | None = None
-    bbox: list[float] | None = None
-    area: float | None = None
-    iscrowd: int | bool | None = None
-    # Most of the file. It stays text, and is parsed only if a recipe draws it.
-    segmentation: Raw = Raw()
-
-
-class _Categories(Struct):
-    categories: list[_Category] = []
-
-
-class _Document(_Categories, kw_only=True):
-    images: list[_Picture]
-    annotations: list[_Object] = []
+_KEYPOINTS = "person_keypoints_"
+_OTHER_TASKS = ("captions_", "panoptic_", "stuff_")
 
 
 def _files(request: Request) -> list[str]:
-    return request.given(".json") or [
+    if given := request.given(".json"):
+        return given
+    found = [
         path
         for path in request.candidates(".json")
         if not paths.name(path).startswith(_OTHER_TASKS) and _LISTS.search(request.head(path))
     ]
+    with_points = [path for path in found if paths.name(path).startswith(_KEYPOINTS)]
+    others = [path for path in found if path not in with_points]
+    return (with_points or others) if "keypoints" in request.required else (others or with_points)
 
 
 def fits(request: Request) -> bool:
@@ -74,75 +50,94 @@ def fits(request: Request) -> bool:
 def read(request: Request) -> Listing:
     if not (files := _files(request)):
         raise DataError(f"{request.input} holds no COCO JSON file; check --input")
-    splits = request.by_split(files)
-    split, chosen = request.choose({"": files[0]} if list(splits) == ["annotations"] else splits)
-    parsed = {path: _parse(request.tree.file(path), _Document) for path in chosen}
+    by_split = _one_dataset(request, request.by_split(files))
+    split, chosen = request.choose({"": files[0]} if [*by_split] == ["annotations"] else by_split)
+    documents = {path: read_document(request.tree.file(path)) for path in chosen}
+    others = {p: read_summary(request.tree.file(p)) for p in by_split.values() if p not in chosen}
+    related = _related(request, {**documents, **others}, chosen[0])
     # Every split's categories, training first, so that all splits agree on the ids.
-    ids: dict[_Class, str] = {}
-    for path in sorted(files, key=lambda path: "train" not in request.relative(path)):
-        document = parsed.get(path) or _parse(request.tree.file(path), _Categories)
-        for category_id, one in _classes(document, path).items():
+    ids: dict[Class, str] = {}
+    for path, document in related.items():
+        for category_id, one in classes_of(document.categories, path).items():
             ids.setdefault(one, category_id)
-    classes = list(ids) if request.classes is None else _numbered(request.classes)
+    classes = list(ids) if request.classes is None else numbered(request.classes)
+    categories = [one for document in related.values() for one in document.categories]
+    points = point_names(categories, list(documents.values()))
+    present = {
+        "boxes": any(one.objects for one in documents.values()) or not _is_unlabelled(chosen),
+        "segments": any(one.has_outlines for one in documents.values()),
+        "keypoints": bool(points),
+    }
+    _warn_of_text_ids(request, documents)
     positions = {one: position for position, one in enumerate(classes)}
-    references = (
-        reference
-        for path in chosen
-        for reference in _references(request, path, parsed.pop(path), positions)
-    )
-    if len(chosen) > 1:  # Two splits may use the same file names.
-        references = (_keyed_by_path(request, reference) for reference in references)
-    class_ids = _record_ids([ids.get(one) for one in classes])
     return Listing(
-        references, [name for name, _ in classes], split, "extents", _class_ids=class_ids
+        _all_references(request, documents, others, positions, points),
+        [name for name, _ in classes],
+        split,
+        "extents",
+        labels=[kind for kind, is_there in present.items() if is_there],
+        keypoint_names=points,
+        _class_ids=_record_ids([ids.get(one) for one in classes]),
     )
 
 
-def _keyed_by_path(request: Request, reference: Reference) -> Reference:
-    path = request.relative(reference.image.path)
-    is_orphan = reference.skip and not reference.skip.bad
-    return replace(reference, key=f"{path} {reference.key}" if is_orphan else path)
+def _is_unlabelled(files: Sequence[str]) -> bool:
+    return all(paths.name(path).startswith("image_info") for path in files)
 
 
-def _parse(file: File, form: type[T]) -> T:
-    data = documents.read_bytes(file)
-    text = memoryview(data)[len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8) :]
-    try:
-        return msgspec.json.decode(text, type=form, strict=False)
-    except msgspec.ValidationError as error:
-        raise DataError(f"{file.path} is not in COCO's form ({error}); correct that") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        documents.parse_text(file, data)
-        # These files are often one long line, so the text says more than its position.
-        at = int(found[1]) if (found := re.search(r"byte (\d+)", str(error))) else len(text)
-        near = str(text[max(0, at - 30) : at + 20], "utf-8", "replace")
-        raise DataError(
-            f"{file.path} cannot be parsed near {near!r} ({error}); correct it or export it again"
-        ) from None
-    except RecursionError:
-        raise DataError(f"{file.path} nests deeper than the limit for JSON") from None
+def _family(path: str) -> str:
+    """What the files of one dataset's splits have in common: their name less the split."""
+    stem = paths.stem(path)
+    return stem.replace(splits.split_in(stem), "", 1)
 
 
-def _numbered(names: Sequence[str]) -> list[_Class]:
-    seen: Counter[str] = Counter()
-    classes = []
-    for name in names:
-        classes.append((name, seen[name]))
-        seen[name] += 1
-    return classes
+def _one_dataset(request: Request, by_split: dict[str, str]) -> dict[str, str]:
+    """Two files for one split, such as COCO's and LVIS's, belong to different datasets."""
+    stated = {path: request.split_of(path) for path in by_split.values()}
+    rivals = {
+        frozenset((_family(one), _family(other)))
+        for one, other in combinations(stated, 2)
+        if splits.is_split(stated[one]) and splits.same_split(stated[one], stated[other])
+    }
+    wanted = request.wanted_split
+    meant = [path for path, name in stated.items() if wanted and splits.find(wanted, [name])]
+    meant = meant or [by_split[name] for name in splits.find(wanted or "", by_split)]
+    for one, other in combinations(meant, 2):
+        if _family(one) != _family(other) and {_family(one), _family(other)} in rivals:
+            raise UsageError(f"both {one} and {other} describe {wanted!r}; give one as --input")
+    own = {_family(path) for path in meant}
+    foreign = {family for pair in rivals if pair & own for family in pair} - own
+    return {name: path for name, path in by_split.items() if _family(path) not in foreign}
 
 
-def _classes(document: _Categories, path: str) -> dict[str, _Class]:
-    """By category id, as text: exporters mix 1 and "1"."""
-    names: dict[str, str] = {}
-    for category in document.categories:
-        name = str(category.name)
-        if (first := names.setdefault(str(category.id), name)) != name:
-            raise DataError(
-                f"{path} gives the category id {category.id} to both {first!r} and {name!r}; "
-                "give each an id of its own"
+def _related(
+    request: Request, parsed: Mapping[str, Document | Summary], chosen: str
+) -> dict[str, Document | Summary]:
+    """Training first, and without files that are named otherwise and have other classes."""
+    names = {path: {str(c.name) for c in document.categories} for path, document in parsed.items()}
+
+    def is_foreign(path: str) -> bool:
+        own, other = names[chosen], names[path]
+        are_splits = all(splits.split_in(paths.stem(one)) for one in (path, chosen))
+        is_alike = own <= other or other <= own or 2 * len(own & other) >= len(own | other)
+        is_read = isinstance(parsed[path], Document)
+        return are_splits and _family(path) != _family(chosen) and not is_alike and not is_read
+
+    def rank(path: str) -> tuple[bool, bool, str, str]:
+        name, folder = request.relative(path), paths.parent(path)
+        return "train" not in name.lower(), folder != request.root, folder, name
+
+    return {path: parsed[path] for path in sorted(parsed, key=rank) if not is_foreign(path)}
+
+
+def _warn_of_text_ids(request: Request, documents: Mapping[str, Document]) -> None:
+    for path, document in documents.items():
+        odd = (one.id for one in document.pictures if numeric_id(str(one.id)) is None)
+        if (first := next(odd, None)) is not None:
+            request.warn(
+                f"{request.relative(path)} has image ids that are no numbers, such as {first!r}; "
+                "such a picture is numbered by its position, and its id is in the findings"
             )
-    return dict(zip(names, _numbered([*names.values()]), strict=True))
 
 
 def _record_ids(ids: Sequence[str | None]) -> list[int]:
@@ -153,36 +148,57 @@ def _record_ids(ids: Sequence[str | None]) -> list[int]:
     return [number + (0 in numbers) for number in numbers]
 
 
-def _references(
-    request: Request, path: str, document: _Document, positions: Mapping[_Class, int]
+def _all_references(
+    request: Request,
+    documents: dict[str, Document],
+    others: Mapping[str, Summary],
+    positions: Mapping[Class, int],
+    points: Sequence[str],
 ) -> Iterator[Reference]:
-    classes = _classes(document, path)
-    labels = {i: positions[one] for i, one in classes.items() if one in positions}
-    objects = defaultdict(list)
-    for one in document.annotations:
-        objects[str(one.image_id)].append(one)
-    names = [picture.file_name for picture in document.images]
-    locate = request.tree.locator(names, _picture_folders(request, path))
-    uses = Counter(str(picture.id) for picture in document.images)
-    for picture in document.images:
+    is_joined = len(documents) > 1  # Two splits may use the same file names.
+    for path in list(documents):
+        document = documents.pop(path)
+        reader = ObjectReader(path, document.categories, positions, points, request.needs)
+        for reference in _references(request, path, document, reader):
+            yield _keyed_by_path(request, reference) if is_joined else reference
+    for path, summary in others.items():
+        locating.use_listed(request, summary.names(), _picture_folders(request, path))
+
+
+def _keyed_by_path(request: Request, reference: Reference) -> Reference:
+    path = request.relative(reference.image.path)
+    is_orphan = reference.skip and not reference.skip.bad
+    return replace(reference, key=f"{path} {reference.key}" if is_orphan else path)
+
+
+def _references(
+    request: Request, path: str, document: Document, reader: ObjectReader
+) -> Iterator[Reference]:
+    names = [picture.name for picture in document.pictures]
+    folders = _picture_folders(request, path)
+    locate = locating.locator(request, names, folders, request.split_of(path))
+    uses = Counter(str(picture.id) for picture in document.pictures)
+    for picture, name in zip(document.pictures, names, strict=True):
         number = str(picture.id)
         reference = Reference(
-            picture.file_name.replace("\\", "/"),
-            locate(picture.file_name),
+            name.replace("\\", "/"),
+            locate(name),
             image_id=numeric_id(number),
             stated_size=stated_size(picture.height, picture.width),
         )
-        own = objects.pop(number, ())
+        if reference.image_id is None:
+            detail = f"its id in {path} is {number!r}, which is no number; its position stands in"
+            reference.changes = (Change("id_replaced", detail),)
+        own = document.objects.pop(number, ())
         try:
             if uses[number] > 1:
                 raise BadSample("bad_annotation", f"{path} gives the id {number} to several images")
             if "boxes" in request.needs:
-                outlined = "segments" in request.needs
-                reference.objects = tuple(_annotation(one, labels, path, outlined) for one in own)
+                reference.objects = tuple(map(reader.annotation, own))
         except BadSample as problem:
             reference = rejected(reference, problem)
         yield reference
-    for number, lost in objects.items():
+    for number, lost in document.objects.items():
         detail = f"{path} has {len(lost)} annotations for image id {number}, but no such image"
         yield Reference(f"image_id {number}", File(path), skip=Skip("no_image", detail, bad=False))
 
@@ -192,20 +208,10 @@ def _picture_folders(request: Request, path: str) -> list[str]:
         return [request.images]
     beside = paths.parent(path)
     root = paths.parent(beside) if paths.name(beside).lower() == "annotations" else beside
-    split = paths.stem(path).removeprefix("instances_")
-    names = dict.fromkeys((split, request.split_of(path)))
+    split = request.split_of(path)
+    names = [paths.stem(path).removeprefix("instances_"), split, split.replace("-dev", "")]
+    if not request.is_file:
+        near = (f for top in (root, f"{root}/images") for f in request.tree.folders(top))
+        names += (n for n in map(paths.name, near) if split and splits.same_split(split, n))
     below = [*(p for n in names for p in (n, f"images/{n}", f"{n}/images")), "", "images", "data"]
     return [*dict.fromkeys((*(paths.join(root, name) for name in below), beside, request.root))]
-
-
-def _annotation(one: _Object, labels: Mapping[str, int], path: str, outlined: bool) -> Annotation:
-    label = labels.get(str(one.category_id))
-    if label is None:
-        fact = f"category_id {one.category_id} is not among the classes; add it to them"
-        raise BadSample("unknown_class", f"{path}, annotation {one.id}: {fact}")
-    if one.bbox is None or len(one.bbox) != 4:
-        fact = "bbox must be [x, y, width, height]"
-        raise BadSample("bad_annotation", f"{path}, annotation {one.id}: {fact}")
-    x, y, width, height = one.bbox
-    outline = bytes(one.segmentation) if outlined else b""
-    return Annotation((x, y, x + width, y + height), label, one.area, bool(one.iscrowd), outline)

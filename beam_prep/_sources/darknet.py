@@ -6,41 +6,91 @@ from .._codecs import documents, limits
 from .._codecs.images import SUFFIXES
 from .._errors import DataError, UsageError
 from .._storage import paths
-from . import yolo_labels
-from .base import Listing, Request, is_split, read_classes
+from .._storage.tree import probes
+from . import numbered_classes, pairing, yolo_labels
+from .base import Listing, Request
+from .class_files import read_classes
+from .splits import is_split
+from .yolo_labels import Entry
 
-SUPPLIES = frozenset({"boxes"})
+SUPPLIES = yolo_labels.SUPPLIES
+
+_LINE = re.compile(r"^\W*\d+(\.0*)?([ \t]+[-+.\deE]+){4}", re.MULTILINE)
+_DESCRIPTION = re.compile(r"^\W*(classes|names|train|valid)\s*=", re.MULTILINE | re.IGNORECASE)
 
 
-def _labelled_folders(request: Request) -> dict[str, str]:
+def _descriptions(request: Request) -> list[str]:
+    found = request.candidates(".data")
+    return request.given(".data") or [p for p in found if _DESCRIPTION.search(request.head(p))]
+
+
+def _holds_labels(request: Request, files: list[str]) -> bool:
+    """Captions and DOTA's corners lie beside pictures too."""
+    heads = [head for path in probes(files) if (head := request.head(path)).strip()]
+    is_label = (_LINE.search(head) and not _is_dota(head) for head in heads)
+    return bool(files) and (not heads or any(is_label))
+
+
+def _is_dota(head: str) -> bool:
+    return bool(re.search(r"^(\S+ ){8}[a-zA-Z]", head, re.MULTILINE))
+
+
+def _labelled_folders(request: Request) -> dict[str, Entry]:
     tree = request.tree
-    top = tree.first_folder(request.input, ["images"]) or request.input
-    found = {}
-    for name, folder in request.split_folders(top).items():
+
+    def entry(folder: str) -> Entry | None:
         pictures = tree.first_folder(folder, ["images"]) or folder
-        some = tree.files(pictures, SUFFIXES)[:200]
-        if any(yolo_labels.label_file(request, path).exists for path in some):
-            found[name] = pictures
-    return found
+        some = tree.files(pictures, SUFFIXES)
+        files = (yolo_labels.label_file(request, path) for path in (*some[:200], *probes(some)))
+        labels = [file.path for file in files if file]
+        is_labelled = _holds_labels(request, labels) or (labels and not request.is_guessed)
+        return Entry(pictures) if is_labelled else None
+
+    def holds_labels(labels: str, _: str) -> bool:
+        some = list(pairing.first_files(request, labels, (".txt",)))
+        return not tree.has_files(labels, SUFFIXES) and _holds_labels(request, some)
+
+    top = tree.first_folder(request.input, ["images"]) or request.input
+    folders = request.split_folders(top, lambda folder: entry(folder) is not None)
+    if found := {name: one for name, folder in folders.items() if (one := entry(folder))}:
+        return found
+    pairs = pairing.only_pairs(request, pairing.paired_folders(request, (".txt",), holds_labels))
+    return {name: Entry(*pair) for name, pair in pairs.items()}
 
 
 def fits(request: Request) -> bool:
-    return bool(request.candidates(".data") or _labelled_folders(request))
+    return bool(_descriptions(request) or _labelled_folders(request))
 
 
 def read(request: Request) -> Listing:
-    descriptions = request.candidates(".data")
+    descriptions = _descriptions(request)
     if len(descriptions) > 1:
-        raise UsageError(f"{request.input} holds several .data files; point --input at one")
+        listed = ", ".join(map(request.relative, descriptions))
+        raise UsageError(
+            f"{request.input} holds several .data files ({listed}); give one as --input"
+        )
     if descriptions:
         return _read_described(request, descriptions[0])
-    if not (folders := _labelled_folders(request)):
+    if not (entries := _labelled_folders(request)):
         raise DataError(f"{request.input} holds neither obj.data nor YOLO label files")
-    split, chosen = request.choose(folders)
-    classes = request.class_file(request.root, *folders.values(), f"{request.root}/labels")
+    split, chosen = request.choose({name: name for name in entries})
+    places = {name: _class_folders(request, entry) for name, entry in entries.items()}
+    classes = numbered_classes.find(request, places)
     if classes is None and "boxes" in request.needs:
         raise UsageError(f"found no class file in {request.root}; name one with --classes")
-    return yolo_labels.listing(request, chosen, classes or (), split)
+    names, positions = classes or numbered_classes.NumberedClasses()
+    others = [entry for name, entry in entries.items() if name not in chosen]
+    request.use(*(entry.labels for entry in others if entry.labels))
+    own = [entries[name]._replace(positions=positions.get(name)) for name in chosen]
+    return yolo_labels.listing(request, own, [entry.path for entry in others], names, split)
+
+
+def _class_folders(request: Request, entry: Entry) -> list[str]:
+    """From the label files up to the root, which comes first if there is no split between."""
+    labels = yolo_labels.label_folder(request, entry)
+    near = [labels, entry.path, paths.parent(labels)]
+    near = [folder for folder in near if folder.startswith(f"{request.root}/")]
+    return near if request.notes.splits else [request.root, *near]
 
 
 def _read_described(request: Request, path: str) -> Listing:
@@ -51,14 +101,18 @@ def _read_described(request: Request, path: str) -> Listing:
     def locate(name: str) -> str:
         return request.tree.locator([name], [paths.parent(path), request.root])(name).path
 
-    lists = {name: value for name, value in values.items() if is_split(name)}
+    lists = {name: value for name, value in values.items() if name.isalnum() and is_split(name)}
     if not lists or not (request.classes or "names" in values):
         raise DataError(f"{path} needs the lines `train = <list file>` and `names = <class file>`")
-    split, chosen = request.choose(lists)
+    split, names = request.choose({name: name for name in lists})
+    chosen = [lists[name] for name in names]
+    request.use(path, *([locate(values["names"])] if "names" in values else []))
     classes = request.classes or read_classes(request.tree.file(locate(values["names"])))
     if values.get("classes", str(len(classes))) != str(len(classes)) and not request.classes:
         raise DataError(
             f"{path} says classes = {values['classes']}, but {values['names']} names "
             f"{len(classes)}; make them agree"
         )
-    return yolo_labels.listing(request, [locate(name) for name in chosen], classes, split)
+    others = [locate(name) for name in lists.values() if name not in chosen]
+    entries = [Entry(locate(name)) for name in chosen]
+    return yolo_labels.listing(request, entries, others, classes, split)

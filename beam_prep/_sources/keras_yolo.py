@@ -8,8 +8,9 @@ from .._codecs import documents
 from .._errors import BadSample, DataError, UsageError
 from .._model.reference import Annotation, Reference
 from .._storage import paths
+from . import numbered_classes
 from .base import Listing, Request, rejected
-from .list_lines import class_position, split_path
+from .list_lines import class_position, list_locator, split_path, use_other_lists
 
 SUPPLIES = frozenset({"boxes"})
 
@@ -27,27 +28,28 @@ def fits(request: Request) -> bool:
 def read(request: Request) -> Listing:
     if not (lists := request.given(".txt") or _lists(request)):
         raise DataError(f"{request.input} holds no keras-yolo3 list; check --input")
-    split, chosen = request.choose(request.by_split(lists))
-    folders = [paths.parent(path) for path in (*chosen, *lists)]
-    classes = request.class_file(*folders, request.root, f"{request.root}/model_data")
+    by_split = request.by_split(lists)
+    split, chosen = request.choose(by_split)
+    usual = [request.root, f"{request.root}/model_data"]
+    places = {name: [paths.parent(path), *usual] for name, path in by_split.items()}
+    classes = numbered_classes.find(request, places)
     if classes is None and "boxes" in request.needs:
         raise UsageError(f"found no class file beside {chosen[0]}; name one with --classes")
-    for folder in dict.fromkeys(folders):
-        if request.class_file(folder) not in (None, classes):
-            raise DataError(
-                f"the class files in {folders[0]} and {folder} differ, so the splits would "
-                "disagree on the ids; make them equal, or name one with --classes"
-            )
-    references = (r for path in chosen for r in _references(request, path, classes or ()))
+    names, own = classes or numbered_classes.NumberedClasses()
+    positions = {path: own.get(name, range(len(names))) for name, path in by_split.items()}
+
+    def references() -> Iterator[Reference]:
+        for path in chosen:
+            yield from _references(request, path, positions[path])
+        use_other_lists(request, [path for path in lists if path not in chosen])
+
     # keras-yolo3 opens pictures without turning them, so that is what its boxes refer to.
-    return Listing(references, classes or (), split, "stored_corners")
+    return Listing(references(), names, split, "stored_corners")
 
 
-def _references(request: Request, path: str, classes: Sequence[str]) -> Iterator[Reference]:
+def _references(request: Request, path: str, positions: Sequence[int]) -> Iterator[Reference]:
     lines = [(n, *split_path(line)) for n, line in documents.read_lines(request.tree.file(path))]
-    beside = paths.parent(path)
-    folders = [request.images] if request.images else [beside, request.root, f"{beside}/images"]
-    locate = request.tree.locator([name for _, name, _ in lines], folders)
+    locate = list_locator(request, path, [name for _, name, _ in lines])
     for number, name, rest in lines:
         image = locate(name)
         reference = Reference(request.relative(image.path), image)
@@ -55,17 +57,17 @@ def _references(request: Request, path: str, classes: Sequence[str]) -> Iterator
             if "boxes" in request.needs:
                 boxes = re.sub(r",\s+", ",", rest).split()
                 place = f"{path} line {number}"
-                reference.objects = tuple(_annotation(box, len(classes), place) for box in boxes)
+                reference.objects = tuple(_annotation(box, positions, place) for box in boxes)
         except BadSample as problem:
             reference = rejected(reference, problem)
         yield reference
 
 
-def _annotation(text: str, class_count: int, place: str) -> Annotation:
+def _annotation(text: str, positions: Sequence[int], place: str) -> Annotation:
     try:
         x1, y1, x2, y2, label = map(float, text.split(","))
     except ValueError:
         x1 = y1 = x2 = y2 = label = math.nan
     if not math.isfinite(x1 + y1 + x2 + y2 + label):
         raise BadSample("bad_annotation", f"{place}: {text[:60]!r} is not x1,y1,x2,y2,class")
-    return Annotation((x1, y1, x2, y2), class_position(label, class_count, place))
+    return Annotation((x1, y1, x2, y2), positions[class_position(label, len(positions), place)])

@@ -1,9 +1,16 @@
 """What the line-based annotation formats have in common."""
 
 import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
+from .._codecs import documents
 from .._codecs.images import SUFFIXES
 from .._errors import BadSample
+from .._model.reference import File
+from .._storage import paths
+from . import locating
+from .base import Request
 
 IMAGE_SUFFIX = f"(?i:{'|'.join(sorted(map(re.escape, SUFFIXES)))})"
 _FORMS = (
@@ -20,6 +27,25 @@ def split_path(line: str) -> tuple[str, str]:
     match = _LEADING_PATH.fullmatch(line)
     path, *rest = [part for part in match.groups() if part is not None] if match else [line]
     return path, "".join(rest)
+
+
+def list_folders(request: Request, path: str) -> list[str]:
+    """Where the names in the list at `path` may start from."""
+    beside = paths.parent(path)
+    return [request.images] if request.images else [beside, request.root, f"{beside}/images"]
+
+
+def list_locator(request: Request, path: str, names: Sequence[str]) -> Callable[[str], File]:
+    return locating.locator(request, names, list_folders(request, path), request.split_of(path))
+
+
+def use_other_lists(request: Request, lists: Iterable[str]) -> None:
+    """Account for the pictures that the lists of other splits name."""
+    for path in lists:
+        with suppress(BadSample):  # It is refused when that split is read.
+            lines = documents.read_lines(request.tree.file(path))
+            names = [split_path(line)[0] for _, line in lines]
+            locating.use_listed(request, names, list_folders(request, path))
 
 
 def class_position(number: float, class_count: int, place: str) -> int:

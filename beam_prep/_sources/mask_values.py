@@ -15,6 +15,7 @@ from .._model.reference import File, MaskValues, Reference
 from .._storage import paths
 from ..transforms._sample import IGNORE
 from .base import Request
+from .class_files import BACKGROUND
 from .colour_tables import colour_codes, read_colour_table
 
 TABLE_NAMES = (
@@ -45,11 +46,13 @@ def settle_mask_values(
     if option == "ids":
         return MaskReading(references, classes)
     if option == "zero-ignored":
-        return MaskReading(references, classes, "zero-ignored")
+        # 0 is no class, though a class file may have a line for it.
+        names_zero = classes[:1] and classes[0].lower() in (*BACKGROUND, "unlabeled", "void")
+        return MaskReading(references, classes[1:] if names_zero else classes, "zero-ignored")
     if option == "binary":
         return MaskReading(references, _two_classes(request, classes), "binary")
     if option:
-        return _by_table(request, request.file(option), references)
+        return _by_table(request, request.tree.given(option), references)
     rest = iter(references)
     first = list(islice(rest, _PROBES))
     masks = [mask for reference in first if (mask := _own_mask(reference))]
@@ -75,6 +78,7 @@ def _by_table(request: Request, file: File, references: Iterable[Reference]) -> 
             f"--mask-values takes ids, binary, zero-ignored or a table's file, and {file.path} "
             "does not exist"
         )
+    request.use(file.path)
     table = read_colour_table(file)
     classes = request.classes or tuple(dict.fromkeys(table.values()))
     if lacking := [name for name in table.values() if name not in classes]:

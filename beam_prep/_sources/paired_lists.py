@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from .._codecs import documents
-from .._errors import DataError
+from .._errors import BadSample, DataError
 from .._model.reference import Reference
 from .._storage import paths
+from . import locating
 from .base import Listing, Request
 from .cityscapes_labels import CLASSES
 from .list_lines import IMAGE_SUFFIX
@@ -27,27 +29,40 @@ def _lists(request: Request) -> dict[str, str]:
 
 
 def fits(request: Request) -> bool:
-    return bool(_lists(request))
+    # Food-101 and CUB have such lists of pictures too, but none of masks.
+    return any(request.tree.spelt(_label_list(path)) for path in _lists(request).values())
 
 
 def read(request: Request) -> Listing:
     if not (lists := _lists(request)):
         raise DataError(f"{request.root} has no <split>Images.txt; check --input")
     split, chosen = request.choose(lists)
-    references = (reference for path in chosen for reference in _references(request, path))
-    return Listing(references, request.classes or CLASSES, split)
+
+    def references() -> Iterator[Reference]:
+        for path in chosen:
+            yield from _references(request, path)
+        for path in (path for path in lists.values() if path not in chosen):
+            request.use(_label_list(path))
+            with suppress(BadSample):  # It is refused when that split is read.
+                for one in (path, _label_list(path)):
+                    locating.use_listed(request, _names(request, one), [paths.parent(path)])
+
+    return Listing(references(), request.classes or CLASSES, split)
+
+
+def _label_list(image_list: str) -> str:
+    return image_list[: -len("Images.txt")] + "Labels.txt"
+
+
+def _names(request: Request, path: str) -> list[str]:
+    lines = documents.read_lines(request.tree.file(path))
+    return [name for _, line in lines for name in _PATH.findall(line)]
 
 
 def _references(request: Request, image_list: str) -> Iterator[Reference]:
-    label_list = image_list[: -len("Images.txt")] + "Labels.txt"
-    images, labels = (
-        [
-            name
-            for _, line in documents.read_lines(request.tree.file(path))
-            for name in _PATH.findall(line)
-        ]
-        for path in (image_list, label_list)
-    )
+    label_list = _label_list(image_list)
+    request.use(label_list)
+    images, labels = _names(request, image_list), _names(request, label_list)
     if len(images) != len(labels):
         raise DataError(
             f"{image_list} names {len(images)} files but {label_list} names {len(labels)}; "

@@ -31,6 +31,12 @@ def read(request: Request) -> Listing:
     files = [request.tree.file(path) for folder in folders for path in _databases(request, folder)]
     if not files:
         raise DataError(f"{request.input} is not an LMDB: it holds no data.mdb; check --input")
+    if zipped := [file.path for file in files if file.extent]:
+        raise DataError(
+            f"{zipped[0]} is an LMDB, which cannot be read inside a zip; "
+            "unpack it, and pass the folder"
+        )
+    request.use(*(file.path for file in files))
     if odd := [file.path for file in files if not paths.is_utf8(file.path)]:
         raise DataError(f"the name of the database {odd[0]!a} is not UTF-8; rename it")
     if request.index is None:

@@ -1,34 +1,27 @@
-"""PASCAL VOC boxes: one XML file for each picture, in Annotations/ or beside it."""
+"""PASCAL VOC boxes: one XML file for each picture, in a folder of their own or beside it."""
 
-import math
-from collections.abc import Iterator, Mapping
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
-from xml.etree.ElementTree import Element
 
 from msgspec.structs import replace
 
-from .. import _storage
 from .._codecs import documents
+from .._codecs.images import SUFFIXES
 from .._errors import BadSample, DataError
-from .._model.reference import Annotation, File, Reference
+from .._model.reference import Reference
 from .._storage import paths
-from . import voc_layout
-from .base import Listing, Request, numeric_id, rejected, stated_size, unpaired
+from . import leftovers, pairing, voc_layout, voc_masks, voc_record
+from .base import Listing, Notes, Request, rejected, unpaired
+from .class_files import BACKGROUND
+from .label_files import LabelFiles
+from .voc_record import Record
 
 SUPPLIES = frozenset({"boxes"})
 
-_BACKGROUND = ("background", "_background_", "__background__")
-
-
-class _Record(NamedTuple):
-    """What one XML file says. The objects' labels are still positions in `names`."""
-
-    objects: list[Annotation]
-    names: list[str]
-    file_name: str
-    size: tuple[int, int] | None
-    image_id: int | None
-    is_official: bool
+_XML = (".xml",)
+_ROOT_TAG = re.compile(r"<(?![?!])([\w:.-]+)")
 
 
 class _Split(NamedTuple):
@@ -40,85 +33,154 @@ class _Split(NamedTuple):
 
 def _splits(request: Request) -> dict[str, _Split]:
     tree = request.tree
-    if folder := voc_layout.find_folder(request, "Annotations", ".xml"):
+    folder = voc_layout.find_folder(request, "Annotations", ".xml")
+    if folder and _holds_voc(request, folder):
         base = paths.parent(folder)
-        whole = _Split(folder, voc_layout.picture_folder(request, base))
+        whole = _Split(folder, voc_layout.picture_folder(request, base, folder, _XML))
         if lists := voc_layout.split_lists(request, base, "Main"):
             return {name: whole._replace(ids=ids) for name, ids in lists.items()}
-        return {
-            name: _Split(child, paths.join(whole.pictures, name))
-            for name, child in request.split_folders(folder).items()
-        }
-    splits = {}
-    for name, base in request.split_folders(request.input).items():
+        pairs = pairing.by_split(request, pairing.Pair(folder, whole.pictures))
+        return {name: _Split(*pair) for name, pair in pairs.items()}
+
+    def split_in(base: str) -> _Split | None:
         folder = tree.first_folder(base, ["Annotations"]) or base
-        if tree.files(folder, (".xml",)):
-            pictures = request.images or tree.first_folder(base, ["JPEGImages", "images"])
-            splits[name] = _Split(folder, pictures or base)
-    return splits
+        if not tree.files(folder, _XML) or not _holds_voc(request, folder):
+            return None
+        named = request.images or tree.first_folder(base, ["JPEGImages", "images"])
+        if named or folder == base:
+            return _Split(folder, named or base)
+        return _Split(folder, voc_layout.picture_folder(request, base, folder, _XML, base))
+
+    bases = request.split_folders(request.input, lambda base: split_in(base) is not None)
+    if found := {name: split for name, base in bases.items() if (split := split_in(base))}:
+        return found
+    return _under_other_names(request)
+
+
+def _under_other_names(request: Request) -> dict[str, _Split]:
+    def holds_labels(labels: str, _: str) -> bool:
+        return not request.tree.has_files(labels, SUFFIXES) and _holds_voc(request, labels)
+
+    pairs = pairing.only_pairs(request, pairing.paired_folders(request, _XML, holds_labels))
+    found = {name: _Split(pair.labels, pair.pictures) for name, pair in pairs.items()}
+    if list(found) == [""] and (lists := voc_layout.split_lists(request, request.root, "Main")):
+        return {name: found[""]._replace(ids=ids) for name, ids in lists.items()}
+    return found
+
+
+def _holds_voc(request: Request, folder: str) -> bool:
+    """Unless the files are plainly XML of another kind. A damaged one is named later."""
+    heads = (request.head(path) for path in pairing.first_files(request, folder, _XML))
+    tags = (_ROOT_TAG.search(re.sub(r"(?s)<!--.*?-->", "", head)) for head in heads)
+    return not request.is_guessed or any(not tag or tag[1] == "annotation" for tag in tags)
 
 
 def fits(request: Request) -> bool:
     return bool(_splits(request))
 
 
+def missing(request: Request) -> str | None:
+    files = list(request.tree.files_below(request.input, _XML))
+    if not files:
+        return None
+    seen = leftovers.describe(request, files, most=1)
+    if not _holds_voc(request, paths.parent(files[0])):
+        return f"There are {seen}, but they do not start with VOC's <annotation>"
+    return (
+        f"There are {seen}, but no folder beside them holds pictures of the same names: "
+        "give their folder as --input, and that of the pictures as --images"
+    )
+
+
+def label_files(request: Request) -> LabelFiles[Record]:
+    """The files that `read` parses."""
+    request = dataclasses.replace(request, notes=Notes())
+    found = _splits(request)
+    _, chosen = request.choose(found)
+    return _label_files(request, found.values() if _listed(request, found) is None else chosen)
+
+
+def _label_files(request: Request, needed: Iterable[_Split]) -> LabelFiles[Record]:
+    folders = dict.fromkeys(split.annotations for split in needed)
+    files = [path for folder in folders for path in request.tree.files_below(folder, _XML)]
+    return LabelFiles(files, voc_record.parse)
+
+
 def read(request: Request) -> Listing:
-    if not (splits := _splits(request)):
+    if not (found := _splits(request)):
         raise DataError(f"{request.input} holds no VOC XML files; check --input")
-    split, chosen = request.choose(splits)
-    folders = dict.fromkeys(one.annotations for one in splits.values())
-    base = paths.parent(chosen[0].annotations)
-    inside = () if chosen[0].annotations == request.root else (f"{base}/ImageSets/Main", base)
-    classes = request.class_file(*inside, request.root)
-    if classes is not None:
-        folders = dict.fromkeys(one.annotations for one in chosen)
-    records = _read_records(request, [*folders])
-    sound = [record for record in records.values() if isinstance(record, _Record)]
-    # Names come from every split, so that all splits agree on the ids.
-    used = {name for record in sound for name in record.names}
-    if classes is None:
-        is_official = used <= set(voc_layout.CLASSES) and any(r.is_official for r in sound)
-        classes = voc_layout.CLASSES if is_official else tuple(sorted(used))
-    elif classes[:1] and classes[0] in _BACKGROUND and classes[0] not in used:
-        classes = classes[1:]
+    split, chosen = request.choose(found)
+    listed = _listed(request, found)
+    files = _label_files(request, found.values() if listed is None else chosen)
+    records = files.records(request.tree.file, request._parsed)
+    classes = _classes(
+        request, listed, [one for one in records.values() if isinstance(one, Record)]
+    )
     positions = {name: position for position, name in enumerate(classes)}
     # Splits with folders of their own may use the same ids.
     is_joined = len({one.annotations for one in chosen}) > 1
-    prefixes = (f"{request.relative(one.annotations)}/" if is_joined else "" for one in chosen)
-    references = (
-        reference
-        for one, prefix in zip(chosen, prefixes, strict=True)
-        for reference in _references(request, one, records, positions, prefix)
-    )
-    return Listing(references, classes, split)
+    others = [one for one in found.values() if one not in chosen]
+    if "mask" in request.needs and voc_masks.fits(request):
+        request.warn(
+            "the masks in SegmentationClass/ are left out, since they have splits and classes of "
+            "their own; --source voc-masks reads them in place of the boxes"
+        )
+
+    def references() -> Iterator[Reference]:
+        for one in chosen:
+            prefix = f"{request.relative(one.annotations)}/" if is_joined else ""
+            yield from _references(request, one, others, records, positions, prefix)
+
+    return Listing(references(), classes, split)
 
 
-def _read_records(request: Request, folders: list[str]) -> dict[str, _Record | BadSample]:
-    found = (path for folder in folders for path in request.tree.files_below(folder, (".xml",)))
-    files = map(request.tree.file, found)
-    records: dict[str, _Record | BadSample] = {}
-    for file, content in _storage.ahead((file, documents.read_later(file)) for file in files):
-        try:
-            records[file.path] = _parse(file, documents.parse_xml(file, content()))
-        except BadSample as problem:
-            records[file.path] = problem.with_traceback(None)
-    return records
+def _listed(request: Request, found: Mapping[str, _Split]) -> tuple[str, ...] | None:
+    """The names in the class files of all splits."""
+    names = {}
+    for name, split in found.items():
+        base = paths.parent(split.annotations)
+        is_inside = split.annotations != request.root
+        inside = (f"{base}/ImageSets/Main", base) if is_inside else ()
+        if (own := request.class_file(*inside, request.root)) is not None:
+            names[name] = own
+    if len(set(names.values())) == 1:
+        return next(iter(names.values()))
+    return request.class_list(names) if names else None
+
+
+def _classes(
+    request: Request, listed: tuple[str, ...] | None, records: Sequence[Record]
+) -> tuple[str, ...]:
+    # Without a class file, names come from every split, so that all splits agree on the ids.
+    used = {name for record in records for name in record.names}
+    if listed is None:
+        files = [file for file in request.class_files_below() if used.intersection(file.names)]
+        by_folder = {request.relative(file.path): file.names for file in files}
+        if files and used <= set(merged := request.class_list(by_folder)):
+            request.use(*(file.path for file in files))
+            listed = merged
+    if listed is None:
+        is_official = used <= set(voc_layout.CLASSES) and any(r.is_official for r in records)
+        return voc_layout.CLASSES if is_official else tuple(sorted(used))
+    has_background = listed[:1] and listed[0] in BACKGROUND and listed[0] not in used
+    return listed[1:] if has_background else listed
 
 
 def _references(
     request: Request,
     split: _Split,
-    records: Mapping[str, _Record | BadSample],
+    others: Sequence[_Split],
+    records: Mapping[str, Record | BadSample],
     positions: Mapping[str, int],
     prefix: str,
 ) -> Iterator[Reference]:
     tree, pictures = request.tree, voc_layout.Pictures(request, split.pictures)
-    every_id = voc_layout.by_id(tree.files_below(split.annotations, (".xml",)), split.annotations)
+    every_id = voc_layout.by_id(tree.files_below(split.annotations, _XML), split.annotations)
     used = set()
     for name in every_id if split.ids is None else split.ids:
         file = tree.file(f"{split.annotations}/{name}.xml")
         record = records.get(file.path) or BadSample("missing_file", f"{file.path} does not exist")
-        file_name = record.file_name if isinstance(record, _Record) else ""
+        file_name = record.file_name if isinstance(record, Record) else ""
         found = pictures.reference(name, file_name)
         # Renaming a pair leaves `filename` stale, so the XML's own name comes first.
         if not found.image.exists and file_name and paths.stem(file_name) not in every_id:
@@ -130,10 +192,13 @@ def _references(
     for path in pictures.paths if split.ids is None else ():
         if path not in used:
             yield unpaired(request.relative(path), tree.file(path), "annotation")
+    for name in (name for other in others for name in other.ids or ()):
+        pictures.use(name)
+        tree.use_file(every_id.get(name, ""))
 
 
 def _reference(
-    bare: Reference, record: _Record | BadSample, positions: Mapping[str, int]
+    bare: Reference, record: Record | BadSample, positions: Mapping[str, int]
 ) -> Reference:
     if isinstance(record, BadSample):
         return rejected(bare, record)
@@ -147,50 +212,3 @@ def _reference(
         replace(one, label=positions[record.names[one.label]]) for one in record.objects
     )
     return replace(bare, objects=objects, image_id=record.image_id, stated_size=record.size)
-
-
-def _parse(file: File, root: Element) -> _Record:
-    if root.tag != "annotation":
-        fact = f"starts with <{root.tag}>, not VOC's <annotation>"
-        raise BadSample("bad_annotation", f"{file.path} {fact}")
-    objects, names = [], []
-    for number, element in enumerate(root.findall("object")):
-        x1, y1, x2, y2 = (
-            _number(element, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax")
-        )
-        if x1 is None or y1 is None or x2 is None or y2 is None or not _text(element, "name"):
-            place = f"{file.path} line {documents.xml_line(file, 'object', number)}"
-            fact = "an object needs a name and a bndbox of four numbers, such as 12 or 12.5"
-            raise BadSample("bad_annotation", f"{place}: {fact}")
-        names.append(_text(element, "name"))
-        difficult, truncated = (_flag(element, tag) for tag in ("difficult", "truncated"))
-        pose = _text(element, "pose")
-        objects.append(
-            Annotation(
-                (x1, y1, x2, y2), number, difficult=difficult, truncated=truncated, pose=pose
-            )
-        )
-    return _Record(
-        objects,
-        names,
-        paths.name(_text(root, "filename").replace("\\", "/")),
-        stated_size(_number(root, "size/height"), _number(root, "size/width")),
-        numeric_id(_text(root, "id")),
-        _text(root, "folder").startswith("VOC20"),
-    )
-
-
-def _text(element: Element, path: str) -> str:
-    return (element.findtext(path) or "").strip()
-
-
-def _flag(element: Element, tag: str) -> bool:
-    return bool(_number(element, tag)) or _text(element, tag).lower() == "true"
-
-
-def _number(element: Element, path: str) -> float | None:
-    try:
-        value = float(_text(element, path))
-    except ValueError:
-        return None
-    return value if math.isfinite(value) and abs(value) < 2**31 else None

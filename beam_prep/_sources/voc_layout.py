@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from .._codecs import documents
 from .._codecs.images import SUFFIXES
@@ -10,7 +10,9 @@ from .._errors import UsageError
 from .._model.reference import Reference, Skip
 from .._storage import paths
 from .._storage.tree import folded
+from . import pairing, splits
 from .base import Request
+from .class_files import is_class_file
 
 CLASSES = tuple(
     "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike "
@@ -29,7 +31,7 @@ def find_folder(request: Request, name: str, suffix: str) -> str | None:
         years = [f for f in tree.folders(devkit) if paths.name(f).upper().startswith("VOC")]
         bases = [request.input, *years]
     folders = (tree.first_folder(base, [name]) for base in bases)
-    found = [folder for folder in folders if folder and any(tree.files_below(folder, (suffix,)))]
+    found = [folder for folder in folders if folder and tree.has_files(folder, (suffix,))]
     if len(found) > 1:
         names = ", ".join(paths.name(paths.parent(folder)) for folder in found)
         raise UsageError(f"{request.input} holds several VOC sets ({names}); point --input at one")
@@ -40,17 +42,22 @@ def split_lists(request: Request, base: str, task: str) -> dict[str, list[str]]:
     """The ids in each ImageSets/<task> list that has any, or that was asked for."""
     folder = request.tree.folder(f"{base}/ImageSets/{task}")
     files = request.given(".txt") or (request.tree.files(folder, (".txt",)) if folder else [])
-    lists = {}
+    lists, asked_for = {}, {}
     for path in files:
         name = paths.stem(path)
+        if is_class_file(path) and path != request.input:
+            continue
+        request.tree.use_file(path)
         lines = [line for _, line in documents.read_lines(request.tree.file(path))]
         # Per-class lists, such as cat_train.txt, add a column.
         per_class = "_" in name and all(_CLASS_FLAG.search(line) for line in lines)
-        is_asked_for = path == request.input or name == request.split
-        if is_asked_for or (lines and name != "label_list" and not per_class):
-            ids = (_CLASS_FLAG.sub("", line) if per_class else line for line in lines)
+        ids = (_CLASS_FLAG.sub("", line) if per_class else line for line in lines)
+        if lines and not per_class:
             lists[name] = [one.replace("\\", "/") for one in ids]
-    return lists
+        elif path == request.input or name == request.split:
+            asked_for[name] = [one.replace("\\", "/") for one in ids]
+    # The class `train` has a list called train_val.txt, which is not what --split means by that.
+    return lists if splits.find(request.split or "", lists) else lists | asked_for
 
 
 class Pictures:
@@ -61,8 +68,13 @@ class Pictures:
         self.paths = list(self._tree.files_below(folder, SUFFIXES))
         self._by_id = defaultdict(list)
         for path in self.paths:
-            self._by_id[paths.without_suffix(paths.relative(path, folder))].append(path)
+            self._by_id[pairing.stem_in(path, folder)].append(path)
         self._folded = {folded(name): found for name, found in self._by_id.items()}
+
+    def use(self, name: str) -> None:
+        """Account for another split's picture."""
+        for path in self._by_id.get(name) or self._folded.get(folded(name)) or ():
+            self._tree.use_file(path)
 
     def reference(self, name: str, file_name: str = "") -> Reference:
         """Of pictures that differ only in their suffix, `file_name` says which is meant."""
@@ -76,9 +88,18 @@ class Pictures:
 
 
 def by_id(files: Iterable[str], folder: str) -> dict[str, str]:
-    return {paths.without_suffix(paths.relative(path, folder)): path for path in files}
+    return {pairing.stem_in(path, folder): path for path in files}
 
 
-def picture_folder(request: Request, base: str) -> str:
-    named = request.tree.first_folder(base, ["JPEGImages", "images"])
-    return request.images or named or f"{base}/JPEGImages"
+def picture_folder(
+    request: Request, base: str, labels: str, suffixes: Collection[str], default: str | None = None
+) -> str:
+    """The usual folder in `base`, or else the one whose pictures are named like the `labels`."""
+    if named := request.images or request.tree.first_folder(base, ["JPEGImages", "images"]):
+        return named
+    inner = request.within(base)
+    found = pairing.paired_folders(inner, suffixes, lambda folder, _: folder == labels)
+    first = next((pair.pictures for pairs in found.values() for pair in pairs), None)
+    if first is None:
+        return default or f"{base}/JPEGImages"
+    return f"{base}/{paths.relative(first, base).split('/')[0]}"

@@ -6,6 +6,7 @@ from .._errors import DataError
 from .._storage import paths
 from . import voc_layout
 from .base import Listing, Request
+from .numbered_classes import mask_classes
 
 SUPPLIES = frozenset({"mask"})
 
@@ -19,14 +20,19 @@ def read(request: Request) -> Listing:
     if masks is None:
         raise DataError(f"{request.input} has no SegmentationClass/ folder of PNG masks")
     base = paths.parent(masks)
-    every_id = list(voc_layout.by_id(request.tree.files_below(masks, (".png",)), masks))
+    every_id = voc_layout.by_id(request.tree.files_below(masks, (".png",)), masks)
     lists = voc_layout.split_lists(request, base, "Segmentation")
-    split, chosen = request.choose(lists or {"": every_id})
-    pictures = voc_layout.Pictures(request, voc_layout.picture_folder(request, base))
+    split, chosen = request.choose(lists or {"": list(every_id)})
+    pictures = voc_layout.Pictures(
+        request, voc_layout.picture_folder(request, base, masks, (".png",))
+    )
+    for name in (name for ids in lists.values() if ids not in chosen for name in ids):
+        pictures.use(name)
+        request.tree.use_file(every_id.get(name, ""))
     references = (
         replace(pictures.reference(name), mask=request.tree.file(f"{masks}/{name}.png"))
         for names in chosen
         for name in names
     )
-    classes = request.class_file(base) or ("background", *voc_layout.CLASSES)
+    classes = mask_classes(request, base, request.root) or ("background", *voc_layout.CLASSES)
     return Listing(references, classes, split)

@@ -1,9 +1,11 @@
 """The label files that Ultralytics and Darknet share: one for each picture, in fractions."""
 
-import math
+import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,72 +13,169 @@ from .. import _storage
 from .._codecs import documents
 from .._codecs.images import SUFFIXES
 from .._errors import BadSample, DataError
-from .._model.reference import Annotation, File, Reference
+from .._model.reference import Change, File, Reference, Skip
 from .._storage import paths
-from .base import Listing, Request, is_class_file, rejected, unpaired
-from .list_lines import class_position
+from .._storage.tree import probes
+from . import leftovers, locating, yolo_lines
+from .base import Listing, Request, rejected, unpaired
+from .class_files import is_class_file
+from .yolo_lines import LineForm, Stated
 
-# Past this, the numbers are pixels rather than a box that overhangs.
-_LARGEST_FRACTION = 2
+SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners"})
+
 _LAST_IMAGES = re.compile(r"^(.*)/images/", re.IGNORECASE | re.DOTALL)
+_SAMPLED_FILES = 48
+_SAMPLED_LINES = 50
+
+
+class Entry(NamedTuple):
+    """A folder of pictures, or a file that lists pictures."""
+
+    path: str
+    labels: str | None = None
+    """The folder of their label files, where that is not the usual one."""
+    positions: tuple[int, ...] | None = None
+    """Where the classes of its own class file are in the dataset's list."""
+
+
+class _Found(NamedTuple):
+    entry: Entry
+    images: list[File]
+    labels: list[File | None]
 
 
 def listing(
     request: Request,
-    entries: Sequence[str],
+    entries: Sequence[Entry],
+    others: Iterable[str],
     classes: Sequence[str],
     split: str,
-    *,
-    keypoints: bool = False,
+    stated: Stated | None = None,
 ) -> Listing:
-    """The samples of `entries`: folders of pictures, or files that list pictures.
-
-    With `keypoints`, whatever follows a line's box is not a polygon, and is passed over.
-    """
-    references = (reference for entry in entries for reference in _references(request, entry))
+    """The samples of `entries`. `others` are the folders and lists of the other splits."""
+    found = [_find(request, entry) for entry in entries]
+    references = _references(request, found, others)
+    files = [file for one in found for file in one.labels if file]
+    form = yolo_lines.decide(_some_lines(files), stated or Stated())
+    labels = form.labels if files else set()
     if "boxes" not in request.needs:
-        return Listing(references, classes, split)
-    complete = partial(_with_labels, len(classes), "segments" in request.needs, keypoints)
-    return Listing(references, classes, split, "fractions", complete)
+        return Listing(references, classes, split, labels=labels)
+    if form.has_confidence or form.has_track_id:
+        columns = "a confidence and a track id" if form.has_track_id else "a confidence"
+        request.warn(f"label lines end in {columns}, as a model's predictions do; that is left out")
+    own = {f"{entry.path}/": entry.positions for entry in entries if entry.positions is not None}
+    if form.is_oriented and request.required & {"segments", "mask"}:
+        labels |= {"segments"}  # Four corners are an outline too.
+    needs = request.required | (request.needs & labels)
+    complete = partial(_with_labels, form, len(classes), own, needs)
+    names = [str(number) for number in range(form.points)]
+    return Listing(references, classes, split, "fractions", complete, labels, names)
 
 
-def _references(request: Request, entry: str) -> Iterator[Reference]:
+def _find(request: Request, entry: Entry) -> _Found:
     tree = request.tree
-    if folder := tree.folder(entry):
+    if folder := tree.folder(entry.path):
+        entry = entry._replace(path=folder)
         images = [tree.file(path) for path in tree.files_below(folder, SUFFIXES)]
     else:
-        names = [line for _, line in documents.read_lines(tree.file(entry))]
-        folders = [request.images] if request.images else [paths.parent(entry), request.root]
-        images = list(map(tree.locator(names, folders), names))
-    labels = [label_file(request, image.path) for image in images]
-    if images and "boxes" in request.needs and not any(label.exists for label in labels):
-        raise DataError(
-            f"no picture in {entry} has a label file; expected, for one, {labels[0].path}"
+        request.use(entry.path)
+        names, folders = _listed(request, entry.path)
+        images = list(
+            map(locating.locator(request, names, folders, request.split_of(entry.path)), names)
         )
-    for image, label in zip(images, labels, strict=True):
-        key = paths.without_suffix(request.relative(image.path))
-        yield Reference(key, image, annotation=label)
-    if folder and "boxes" in request.needs:
-        used = {label.path for label in labels}
-        own = tree.folder(_in_labels(f"{folder}/").rstrip("/")) or folder
-        for path in tree.files_below(own, (".txt",)):
-            if path not in used and not is_class_file(path):
-                yield unpaired(request.relative(path), tree.file(path), "image")
+    labels = [label_file(request, image.path, entry) for image in images]
+    if images and "boxes" in request.required and not any(labels):
+        expected = _places(images[0].path, entry)[0]
+        raise DataError(
+            f"no picture in {entry.path} has a label file; expected, for one, {expected}"
+        )
+    return _Found(entry, images, labels)
+
+
+def _listed(request: Request, path: str) -> tuple[list[str], list[str]]:
+    """The names in a list, and the folders from which they may start."""
+    names = [line for _, line in documents.read_lines(request.tree.file(path))]
+    return names, [request.images] if request.images else [paths.parent(path), request.root]
+
+
+def _some_lines(files: Sequence[File]) -> list[str]:
+    """From all over the set, and from the largest files, where any outlines would be."""
+    filled = [file for file in files if file.size > 0]
+    largest = heapq.nlargest(_SAMPLED_FILES, filled, key=lambda file: file.size)
+    chosen = list(dict.fromkeys((*probes(filled, _SAMPLED_FILES), *largest)))
+    lines: list[str] = []
+    for file, content in zip(
+        chosen, _storage.ahead(map(documents.read_later, chosen)), strict=True
+    ):
+        with suppress(BadSample):  # It is named when its turn comes.
+            own = [line for _, line in documents.parse_lines(file, content())]
+            lines += probes(own, _SAMPLED_LINES) + ([max(own, key=len)] if own else [])
+    return lines
+
+
+def _references(
+    request: Request, found: Sequence[_Found], others: Iterable[str]
+) -> Iterator[Reference]:
+    for entry, images, labels in found:
+        for image, label in zip(images, labels, strict=True):
+            key = paths.without_suffix(request.relative(image.path))
+            skip = None
+            if label and not label.exists and "boxes" in request.needs:
+                skip = Skip("missing_file", f"{label.path} is a link to a file that is not there")
+            yield Reference(key, image, annotation=label, skip=skip)
+        if "boxes" in request.needs and request.tree.folder(entry.path):
+            used = {label.path for label in labels if label}
+            spare = request.tree.files_below(label_folder(request, entry), (".txt",))
+            for path in leftovers.data_files(path for path in spare if path not in used):
+                if not is_class_file(path) and path not in request.notes.lists:
+                    yield unpaired(request.relative(path), request.tree.file(path), "image")
+    own = [f"{one.entry.path}/" for one in found]
+    for path in others:
+        if not any(mine.startswith(f"{path}/") for mine in own):
+            _use_other_split(request, path)
+
+
+def _use_other_split(request: Request, path: str) -> None:
+    if request.is_file or not path.startswith(f"{request.top}/"):
+        return
+    request.use(path)
+    if request.tree.folder(path):
+        request.use(label_folder(request, Entry(path)))
+    else:
+        with suppress(BadSample):  # It is refused when that split is read.
+            locating.use_listed(request, *_listed(request, path), _places)
+
+
+def label_folder(request: Request, entry: Entry) -> str:
+    usual = _in_labels(f"{entry.path}/").rstrip("/")
+    return entry.labels or request.tree.folder(usual) or entry.path
 
 
 def _in_labels(path: str) -> str:
     return _LAST_IMAGES.sub(r"\1/labels/", path, count=1)
 
 
-def label_file(request: Request, image: str) -> File:
+def _places(image: str, entry: Entry | None = None) -> tuple[str, ...]:
     beside = paths.without_suffix(image) + ".txt"
-    places = (_in_labels(beside), beside, beside.replace("/JPEGImages/", "/labels/"))
-    files = map(request.tree.file, places)
-    return next((file for file in files if file.exists), File(places[0]))
+    if entry and entry.labels:
+        return (f"{entry.labels}/{paths.relative(beside, entry.path)}",)
+    return _in_labels(beside), beside, beside.replace("/JPEGImages/", "/labels/")
+
+
+def label_file(request: Request, image: str, entry: Entry | None = None) -> File | None:
+    """It does not exist if it is a link that leads nowhere, as DVC and git-annex leave them."""
+    for place in _places(image, entry):
+        if path := request.tree.spelt(place):
+            return request.tree.file(path)
+    return None
 
 
 def _with_labels(
-    class_count: int, outlined: bool, keypoints: bool, references: list[Reference]
+    form: LineForm,
+    class_count: int,
+    own_positions: dict[str, tuple[int, ...]],
+    needs: frozenset[str],
+    references: list[Reference],
 ) -> Iterator[Reference]:
     files = [reference.annotation or File("") for reference in references]
     contents = _storage.ahead(map(documents.read_later, files))
@@ -84,33 +183,28 @@ def _with_labels(
         if reference.skip or not file.exists:  # No label file means no objects.
             yield reference
             continue
+        own = (p for folder, p in own_positions.items() if reference.image.path.startswith(folder))
+        positions = next(own, range(class_count))
         try:
+            lines = list(documents.parse_lines(file, content()))
             objects = tuple(
-                _annotation(line, class_count, f"{file.path} line {number}", outlined, keypoints)
-                for number, line in documents.parse_lines(file, content())
+                yolo_lines.annotation(line, f"{file.path} line {number}", form, positions, needs)
+                for number, line in lines
             )
         except BadSample as problem:
             yield rejected(reference, problem)
         else:
-            yield replace(reference, objects=objects)
+            changes = _doubts(file, lines) if form.is_open else ()
+            yield replace(reference, objects=objects, changes=changes)
 
 
-def _annotation(
-    line: str, class_count: int, place: str, outlined: bool, keypoints: bool
-) -> Annotation:
-    try:
-        label, *values = map(float, line.split()[: 5 if keypoints else None])
-    except ValueError:
-        label, values = math.nan, []
-    if len(values) < 4 or len(values) % 2 or not math.isfinite(label + sum(values)):
-        fact = f"{line[:60]!r} is neither `class cx cy w h` nor `class x1 y1 x2 y2 x3 y3 ...`"
-        raise BadSample("bad_annotation", f"{place}: {fact}")
-    position = class_position(label, class_count, place)
-    if max(map(abs, values)) > _LARGEST_FRACTION:
-        raise BadSample("bad_annotation", f"{place}: coordinates must be fractions of the picture")
-    if len(values) == 4:
-        x, y, width, height = values
-        return Annotation((x - width / 2, y - height / 2, x + width / 2, y + height / 2), position)
-    xs, ys = values[::2], values[1::2]
-    box = min(xs), min(ys), max(xs), max(ys)
-    return Annotation(box, position, segmentation=[values] if outlined else b"")
+def _doubts(file: File, lines: Iterable[tuple[int, str]]) -> tuple[Change, ...]:
+    fact = (
+        "was read as a box with a confidence and a track id, but could be a triangle; "
+        "say which with `task: detect` or `task: segment` in a dataset YAML file"
+    )
+    return tuple(
+        Change("ambiguous_line", f"{file.path} line {number} {fact}")
+        for number, line in lines
+        if len(line.split()) == 7
+    )

@@ -2,20 +2,34 @@
 
 import re
 import unicodedata
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
+
+import msgspec
 
 from .._errors import RunError
 from .._model.reference import File
-from . import failing_to, local, paths, stat, walk
+from . import failing_to, local, paths, read_later, stat, zips
+from .folder_files import Folders, list_folders
 
 OWN_FOLDER = ".beam_prep"
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found"}
 
 # Labelling programs write the address that they served a picture from. It is never fetched.
 _WEB_HOST = re.compile(r"^https?://[^/]*/*", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"[^./\\][^/\\]*")
+
+T = TypeVar("T")
+
+
+def probes(items: Sequence[T], count: int = 16) -> list[T]:
+    """About `count` of them, evenly spread."""
+    return list(items[:: max(1, len(items) // count)])
 
 
 def is_litter(name: str) -> bool:
@@ -26,11 +40,29 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :].lower()
+
+
+class _Claim(msgspec.Struct):
+    files: list[str] = []
+
+
 @dataclass
 class _Folder:
-    files: dict[str, File | None] = field(default_factory=dict)
+    files: Mapping[str, File | None] = field(default_factory=dict)
     """A local file is looked at only when someone asks for it."""
     folders: set[str] = field(default_factory=set)
+    used: "array[int]" = field(default_factory=lambda: array("q"))
+    """The hashes of the names that are accounted for: a tenth of the memory of a set."""
+    is_used: bool = False
+    """Whether everything in and below it is accounted for."""
+    hidden: Collection[str] = ()
+    """What an output of ours has put among the dataset's own files."""
+
+    @cached_property
+    def suffixes(self) -> set[str]:
+        return set(map(_suffix, self.files))
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
@@ -50,20 +82,90 @@ class _Folder:
 class Tree:
     """Cached listings. A bucket is listed with one recursive request for each prefix."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        pictures: Collection[str] = (),
+        output: str | None = None,
+        walked: Mapping[str, Folders] | None = None,
+    ) -> None:
+        """`pictures` are the suffixes of pictures; `output` is where this job will write.
+
+        `walked` holds the prefixes that a job's workers have already listed.
+        """
+        self._walked = walked or {}
         self._folders: dict[str, _Folder] = {}
         self._prefixes: list[str] = []
+        self._archives: list[str] = []
+        self._pictures, self._output = pictures, output
+        self._only_outputs: dict[str, bool] = {}
+
+    def mount(self, path: str) -> None:
+        """If `path` is a zip or leads through one, see that zip as a folder from now on."""
+        if (archive := zips.holding(path)) and archive.path not in self._archives:
+            self._archives.append(archive.path)
+            folders: dict[str, dict[str, File]] = defaultdict(dict)
+            for member in zips.members(archive):
+                folder, _, name = member.path.rpartition("/")
+                folders[folder][name] = member
+            self._add(archive.path, folders)
+
+    def given(self, path: str) -> File:
+        """The file that an option names, without listing its folder. A zip is no file."""
+        self.mount(path)
+        if not self.is_zipped(path):
+            return stat(path)
+        return File(path) if path in self._archives else self.file(path)
+
+    def is_zipped(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{archive}/") for archive in self._archives)
 
     def file(self, path: str) -> File:
         """The file at `path`, in any letter case. If there is none, its `exists` is false."""
-        folder = self.folder(paths.parent(path))
-        if folder is None:
+        if (real := self.spelt(path)) is None:
             return File(path)
+        folder, _, name = real.rpartition("/")
+        return self._list(folder or "/").files[name] or stat(real)
+
+    def spelt(self, path: str) -> str | None:
+        """`path` as its folder lists it, or None. A link is listed even if it leads nowhere."""
+        above, _, name = path.rpartition("/")
+        if (known := self._folders.get(above)) and name in known.files:
+            return path
+        if (folder := self.folder(paths.parent(path))) is None:
+            return None
         listing = self._list(folder)
-        name = listing.spelling(paths.name(path))
-        if name not in listing.files:
-            return File(path)
-        return listing.files[name] or stat(f"{folder}/{name}")
+        name = listing.spelling(name)
+        return f"{folder}/{name}" if name in listing.files else None
+
+    def use(self, path: str) -> None:
+        """Count a file, or a folder with all that is in it, as accounted for."""
+        if not (paths.is_local(path) or self._is_listed(path)):
+            return
+        with suppress(RunError):  # What cannot be listed is no part of the dataset.
+            if (self._folders.get(path) or self.spelt(path) is None) and (
+                real := self.folder(path)
+            ):
+                self._list(real).is_used = True
+            else:
+                self.use_file(self.spelt(path) or path)
+
+    def use_file(self, path: str) -> None:
+        """`use` for a path that `file` gave. Any other is passed over, at no cost."""
+        above, _, name = path.rpartition("/")
+        if (known := self._folders.get(above)) and name in known.files:
+            known.used.append(hash(name))
+
+    def is_used(self, folder: str) -> bool:
+        return self._list(folder).is_used
+
+    def has_used_files(self, folder: str) -> bool:
+        return bool(self._list(folder).used)
+
+    def unused_files(self, folder: str, suffixes: Collection[str]) -> list[str]:
+        listing = self._list(folder)
+        used = set(listing.used)
+        names = (name for name in listing.files if hash(name) not in used)
+        return self._visible(folder, names, suffixes)
 
     def folder(self, path: str) -> str | None:
         """The folder at `path` as it is really spelt, or None if it is absent or empty."""
@@ -85,13 +187,29 @@ class Tree:
 
     def folders(self, parent: str) -> list[str]:
         """The folders in `parent`, less hidden ones and our own outputs."""
-        names = sorted(name for name in self._list(parent).folders if not is_litter(name))
-        found = (f"{parent}/{name}" for name in names)
-        return [folder for folder in found if OWN_FOLDER not in self._list(folder).folders]
+        return [folder for folder in self._children(parent) if not self._is_only_output(folder)]
+
+    def outputs(self, parent: str) -> list[str]:
+        """Our own outputs in `parent`."""
+        return [f for f in self._children(parent) if OWN_FOLDER in self._list(f).folders]
+
+    def suffixes(self, folder: str) -> set[str]:
+        """Those that the files in `folder` have."""
+        return self._list(folder).suffixes
 
     def files(self, folder: str, suffixes: Collection[str]) -> list[str]:
-        names = (name for name in self._list(folder).files if paths.suffix(name) in suffixes)
-        return [f"{folder}/{name}" for name in sorted(names) if not is_litter(name)]
+        listing = self._list(folder)
+        if listing.suffixes.isdisjoint(suffixes):
+            return []
+        return self._visible(folder, listing.files, suffixes)
+
+    def has_files(self, folder: str, suffixes: Collection[str]) -> bool:
+        """Whether `files_below` would give any, without sorting them."""
+        listing = self._list(folder)
+        names = () if listing.suffixes.isdisjoint(suffixes) else listing.files
+        return any(self._visible(folder, [name], suffixes) for name in names) or any(
+            self.has_files(child, suffixes) for child in self.folders(folder)
+        )
 
     def files_below(self, folder: str, suffixes: Collection[str]) -> Iterator[str]:
         yield from self.files(folder, suffixes)
@@ -99,26 +217,35 @@ class Tree:
             yield from self.files_below(child, suffixes)
 
     def locator(self, names: Sequence[str], folders: Sequence[str]) -> Callable[[str], File]:
-        """Find out how the paths in a list relate to the files, and return the look-up.
+        """The look-up of files by `placer`'s paths."""
+        place, _ = self.placer(names, folders)
+        return lambda name: self.file(place(name))
+
+    def placer(
+        self, names: Sequence[str], folders: Sequence[str]
+    ) -> tuple[Callable[[str], str], int]:
+        """How the names in a list become paths, and how many of its `probes` that finds.
 
         Lists are often written elsewhere, with a prefix that is gone. One choice of folder and
         prefix serves the whole list, so that a missing file is never confused with its namesake.
         """
-        probes = names[:: max(1, len(names) // 16)]
+        some = probes(names)
 
         def locate(name: str, folder: str, dropped: int) -> str:
+            if _PLAIN_NAME.fullmatch(name):
+                return f"{folder}/{name}"
             parts = _WEB_HOST.sub("", name).replace("\\", "/").split("/")
             return paths.join(folder, "/".join(parts[min(dropped, len(parts) - 1) :]))
 
-        depth = max((name.replace("\\", "/").count("/") for name in probes), default=0)
+        depth = max((name.replace("\\", "/").count("/") for name in some), default=0)
         best, most = (folders[0], 0), 0
         for choice in ((folder, dropped) for dropped in range(depth + 1) for folder in folders):
-            found = sum(self._finds_file(locate(name, *choice), choice[0]) for name in probes)
+            found = sum(self._finds_file(locate(name, *choice), choice[0]) for name in some)
             if found > most:
                 best, most = choice, found
-            if 2 * most > len(probes):
+            if 2 * most > len(some):
                 break
-        return lambda name: self.file(locate(name, *best))
+        return lambda name: locate(name, *best), most
 
     def is_closed(self, path: str, root: str) -> bool:
         """Whether `path` lies outside the dataset and cannot be listed, as another's home."""
@@ -130,6 +257,41 @@ class Tree:
             return True
         return False
 
+    def _visible(self, folder: str, names: Iterable[str], suffixes: Collection[str]) -> list[str]:
+        hidden = self._list(folder).hidden
+        return [
+            f"{folder}/{name}"
+            for name in sorted(names)
+            if _suffix(name) in suffixes and name[0] != "." and name not in hidden
+        ]
+
+    def _children(self, parent: str) -> list[str]:
+        listing = self._list(parent)
+        names = sorted(listing.folders.difference(listing.hidden))
+        return [f"{parent}/{name}" for name in names if not is_litter(name)]
+
+    def _is_only_output(self, folder: str) -> bool:
+        """An output can be written into a folder of the dataset, which must then stay in sight."""
+        listing = self._list(folder)
+        if OWN_FOLDER not in listing.folders:
+            # A run makes its folder before it lists.
+            return folder == self._output and not listing.files and not listing.folders
+        if folder not in self._only_outputs:
+            listing.hidden = self._written_in(folder)
+            self._only_outputs[folder] = not self.has_files(folder, self._pictures)
+        return self._only_outputs[folder]
+
+    def _written_in(self, output: str) -> set[str]:
+        claim = self.file(f"{output}/{OWN_FOLDER}/claim.json")
+        try:
+            files = msgspec.json.decode(read_later(claim)(), type=_Claim).files
+        except (RunError, msgspec.DecodeError, UnicodeDecodeError):
+            files = []
+        names = {path.partition("/")[0] for path in files}
+        if names & {"data.yaml", "annotations.json"}:
+            names |= {"images", "labels"}
+        return names | {name for name in self._list(output).files if "preview" in name}
+
     def _finds_file(self, path: str, root: str) -> bool:
         return not self.is_closed(path, root) and self.file(path).exists
 
@@ -137,20 +299,23 @@ class Tree:
         return any(f"{path}/".startswith(f"{prefix}/") for prefix in self._prefixes)
 
     def _list(self, folder: str) -> _Folder:
-        if folder not in self._folders and paths.is_local(folder):
+        if (known := self._folders.get(folder)) is not None:
+            return known
+        if self._is_listed(folder):
+            return _Folder()
+        if paths.is_local(folder):
             with failing_to("list", folder):
                 files, folders = local.children(folder)
             self._folders[folder] = _Folder(dict.fromkeys(files), set(folders))
-        elif folder not in self._folders and not self._is_listed(folder):
-            self._list_prefix(folder)
+        else:
+            self._add(folder, self._walked.get(folder) or list_folders(folder))
         return self._folders.get(folder) or _Folder()
 
-    def _list_prefix(self, prefix: str) -> None:
+    def _add(self, prefix: str, folders: Mapping[str, Mapping[str, File]]) -> None:
         self._prefixes.append(prefix)
         found: dict[str, _Folder] = defaultdict(_Folder)
-        for file in walk(prefix):
-            folder = paths.parent(file.path)
-            found[folder].files[paths.name(file.path)] = file
+        for folder, files in folders.items():
+            found[folder].files = files
             while len(folder) > len(prefix):
                 folder, name = paths.parent(folder), paths.name(folder)
                 found[folder].folders.add(name)

@@ -162,7 +162,7 @@ def test_a_prefix_that_may_not_be_read_counts_as_gone(tmp_path, monkeypatch, fil
 
 
 def test_a_web_address_is_a_prefix_that_is_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(tree, "walk", pytest.fail)
+    monkeypatch.setattr(tree, "list_folders", pytest.fail)
     name = "https://labels.invalid/upload/images/a.jpg"
     found = read(lay_out(tmp_path, {"x.json": coco_json([name]), "images/a.jpg": JPEG}))
     assert list(found.samples) == [name]

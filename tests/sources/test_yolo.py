@@ -57,12 +57,13 @@ def test_a_keras_list_needs_one_class_file(tmp_path):
         read(tmp_path, classes=names)
 
 
-def test_keras_splits_must_agree_on_their_classes(tmp_path):
+def test_keras_splits_are_matched_by_class_name(tmp_path):
     for split, classes in (("train", "cat\ndog"), ("valid", "dog\ncat")):
         files = {"_annotations.txt": "a.jpg 1,2,3,4,0", "_classes.txt": classes, "a.jpg": JPEG}
         lay_out(tmp_path / split, files)
-    with pytest.raises(DataError, match="would disagree on the ids"):
-        read(tmp_path, split="val")
+    train, val = (read(tmp_path, split=split) for split in ("train", "val"))
+    assert train.dataset.classes == val.dataset.classes == ("cat", "dog")
+    assert val.boxes == {"valid/a.jpg": [("dog", 1, 2, 3, 4)]}
 
 
 @pytest.mark.parametrize(
