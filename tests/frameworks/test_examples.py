@@ -7,11 +7,18 @@ from tests.product.manual import PAGES, blocks_of
 from tests.support import PROJECT
 
 
-@pytest.mark.parametrize("framework", ["torch", "tensorflow"])
-def test_the_loss_falls(framework, demo, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("example", "framework", "input"),
+    [
+        ("train_torch", "torch", "yolov3"),
+        ("train_tensorflow", "tensorflow", "yolov3"),
+        ("train_detector", "torchvision", "shapes"),
+    ],
+)
+def test_the_loss_falls(example, framework, input, demo, monkeypatch, capsys):
     pytest.importorskip(framework)
-    script = str(PROJECT / f"examples/train_{framework}.py")
-    monkeypatch.setattr("sys.argv", [script, str(demo / "out/demo/yolov3")])
+    script = str(PROJECT / f"examples/{example}.py")
+    monkeypatch.setattr("sys.argv", [script, str(demo / "out/demo" / input)])
     runpy.run_path(script, run_name="__main__")
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", capsys.readouterr().out)]
     assert len(losses) == 6
