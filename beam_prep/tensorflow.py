@@ -61,6 +61,8 @@ def dataset(
     stored = StoredOutput(output)
     numbers = list(stored.batch_numbers(rank, world_size, epoch, seed if shuffle else None))
     numbers = numbers[start_step:]
+    if stored.manifest.pack is not None:
+        return _generated(lambda: map(stored.batch, numbers), stored.target.fields, len(numbers))
     is_bin = stored.manifest.settings["format"] == "bin"
     try:
         places = (_bin_places if is_bin else _record_places)(stored, numbers)
@@ -84,10 +86,19 @@ def _live_dataset(loader: live.Loader, epoch: int | None, start_step: int) -> "t
         raise UsageError("start_step needs the epoch that it is in")
     if min(epoch or 0, start_step) < 0:
         raise UsageError("epoch and start_step cannot be negative")
-    fields, passes = live.fields_of(loader) | {"key": Field("str", nesting=1)}, itertools.count()
+    epochs = itertools.count() if epoch is None else itertools.repeat(epoch)
+    steps = max(0, len(loader) - start_step)
+    return _generated(lambda: loader.epoch(next(epochs), start_step), live.fields_of(loader), steps)
+
+
+def _generated(
+    start_pass: Callable[[], Iterator[dict[str, Any]]], own_fields: Mapping[str, Field], steps: int
+) -> "tf.data.Dataset":
+    """Batches that are made or read in Python."""
+    fields = {**own_fields, "key": Field("str", nesting=1)}
 
     def batches() -> Iterator[_Tensors]:
-        for batch in loader.epoch(next(passes) if epoch is None else epoch, start_step):
+        for batch in start_pass():
             yield {name: _fed(batch[name], field) for name, field in fields.items()}
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator,unused-ignore]
@@ -100,7 +111,7 @@ def _live_dataset(loader: live.Loader, epoch: int | None, start_step: int) -> "t
 
     signature = {name: _fed_signature(field) for name, field in fields.items()}
     restored = tf.data.Dataset.from_generator(batches, output_signature=signature).map(restore)
-    return restored.apply(tf.data.experimental.assert_cardinality(max(0, len(loader) - start_step)))
+    return restored.apply(tf.data.experimental.assert_cardinality(steps))
 
 
 def _fed(column: Any, field: Field) -> Any:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from .._errors import DataError
+from .._formats.names import NAMING_FORMATS, name_digest
 from .._model.census import Census
 from .._model.reference import Dataset, Reference, Skip
 from .._model.settings import Settings
@@ -49,6 +50,8 @@ class Tally:
     probe: tuple[int, bytes] | None = None
     """The first usable reference."""
     census: Census = field(default_factory=Census)
+    names: bytearray = field(default_factory=bytearray)
+    """A digest of each usable sample's file name, if the format has a file for each."""
 
     def add(self, reference: Reference, encoded: bytes, recipe: Recipe, settings: Settings) -> None:
         if reference.dataset is not self.dataset:
@@ -64,6 +67,8 @@ class Tally:
             self.probe = reference.index, encoded
         self.objects += len(reference.objects)
         self.input_bytes += reference.image.size
+        if settings.format in NAMING_FORMATS:
+            self.names += name_digest(reference.key)
         if settings.label_total:
             self.characters += recipe.arrangement.label_length(reference.text)
 
@@ -79,6 +84,7 @@ class Tally:
         self.usable.update(other.usable)
         self.skipped.update(other.skipped)
         self.census.merge(other.census)
+        self.names += other.names
         self.listed += other.listed
         self.digest += other.digest
         self.characters += other.characters

@@ -23,6 +23,7 @@ CASES = {
     "uint8 zoomed": ("rcnn-train", "boxes", RCNN | {"store_images": "uint8"}),
     "samples": ("tf-detection", "boxes", MASKS),
     "samples gzip": ("tf-detection", "boxes", MASKS | {"compression": "gzip"}),
+    "pack": ("pack", "masks", {"split": "val", "batch_size": 4}),
     "samples bin": ("tf-detection", "boxes", MASKS | {"format": "bin"}),
 }
 
