@@ -12,6 +12,7 @@
 import base64
 import io
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -92,7 +93,7 @@ def read_range(file: File, start: int, length: int) -> bytes:
 def read_pieces(file: File, piece: int = _PIECE) -> Iterator[bytes]:
     """All of `file`, from the start, fetched `piece` bytes at a time. Nothing goes to the disk."""
     if (extent := file.extent) is None:
-        return _ranges(file, 0, file.size, piece)
+        return _until_end(file.path, piece) if file.exists else iter(())
     container = _container(extent)
     if extent.encoding == "gzip":
         return inflating.gunzip(file, read_pieces(container, piece))
@@ -106,6 +107,15 @@ def read_pieces(file: File, piece: int = _PIECE) -> Iterator[bytes]:
     return inflating.unzip(file, extent, pieces) if extent.encoding == "zip" else pieces
 
 
+def _until_end(path: str, piece: int) -> Iterator[bytes]:
+    # An object with `Content-Encoding: gzip` is listed with a smaller size than it is read with.
+    for start in count(0, piece):
+        if data := stores.read(path, start, piece):
+            yield data
+        if len(data) < piece:
+            return
+
+
 def _ranges(file: File, offset: int, length: int, piece: int) -> Iterator[bytes]:
     for start in range(0, length, piece):
         yield read_range(file, offset + start, min(piece, length - start))
@@ -114,7 +124,7 @@ def _ranges(file: File, offset: int, length: int, piece: int) -> Iterator[bytes]
 def read_start(file: File, length: int) -> bytes:
     """The first `length` bytes, or fewer. A missing file has none."""
     if file.extent is None:
-        return stores.read(file.path, 0, min(length, file.size)) if file.size > 0 else b""
+        return stores.read(file.path, 0, length) if file.size > 0 else b""
     data = b""
     for piece in read_pieces(file, max(length, _DISK_BUFFER)):
         data += piece

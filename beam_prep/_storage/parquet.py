@@ -3,6 +3,7 @@
 Importing this module imports pyarrow.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,6 +37,29 @@ def open_table(file: File) -> Any:
     """A `pyarrow.parquet.ParquetFile`. Use it within `reading(file)`."""
     with reading(file):
         return pq.ParquetFile(opened(file), pre_buffer=False, page_checksum_verification=True)
+
+
+def features(table: Any) -> dict[str, Any]:
+    """Hugging Face's types for the columns, if the file has them."""
+    try:
+        found = json.loads(table.schema_arrow.metadata[b"huggingface"])["info"]["features"]
+    except (TypeError, KeyError, ValueError, RecursionError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def column_kinds(table: Any) -> dict[str, str]:
+    """Each column as a `file` (a struct with bytes), `binary`, `nested` or `plain`."""
+
+    def is_binary(type: Any) -> bool:
+        return bool(pa.types.is_binary(type) or pa.types.is_large_binary(type))
+
+    def kind(type: Any) -> str:
+        if pa.types.is_struct(type) and any(f.name == "bytes" and is_binary(f.type) for f in type):
+            return "file"
+        return "binary" if is_binary(type) else "nested" if pa.types.is_nested(type) else "plain"
+
+    return {field.name: kind(field.type) for field in table.schema_arrow}
 
 
 def cells(file: File, row_group: int, column: str) -> list[File | None]:
