@@ -7,9 +7,11 @@ from typing import Any
 import apache_beam as beam
 
 from .._audit.checking import record_problems
-from .._job.job import Job
+from .._job.job import Job, has_splits, is_edited, only_merges
 from . import Augment, Decode, Encode, PlanBatches, ReadListing, Screen, WriteManifest, WriteShards
 from .base import JobFn
+from .editing import Edit, PartitionSplits
+from .merging import ReadInputs
 from .read_listing import GroupNeighbours, open_group
 
 
@@ -21,10 +23,20 @@ def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
 
 
 def prepare(pipeline: beam.Pipeline, job: Job) -> None:
-    references = pipeline | ReadListing(job)
+    references = pipeline | (ReadInputs(job) if is_edited(job) else ReadListing(job))
     if job.settings.tolerates_bad_samples:
         references |= Screen(job)
-    _ = (
+    if not only_merges(job):
+        references |= Edit(job)
+    if not has_splits(job):
+        _write(references, job)
+        return
+    for name, part in (references | PartitionSplits(job)).items():
+        _ = part | f"Split {name}" >> beam.ptransform_fn(_write)(job.for_split(name))
+
+
+def _write(references: beam.PCollection, job: Job) -> beam.PCollection:
+    return (
         references
         | PlanBatches(job, resume=True)
         | Decode(job)

@@ -1,7 +1,6 @@
 """All that decides an output's bytes, apart from the input. The manifest records it."""
 
 import dataclasses
-import zlib
 from functools import cache
 from importlib.metadata import version
 from typing import Any, TypedDict
@@ -9,9 +8,11 @@ from typing import Any, TypedDict
 import cv2
 
 from .. import __version__
+from .._formats import FORMATS
 from .._model.settings import LOCATIONS, MASK_RULES, PERMISSIONS, Settings
 from .._recipes.plugins import code_digest
 from .._recipes.recipe import Recipe
+from .edits import EDITS, edits_in
 
 CODECS = ("cykooz.resizer", "kornia-rs", "numpy", "pillow", "pycocotools", "simplejpeg")
 """With OpenCV, the distributions whose version can change a pixel."""
@@ -30,8 +31,8 @@ def identify(recipe: Recipe, settings: Settings) -> Identity:
     deciding = {
         name: value
         for name, value in dataclasses.asdict(settings).items()
-        if name not in (*LOCATIONS, *PERMISSIONS)
-    }
+        if name not in (*LOCATIONS, *PERMISSIONS, *EDITS)
+    } | edits_in(settings)
     if settings.mask_values in MASK_RULES:
         deciding["mask_values"] = settings.mask_values
     libraries = library_versions() | _optional_libraries(recipe, settings)
@@ -45,9 +46,7 @@ def library_versions() -> dict[str, str]:
 
 
 def _optional_libraries(recipe: Recipe, settings: Settings) -> dict[str, str]:
-    used = {}
-    if settings.compression == "gzip":
-        used["zlib"] = zlib.ZLIB_RUNTIME_VERSION
+    used = FORMATS[settings.format].libraries(settings)
     if any("albumentations" in entry for entry in recipe.document["operations"]):
         used["albumentations"] = version("albumentations")
     return used

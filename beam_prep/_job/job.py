@@ -1,14 +1,19 @@
 """The `Job` that every step of one pipeline is given."""
 
-from collections.abc import Mapping
+import copy
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from .._errors import UsageError
+from .._errors import UsageError, unknown_name
+from .._formats import check_format
 from .._model.settings import Options, PathLike, Settings, is_location
 from .._recipes.catalogue import build
 from .._recipes.recipe import Recipe, load_recipe
 from .._sources import named_reader
 from .._storage import local, paths
+from .edits import EDITS, check_edits, edits_in, plain_edits
 from .identity import Identity, identify
 
 
@@ -17,25 +22,29 @@ class Job:
 
     `recipe` is a built-in name or a YAML file, and `set` overrides its parameters. `options` are
     the command line's, with underscores: `batch_size=8`, `split="val"`, `max_rejected="1%"`.
-    Only the steps that write need `output`.
+    Only the steps that write need `output`. Several inputs are merged.
     """
 
     def __init__(
         self,
         recipe: PathLike,
         *,
-        input: PathLike,
+        input: PathLike | Sequence[PathLike],
         output: PathLike | None = None,
         set: Mapping[str, Any] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self.input = paths.absolute(input)
+        self.inputs = _absolute_inputs(input)
+        self.input = self.inputs[0]
         self.output = None if output is None else paths.absolute(output)
         self._recipe = load_recipe(recipe, set or {})
         self._settings = _settle(self._recipe, options)
-        if self.output and local.resolved(self.output) == local.resolved(self.input):
+        if self.output and local.resolved(self.output) in map(local.resolved, self.inputs):
             raise UsageError("--output is the input itself; choose another folder")
         _check(self._recipe, self._settings)
+        check_edits(self._recipe, self._settings, len(self.inputs))
+        self._output_split: str | None = None
+        self._input_splits: list[tuple[str, ...]] | None = None
         # Taken here, on the driver, so that workers can compare their libraries with it.
         self._identity = identify(self._recipe, self._settings)
 
@@ -53,6 +62,42 @@ class Job:
     def seed(self) -> int:
         return self._settings.seed
 
+    def for_split(self, name: str) -> "Job":
+        """The job that writes one split of `resplit` or `all_splits`, in `output`/`name`."""
+        if not has_splits(self):
+            raise UsageError("this job has one output; for_split needs resplit or all_splits")
+        if self._settings.resplit and name not in self._settings.resplit:
+            raise UsageError(unknown_name("split", name, self._settings.resplit))
+        job = copy.copy(self)
+        job.output = self.output and f"{self.output}/{name}"
+        job._output_split = name
+        return job
+
+
+def is_edited(job: Job) -> bool:
+    """Whether its references are anything but one input's listing."""
+    return len(job.inputs) > 1 or not only_merges(job)
+
+
+def only_merges(job: Job) -> bool:
+    """Whether no option edits it. It may have one input, or several."""
+    return not edits_in(job.settings)
+
+
+def has_splits(job: Job) -> bool:
+    """Whether it has an output for each of several splits."""
+    return bool(job.settings.resplit or job.settings.all_splits) and job._output_split is None
+
+
+def for_input(job: Job, input: str, split: str | None) -> Job:
+    """A job that lists one split of one input, with no edits and no output."""
+    unedited = {name: getattr(Settings, name) for name in EDITS}
+    one = copy.copy(job)
+    one.inputs, one.input, one.output = (input,), input, None
+    one._settings = dataclasses.replace(job.settings, split=split, **unedited)
+    one._output_split = one._input_splits = None
+    return one
+
 
 def identity_of(job: Job) -> Identity:
     return job._identity
@@ -60,13 +105,26 @@ def identity_of(job: Job) -> Identity:
 
 def locations_of(job: Job) -> dict[str, str]:
     """The paths that the job reads, by the name of their option."""
-    return {"input": job.input} | job.settings.locations
+    others = {f"input {number}": path for number, path in enumerate(job.inputs[1:], 2)}
+    return {"input": job.input} | others | job.settings.locations
 
 
 def output_of(job: Job) -> str:
     if job.output is None:
         raise UsageError("this step writes files, so the Job needs an output")
     return job.output
+
+
+def _absolute_inputs(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
+    listed = [given] if isinstance(given, str | os.PathLike) else given
+    inputs = tuple(map(paths.absolute, listed))
+    if not inputs:
+        raise UsageError("the list of inputs is empty")
+    places = list(map(local.resolved, inputs))
+    for input, place in zip(inputs, places, strict=True):
+        if places.count(place) > 1:
+            raise UsageError(f"--input names {input} twice")
+    return inputs
 
 
 def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
@@ -79,10 +137,11 @@ def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
         name: paths.absolute(value) if is_location(name, value) else value
         for name, value in (defaults | given).items()
     }
-    return build(Settings, values, "", "option")
+    return build(Settings, values | plain_edits(values), "", "option")
 
 
 def _check(recipe: Recipe, settings: Settings) -> None:
+    check_format(settings, recipe.arrangement, recipe.fields)
     if settings.source:
         named_reader(settings.source, recipe.needs)
     if recipe.is_per_sample and settings.store_images == "uint8":

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
-from .reference import Reference
+from .reference import Dataset, Origin, Reference
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Census:
     """By class: the kept samples' objects and labels, and the masks that are known to show it."""
 
     def add(self, reference: Reference) -> None:
+        if reference.skip and reference.skip.reason == "unused_file":
+            return
         self.listed[reference.origin] += 1
         if reference.skip is None:
             self.kept[reference.origin] += 1
@@ -29,8 +32,39 @@ class Census:
         self.classes.update(other.classes)
 
 
+def record_of_edits(dataset: Dataset, census: Census | None) -> dict[str, Any]:
+    """For the manifest, whose settings hold the options. Empty for one input with no edit."""
+    if census is None or not dataset.origins:
+        return {}
+    inputs = [
+        {
+            "name": origin.name,
+            "source": origin.dataset.source,
+            "split": origin.dataset.split,
+            "key_prefix": origin.prefix,
+            "listed": census.listed[number],
+            "kept": census.kept[number],
+            "classes": _renamings(origin, dataset.classes),
+        }
+        for number, origin in enumerate(dataset.origins)
+        if census.listed[number]
+    ]
+    counts = Counter(dict.fromkeys(dataset.classes if census.classes else (), 0))
+    for label, count in census.classes.items():
+        if 0 <= label < len(dataset.classes):
+            counts[dataset.classes[label]] += count
+    return {"inputs": inputs, "class_counts": dict(counts)}
+
+
+def _renamings(origin: Origin, classes: tuple[str, ...]) -> dict[str, str | None]:
+    names = (None if position < 0 else classes[position] for position in origin.positions)
+    return {old: new for old, new in zip(origin.dataset.classes, names, strict=True) if old != new}
+
+
 def classes_in(reference: Reference) -> list[int]:
-    """A class for each object; or, without objects, the sample's label or its mask's classes."""
+    """Those of its mask, if they are known; or else a class for each object, or its label."""
+    if reference.mask_classes:
+        return [label for label in reference.mask_classes if label >= 0]
     if reference.objects:
         return [one.label for one in reference.objects]
-    return [reference.label] if reference.label >= 0 else list(reference.mask_classes)
+    return [reference.label] if reference.label >= 0 else []

@@ -6,10 +6,11 @@ import msgspec
 from msgspec.structs import replace
 
 from .._errors import REJECT_REMEDY, DataError, UsageError
+from .._formats.names import are_distinct
 from .._model.batch import Plan
 from .._model.layout import Layout, default_shards
 from .._model.randomness import digest
-from .._model.reference import Reference
+from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
 from .estimate import probe_bytes
@@ -32,11 +33,12 @@ def make_plan(
     )
     _refuse_bad_samples(settings, total)
     _refuse_idle_ranks(layout)
-    _refuse_empty(recipe, input, total, layout)
     dataset = total.dataset or own_dataset(input, settings)
+    _refuse_empty(recipe, _described(input, dataset), total, layout)
     if "boxes" in recipe.needs and not total.objects and not recipe.skips_empty:
         warning = f"none of the {samples:,} pictures has a box; check --input and --source"
         dataset = replace(dataset, warnings=(*dataset.warnings, warning))
+    dataset = replace(dataset, has_distinct_names=are_distinct(total.names))
     label_total = settings.label_total
     if label_total == "mean":
         label_total = round(total.characters / samples * settings.batch_size)
@@ -47,6 +49,7 @@ def make_plan(
         total.listed,
         input_digest,
         label_total,
+        census=total.census if dataset.origins else None,
         input_bytes=total.input_bytes,
         probe=total.probe and msgspec.msgpack.decode(total.probe[1], type=Reference),
     )
@@ -59,7 +62,8 @@ def make_plan(
 
 
 def _refuse_bad_samples(settings: Settings, total: Tally) -> None:
-    allowed = settings.rejections_allowed(total.listed)
+    samples = total.listed - total.skipped["unused_file"]
+    allowed = settings.rejections_allowed(samples)
     if total.bad <= allowed:
         return
     lines = [f"{key}: {detail}" for _, key, detail in total.first_bad]
@@ -68,7 +72,7 @@ def _refuse_bad_samples(settings: Settings, total: Tally) -> None:
     if total.bad > len(lines):
         lines.append(f"and {total.bad - len(lines):,} more")
     heading = (
-        f"{total.bad:,} of {total.listed:,} samples are bad, and --max-rejected allows {allowed:,}:"
+        f"{total.bad:,} of {samples:,} samples are bad, and --max-rejected allows {allowed:,}:"
     )
     raise DataError("\n  ".join([heading, *lines]) + f"\n{REJECT_REMEDY}")
 
@@ -80,6 +84,13 @@ def _refuse_idle_ranks(layout: Layout) -> None:
             f"--replicas {layout.replicas:,} is far above the {layout.samples:,} usable samples; "
             "give the number of training processes"
         )
+
+
+def _described(input: str, dataset: Dataset) -> str:
+    if not dataset.origins:
+        return input
+    names = dict.fromkeys(origin.name for origin in dataset.origins)
+    return f"the split {dataset.split} of {' and '.join(names)}"
 
 
 def _refuse_empty(recipe: Recipe, input: str, total: Tally, layout: Layout) -> None:
@@ -94,7 +105,7 @@ def _refuse_empty(recipe: Recipe, input: str, total: Tally, layout: Layout) -> N
         ranks = f" on each of {layout.replicas} ranks" if layout.replicas > 1 else ""
         raise DataError(
             f"nothing to write: {layout.samples:,} usable samples{skipped} do not fill a batch of "
-            f"{layout.batch_size}{ranks}; lower --batch-size, or use --remainder keep"
+            f"{layout.batch_size}{ranks} in {input}; lower --batch-size, or use --remainder keep"
         )
     if recipe.is_per_sample and not layout.positions(layout.batches - 1):
         raise DataError(

@@ -18,6 +18,7 @@ from .._storage import databases, paths
 from ..transforms._deferred import pixels_of, size_of
 from ..transforms._kernels.geometry import turn_picture
 from ..transforms._sample import Original, Sample
+from . import edited
 from .annotations import with_annotations
 from .masks import read_mask
 
@@ -40,10 +41,12 @@ class Fetched(NamedTuple):
 def fetch(reference: Reference, needs: frozenset[str]) -> Fetched:
     if reference.record:
         return Fetched(reference, partial(_image_record, reference), None)
-    image = documents.read_later(reference.image, limits.IMAGE_FILE_BYTES)
+    # A tile's picture may be decoded already, for the tile before it.
+    read = edited.read_on_demand if reference.window else documents.read_later
+    image = read(reference.image, limits.IMAGE_FILE_BYTES)
     if reference.mask is None or "mask" not in needs:
         return Fetched(reference, image, None)
-    return Fetched(reference, image, documents.read_later(reference.mask, limits.IMAGE_FILE_BYTES))
+    return Fetched(reference, image, read(reference.mask, limits.IMAGE_FILE_BYTES))
 
 
 def _image_record(reference: Reference) -> bytes:
@@ -55,8 +58,8 @@ def _image_record(reference: Reference) -> bytes:
 
 def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
     """With all of its pixels. Raises `BadSample` if it cannot be used."""
-    sample = open_sample(fetched, dataset, needs)
     try:
+        sample = open_sample(fetched, dataset, needs)
         pixels_of(sample._picture)
         if sample.original:
             sample.original.check()
@@ -70,6 +73,8 @@ def open_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sa
 
     Damage among them is then raised as a `SampleError`, at the latest by `original.check()`.
     """
+    if dataset.origins:
+        return edited.open_sample(fetched, dataset, needs, open_sample)
     reference, data = fetched.reference, fetched.image()
     path, file_name = reference.image.path, reference.key
     if reference.record:

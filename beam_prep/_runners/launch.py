@@ -2,22 +2,31 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import msgspec
 
 from .._errors import RunError
 from .._model.settings import Options
-from .engines import start_engine
+from .engines import Engine, start_engine
 
 if TYPE_CHECKING:
+    from .._job.job import Job
     from .._output.manifest import Manifest
 
 
 class Outcome(NamedTuple):
     manifest: "Manifest"
     kept_shards: int
+
+
+class SplitOutcomes(NamedTuple):
+    """Of a job with an output for each split."""
+
+    splits: dict[str, Outcome]
+    ties: list[str]
+    """The files beside those outputs that tie them together."""
 
 
 def launch(
@@ -27,37 +36,58 @@ def launch(
     workers: int | None,
     *,
     shows_progress: bool,
-) -> Outcome | None:
+) -> Outcome | SplitOutcomes | None:
     """None if the runner was asked only to build the job."""
     with start_engine(beam_args, workers) as engine:
         # Imported here, while the local engine is starting on another core.
         from .._job.job import Job, output_of
-        from .._output.claim import clear_staging, exclusively
-        from .._output.manifest import load_manifest
-        from .._writing.shards import refuse_taken_output
-        from .progress import Progress
 
         job = Job(recipe, **options)
-        output = output_of(job)
+        output_of(job)
         engine.check(job)
         if engine.only_builds:
             engine.run("prepare", job, lambda: None)
             return None
-        with exclusively(output):
-            refuse_taken_output(job)
-            with closing(Progress(output, is_shown=shows_progress)) as progress:
-                try:
-                    engine.run("prepare", job, progress.tick)
-                finally:
-                    with suppress(RunError):
-                        clear_staging(output)
-            return Outcome(load_manifest(output), progress.kept_shards())
+        return _write(engine, job, shows_progress=shows_progress)
+
+
+def _write(engine: Engine, job: "Job", *, shows_progress: bool) -> Outcome | SplitOutcomes:
+    from .._editing.inputs import split_jobs
+    from .._editing.outputs import make_room_for_splits
+    from .._job.job import output_of
+    from .._output.claim import clear_staging, exclusively
+    from .._output.manifest import load_manifest
+    from .._writing.shards import refuse_taken_output
+    from .progress import Progress
+
+    splits = split_jobs(job)
+    jobs = list(splits.values()) or [job]
+    outputs = list(map(output_of, jobs))
+    folders = dict.fromkeys([output_of(job), *outputs])
+    with ExitStack() as locks:
+        for folder in folders:
+            locks.enter_context(exclusively(folder))
+        for one in jobs:
+            refuse_taken_output(one)
+        if splits:
+            make_room_for_splits(job, list(splits))
+        with closing(Progress(outputs, is_shown=shows_progress)) as progress:
+            try:
+                engine.run("prepare", job, progress.tick)
+            finally:
+                with suppress(RunError):
+                    for folder in folders:
+                        clear_staging(folder)
+        outcomes = [Outcome(load_manifest(one), progress.kept_shards(one)) for one in outputs]
+        if not splits:
+            return outcomes[0]
+        return SplitOutcomes(dict(zip(splits, outcomes, strict=True)), [])
 
 
 def run(
     recipe: str | os.PathLike[str],
     *,
-    input: str | os.PathLike[str],
+    input: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     output: str | os.PathLike[str],
     workers: int | None = None,
     runner: str | None = None,
@@ -70,12 +100,20 @@ def run(
 
     `options` are the command line's, with underscores, such as `batch_size=8` or
     `set={"crop_size": 512}`. `beam_args` are Beam's own flags. Running the same again resumes.
-    Raises a `BeamPrepError` that names the file, the fact and the remedy.
+    Several inputs are merged. With `resplit` or `all_splits`, it returns
+    `{"splits": {name: manifest}}`. Raises a `BeamPrepError` that names the file, the fact and
+    the remedy.
     """
     flags = [*beam_args, *([f"--runner={runner}"] if runner else [])]
     arguments = {"input": input, "output": output, "set": set, **options}
     outcome = launch(recipe, arguments, flags, workers, shows_progress=progress)
     if outcome is None:
         return {}
-    manifest: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(outcome.manifest))
-    return manifest
+    if isinstance(outcome, SplitOutcomes):
+        return {"splits": {name: _plain(one.manifest) for name, one in outcome.splits.items()}}
+    return _plain(outcome.manifest)
+
+
+def _plain(manifest: "Manifest") -> dict[str, Any]:
+    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(manifest))
+    return plain

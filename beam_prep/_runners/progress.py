@@ -1,7 +1,10 @@
 """Live progress, read from the receipts in the output, so that it works on every runner."""
 
+import logging
 import sys
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from tqdm import tqdm
@@ -18,48 +21,78 @@ _BAR = (
 )
 
 
+class _Watched:
+    """One output, as its claim and its receipts show it."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._earlier = set(self._receipts())
+        self._earlier_claim = _storage.stat(f"{folder}/{CLAIM}")
+        self._claim_file = File("")
+        self.shards = self.samples = self.finished = 0
+
+    def kept_shards(self) -> int:
+        return len(self._earlier.intersection(self._receipts()))
+
+    def count_receipts(self) -> None:
+        self.finished = min(self.shards, len(self._receipts()))
+
+    def read_claim(self) -> None:
+        """Its warning is passed on once, unless an earlier run has already done so."""
+        file = _storage.stat(f"{self._folder}/{CLAIM}")
+        if file == self._claim_file or not (claim := load_claim(self._folder)):
+            return
+        self._claim_file, self.shards, self.samples = file, claim.shards, claim.samples
+        if claim.warning and file != self._earlier_claim:
+            logging.getLogger("beam_prep").warning(claim.warning)
+
+    def _receipts(self) -> list[File]:
+        return _storage.walk(f"{self._folder}/{RECEIPTS}")
+
+
 class Progress:
     """A bar on a terminal, and plain lines elsewhere, on standard error."""
 
-    def __init__(self, output: str, *, is_shown: bool) -> None:
-        self._output, self._is_shown = output, is_shown
-        self._earlier = set(self._receipts())
-        self._claim_file, self._shards, self._samples = File(""), 0, 0
+    def __init__(self, outputs: Sequence[str], *, is_shown: bool) -> None:
+        self._outputs = {output: _Watched(output) for output in outputs}
+        self._is_shown = is_shown
         self._bar: tqdm[NoReturn] | None = None
         self._next_look = self._next_line = 0.0
         self._line = ""
 
-    def kept_shards(self) -> int:
+    def kept_shards(self, output: str) -> int:
         """How many shards an earlier run had already written."""
-        return len(self._earlier.intersection(self._receipts()))
+        return self._outputs[output].kept_shards()
 
     def tick(self) -> None:
         started = time.monotonic()
-        if not self._is_shown or started < self._next_look:
+        if started < self._next_look:
             return
         try:
-            self._show(self._finished_shards(), started)
+            for output in self._outputs.values():
+                output.read_claim()
+                if self._is_shown:
+                    output.count_receipts()
         except RunError:
             return  # If storage is really gone, the job will say so.
+        if self._is_shown:
+            self._show(started)
         # Looking must stay cheap beside the job, however many receipts there are.
         self._next_look = started + 50 * (time.monotonic() - started)
 
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+        with suppress(RunError):  # The job may have been quicker than a tick.
+            for output in self._outputs.values():
+                output.read_claim()
 
-    def _receipts(self) -> list[File]:
-        return _storage.walk(f"{self._output}/{RECEIPTS}")
-
-    def _finished_shards(self) -> int:
-        file = _storage.stat(f"{self._output}/{CLAIM}")
-        if file != self._claim_file and (claim := load_claim(self._output)):
-            self._claim_file, self._shards, self._samples = file, claim.shards, claim.samples
-        return min(self._shards, len(self._receipts()))
-
-    def _show(self, finished: int, now: float) -> None:
-        samples = self._samples * finished // max(1, self._shards)
-        line = f"{finished}/{self._shards} shards" if self._shards else "listing"
+    def _show(self, now: float) -> None:
+        outputs = self._outputs.values()
+        shards, finished = sum(one.shards for one in outputs), sum(one.finished for one in outputs)
+        total = sum(one.samples for one in outputs)
+        samples = sum(one.samples * one.finished // max(1, one.shards) for one in outputs)
+        line = f"{finished}/{shards} shards" if shards else "listing"
         if sys.stderr.isatty():
             if self._bar is None:
                 self._bar = tqdm(
@@ -69,12 +102,12 @@ class Progress:
                     smoothing=0,
                     bar_format="{desc} [{elapsed}]",
                 )
-            if self._shards and self._bar.total != self._samples:
+            if shards and self._bar.total != total:
                 self._bar.bar_format, self._bar.initial = _BAR, samples
-                self._bar.reset(self._samples)
+                self._bar.reset(total)
             self._bar.n = samples
             self._bar.set_description_str(line)
         elif line != self._line and (now >= self._next_line or self._line == "listing"):
-            counts = f", {samples:,}/{self._samples:,} samples" if self._shards else ""
+            counts = f", {samples:,}/{total:,} samples" if shards else ""
             print(line + counts, file=sys.stderr, flush=True)
             self._line, self._next_line = line, now + _SECONDS_BETWEEN_LINES

@@ -1,0 +1,51 @@
+"""The parts of objects that lie in a window, and how much of each that is."""
+
+import numpy as np
+
+from .._model.reference import Window
+from ..transforms._kernels.boxes import box_areas, clip_polygon
+from ..transforms._kernels.geometry import Placement, reframe
+from ..transforms._kernels.points import bounds
+from ..transforms._sample import Array, Objects, Sample, Segment
+
+
+def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
+    """The objects in the window's own pixels, and the share of each that shows.
+
+    The share is of an object's outline if it has one, or else of its oriented or upright box.
+    """
+    whole, size = sample.objects, (window.height, window.width)
+    corner = np.array([window.left, window.top])
+    parts = reframe(sample, Placement(sample.size, size, -window.top, -window.left)).objects
+    is_cut = ((whole.boxes[:, :2] < corner) | (whole.boxes[:, 2:] > corner + size[::-1])).any(1)
+    shares = np.where(is_cut, box_areas(parts.boxes) / box_areas(whole.boxes), 1)
+    boxes = parts.boxes.copy()
+    for row in np.flatnonzero(is_cut):
+        if area := _area(whole.segments[row]):
+            shares[row] = _area(parts.segments[row]) / area
+            if shares[row]:
+                boxes[row] = _box_around(parts.segments[row])
+        elif whole.corners is not None:
+            shown = clip_polygon(whole.corners[row], sample.size)
+            if area := _polygon_area(shown):
+                shares[row] = _polygon_area(clip_polygon(shown - corner, size)) / area
+    truncated = parts.truncated | is_cut
+    return parts.replace(boxes=boxes, areas=whole.areas * shares, truncated=truncated), shares
+
+
+def _area(segment: Segment) -> float:
+    if isinstance(segment, tuple):
+        return sum(map(_polygon_area, segment))
+    return float(np.count_nonzero(segment))
+
+
+def _polygon_area(points: Array) -> float:
+    x, y = points.T
+    return abs(float((x * np.roll(y, -1) - y * np.roll(x, -1)).sum())) / 2
+
+
+def _box_around(segment: Segment) -> Array:
+    if isinstance(segment, tuple):
+        return bounds(np.concatenate(segment)).clip(0)
+    rows, columns = (np.flatnonzero(segment.any(axis=axis)) for axis in (1, 0))
+    return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])

@@ -1,0 +1,169 @@
+"""The options that edit a dataset: reading them as users write them, and checking them."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from .. import _storage
+from .._codecs import documents
+from .._errors import BadSample, UsageError
+from .._model.settings import Settings, flag
+from .._recipes.recipe import Recipe
+from .._storage import paths
+
+EDITS = (
+    "class_map",
+    "keep_classes",
+    "keep_empty",
+    "min_box",
+    "drop_duplicates",
+    "all_splits",
+    "resplit",
+    "group_by",
+    "tile",
+    "tile_overlap",
+    "tile_min_visible",
+    "tile_keep_empty",
+)
+_DEPENDS_ON = {
+    "group_by": "resplit",
+    "tile_overlap": "tile",
+    "tile_min_visible": "tile",
+    "tile_keep_empty": "tile",
+}
+_SHARES = ("keep_empty", "tile_min_visible", "tile_keep_empty")
+_NULLS = ("null", "Null", "NULL", "~", "")
+_SHARE = re.compile(r"\s*([^=:]*?)\s*[=:]\s*(\d+\.?\d*|\.\d+)\s*%?\s*")
+_SPLIT_NAME = re.compile(r"[^\W_]([\w-]{0,48}[^\W_])?")
+_MOST_SPLITS = 100
+_UNEDITED = Settings()
+
+
+def edits_in(settings: Settings) -> dict[str, Any]:
+    """Those of the editing options that are set, by name."""
+    values = {name: getattr(settings, name) for name in EDITS}
+    return {name: value for name, value in values.items() if value != getattr(_UNEDITED, name)}
+
+
+def plain_edits(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that users may give as a file or as text, in the form that `Settings` holds."""
+    plain: dict[str, Any] = {}
+    if (renames := options.get("class_map")) is not None:
+        is_file = isinstance(renames, str | os.PathLike)
+        plain["class_map"] = _read_class_map(paths.absolute(renames)) if is_file else renames
+    if isinstance(names := options.get("keep_classes"), str):
+        plain["keep_classes"] = [name.strip() for name in names.split(",") if name.strip()]
+    if isinstance(shares := options.get("resplit"), str):
+        plain["resplit"] = _parse_shares(shares)
+    return plain
+
+
+def _read_class_map(path: str) -> dict[str, str | None]:
+    file = _storage.stat(path)
+    if not file.exists:
+        raise UsageError(f"{path} does not exist; --class-map takes a YAML file of `old: new`")
+    try:
+        # Every name stays text: `no` and `007` are classes, not False and 7.
+        document = documents.read_yaml(file, typed=False)
+    except BadSample as problem:
+        raise UsageError(problem.detail) from None
+    if not isinstance(document, dict) or not document:
+        raise UsageError(f"{path} is not a class map; write a line `old: new` for each class")
+    for old, new in document.items():
+        if not isinstance(new, str):
+            raise UsageError(
+                f"{path}: {old!r} must become one name, or null; to join classes, give each a "
+                "line `old: new` with the same new name"
+            )
+        if new == "None":
+            raise UsageError(f"{path}: {old!r} would be named {new!r}; write null to drop it")
+    return {old: None if new in _NULLS else new for old, new in document.items()}
+
+
+def _parse_shares(text: str) -> dict[str, float]:
+    shares = {}
+    for part in text.split(","):
+        if not (match := _SHARE.fullmatch(part)):
+            raise UsageError(f"--resplit takes shares such as train=80,val=20, not {text!r}")
+        if match[1] in shares:
+            raise UsageError(f"--resplit names {match[1]!r} twice")
+        shares[match[1]] = float(match[2])
+    return shares
+
+
+def check_edits(recipe: Recipe, settings: Settings, inputs: int) -> None:
+    edits = edits_in(settings)
+    for name, needed in _DEPENDS_ON.items():
+        if name in edits and needed not in edits:
+            raise UsageError(f"{flag(name)} needs {flag(needed)}")
+    for name in _SHARES:
+        if not 0 <= (share := getattr(settings, name)) <= 1:
+            raise UsageError(f"{flag(name)} must be a share from 0 to 1, got {share:g}")
+    if not 0 <= settings.min_box < math.inf:
+        raise UsageError(f"--min-box must be 0 or more pixels, got {settings.min_box:g}")
+    if settings.index and (edits or inputs > 1):
+        raise UsageError("--index fixes the samples of one input; it cannot be edited or merged")
+    if settings.all_splits and (settings.split or settings.resplit):
+        other = "--split" if settings.split else "--resplit"
+        raise UsageError(f"--all-splits keeps the input's own splits; leave out it or {other}")
+    for name in ("min_box", "keep_empty"):
+        if name in edits and "boxes" not in recipe.needs | recipe.wants:
+            raise UsageError(f"{flag(name)} is about objects, which {recipe.name} does not read")
+    _check_classes(settings)
+    if settings.resplit is not None:
+        _check_shares(settings.resplit)
+    if settings.group_by is not None:
+        _check_pattern(settings.group_by)
+    if settings.tile is not None:
+        _check_tiles(recipe, settings.tile, settings.tile_overlap or 0)
+
+
+def _check_classes(settings: Settings) -> None:
+    for old, new in (settings.class_map or {}).items():
+        if new is not None and not new.strip():
+            raise UsageError(f"--class-map gives {old!r} an empty name; null drops a class")
+    if settings.keep_classes == []:
+        raise UsageError("--keep-classes names no class; write them as in cat,dog")
+    for name, count in Counter(settings.keep_classes).items():
+        if count > 1:
+            raise UsageError(f"--keep-classes names {name!r} twice")
+
+
+def _check_shares(shares: Mapping[str, float]) -> None:
+    for name, share in shares.items():
+        if not _SPLIT_NAME.fullmatch(name):
+            raise UsageError(f"--resplit: {name!r} cannot name a folder; use letters and digits")
+        if not share > 0:
+            raise UsageError(f"--resplit gives {name} a share of {share:g}; leave it out")
+    if len({name.casefold() for name in shares}) < len(shares):
+        raise UsageError("--resplit has names that differ only in case; rename one")
+    if len(shares) > _MOST_SPLITS:
+        raise UsageError(f"--resplit makes up to {_MOST_SPLITS} splits, not {len(shares)}")
+    total = sum(shares.values())
+    # Three times 33 is meant as the whole.
+    if not any(math.isclose(total, whole, rel_tol=0.015) for whole in (1, 100)):
+        raise UsageError(f"the shares of --resplit add up to {total:g}; make that 100, or 1")
+
+
+def _check_pattern(pattern: str) -> None:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise UsageError(f"--group-by {pattern!r} is not a regular expression: {error}") from None
+    if not groups:
+        raise UsageError(
+            f"--group-by {pattern!r} has no group; put brackets around the part that names "
+            r"the patient or the video, as in '(video\d+)_'"
+        )
+
+
+def _check_tiles(recipe: Recipe, size: int, overlap: int) -> None:
+    if size < 1:
+        raise UsageError(f"--tile must be at least 1, got {size}")
+    if not 0 <= overlap < size:
+        raise UsageError(f"--tile-overlap must be from 0 to {size - 1} pixels, got {overlap}")
+    if "text" in recipe.needs:
+        raise UsageError("--tile would cut words away from their labels; leave it out")
