@@ -26,7 +26,7 @@ from .._output.manifest import (
 )
 from .._output.receipts import load_receipts, merge_shapes
 from .._storage.staged import crc32c
-from .portable import portable_paths
+from .portable import portable
 from .shards import FinishedShard, format_for, side_files, target_of
 
 _COMMONEST = 20
@@ -154,7 +154,7 @@ def _manifest(
         classes=list(dataset.classes),
         class_ids=list(dataset.class_ids),
         pack=_pack_facts(target.dataset, own) if isinstance(format, PackFormat) else None,
-        warnings=list(map(portable_paths(job, dataset), dataset.warnings)),
+        warnings=[portable(warning, dataset, job.settings) for warning in dataset.warnings],
         left_out=sorted(set(dataset.labels).difference(target.dataset.labels)),
         records="sample" if job.recipe.is_per_sample else "batch",
         fields=fields,

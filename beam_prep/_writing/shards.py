@@ -18,7 +18,7 @@ from .._planning.screening import VERDICTS
 from .._preparing.preparer import Preparer
 from .._storage import paths
 from ..transforms._arrangements.pack import Pack
-from .portable import portable_paths
+from .portable import portable
 
 
 class FinishedShard(NamedTuple):
@@ -143,9 +143,9 @@ class ShardSequence:
         receipt.padded += padded
         changes = [Finding(key, "repaired", *note, batch.epoch) for key, note in writer.notes]
         writer.notes.clear()
-        if findings := batch._findings + changes:
-            portable = portable_paths(self._job, batch._plan.dataset)
-            receipt.findings += (replace(one, detail=portable(one.detail)) for one in findings)
+        for finding in (*batch._findings, *changes):
+            detail = portable(finding.detail, batch._plan.dataset, self._job.settings)
+            receipt.findings.append(replace(finding, detail=detail))
         dense = (name for name, field in writer.target.fields.items() if not field.nesting)
         shapes = {name: list(batch.fields[name].shape) for name in dense}
         receipt.shapes = merge_shapes(receipt.shapes, shapes)

@@ -1,0 +1,184 @@
+"""An output of `pack`, or a folder with one for each split."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from .. import _storage
+from .._codecs import documents, limits
+from .._codecs.images import SUFFIXES
+from .._errors import DataError, UsageError
+from .._formats.index import ShardIndex, decode_index
+from .._model.layout import Layout
+from .._model.reference import File
+from .._output.manifest import FINDINGS, MANIFEST, Manifest, PackFacts, damaged, parse_manifest
+from .._storage import paths
+from .._storage.staged import crc32c
+from . import coco, splits, ultralytics
+from .base import Listing, Notes, Part, Request
+from .pack_rows import Rows, references_of
+
+SUPPLIES = frozenset({"mask", "boxes", "segments", "keypoints", "corners", "text", "label"})
+
+_ROWS_IN_PART = 1024
+# People go on to edit these, so they are read as anyone's would be, and not through the index.
+_EDITABLE = {"coco": (coco.read, None), "yolo": (ultralytics.read, "train")}
+"""The reader, and the split that it is to ask for."""
+
+
+class _Pack(NamedTuple):
+    folder: str
+    manifest: Manifest
+    facts: PackFacts
+
+
+def _is_pack(request: Request, folder: str) -> bool:
+    path = f"{folder}/{MANIFEST}"
+    if '"format_version"' not in request.head(path):
+        return False
+    try:
+        return "pack" in msgspec.json.decode(
+            documents.read_bytes(request.tree.file(path)), type=dict[str, Raw]
+        )
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return False
+
+
+def _split_folders(request: Request) -> dict[str, str]:
+    """Those of a folder that holds only packs. One that is unfinished is still a split."""
+    tree = request.tree
+    if request.is_file or tree.files(request.root, SUFFIXES):
+        return {}
+    outputs, others = tree.outputs(request.root), tree.folders(request.root)
+    if not all(_is_pack(request, folder) for folder in others):
+        return {}
+    packs = {paths.name(f): f for f in sorted({*outputs, *others}) if _is_pack(request, f)}
+    if not any(
+        splits.is_split(name) or name == _open(request, folder).manifest.split
+        for name, folder in packs.items()
+    ):
+        return {}
+    unfinished = (folder for folder in outputs if not tree.file(f"{folder}/{MANIFEST}").exists)
+    return packs | {paths.name(f): f for f in unfinished if splits.is_split(paths.name(f))}
+
+
+def _is_one_pack(request: Request) -> bool:
+    is_named = not request.is_file or paths.name(request.input) == MANIFEST
+    return is_named and _is_pack(request, request.root)
+
+
+def fits(request: Request) -> bool:
+    return _is_one_pack(request) or bool(_split_folders(request))
+
+
+def read(request: Request) -> Listing:
+    if _is_one_pack(request):
+        own = _open(request, request.root).manifest.split
+        found = {"" if own == "data" else own: request.root}
+    elif not (found := _split_folders(request)):
+        raise DataError(f"{request.input} is no finished output of `pack`; check --input")
+    split, folders = request.choose(found)
+    packs = [_open(request, folder) for folder in folders]
+    _refuse_unlike(packs)
+    if packs[0].manifest.settings["format"] in _EDITABLE:
+        return dataclasses.replace(_read_editable(request, packs), split=split)
+    request.use(request.root)
+    _, manifest, facts = packs[0]
+    if request.classes and manifest.classes and list(request.classes) != manifest.classes:
+        raise UsageError(
+            f"{request.input} is a pack, which has its own classes; "
+            "change them with --class-map or --keep-classes, not --classes"
+        )
+    return Listing(
+        classes=manifest.classes,
+        split=split,
+        boxes="corners" if facts.corner_boxes else "extents",
+        labels=facts.labels,
+        keypoint_names=facts.keypoint_names,
+        flip_order=facts.flip_order,
+        _class_ids=manifest.class_ids,
+        _image_bits=facts.image_bits,
+        _parts=_parts(request, packs),
+    )
+
+
+def _open(request: Request, folder: str) -> _Pack:
+    if not (file := request.tree.file(f"{folder}/{MANIFEST}")).exists:
+        raise DataError(f"{folder} has no {MANIFEST}, so it is unfinished; run its command again")
+    manifest = parse_manifest(folder, documents.read_bytes(file))
+    if manifest.pack is None:
+        raise DataError(f"{folder} holds a recipe's fields, not whole samples; use `pack`")
+    return _Pack(folder, manifest, manifest.pack)
+
+
+def _refuse_unlike(packs: Sequence[_Pack]) -> None:
+    def nature(pack: _Pack) -> object:
+        format, facts = pack.manifest.settings["format"], pack.facts
+        editable = pack.folder if format in _EDITABLE else None
+        return editable, pack.manifest.classes, facts.labels, facts.corner_boxes, facts.image_bits
+
+    if other := next((pack for pack in packs if nature(pack) != nature(packs[0])), None):
+        raise UsageError(
+            f"{packs[0].folder} and {other.folder} cannot be read as one split; "
+            "give an --input for each"
+        )
+
+
+def _read_editable(request: Request, packs: Sequence[_Pack]) -> Listing:
+    [(folder, manifest, _)] = packs
+    reader, split = _EDITABLE[manifest.settings["format"]]
+    request.use(*(f"{folder}/{name}" for name in ("index", MANIFEST, FINDINGS)))
+    request.use(f"{request.root}/data.yaml")
+    notes = Notes(warnings=request.notes.warnings)
+    return reader(
+        dataclasses.replace(
+            request, input=folder, split=split, _implied_split=None, _is_file=False, notes=notes
+        )
+    )
+
+
+def _parts(request: Request, packs: Sequence[_Pack]) -> Iterator[Part]:
+    load, number = partial(references_of, request.root, request.needs), 0
+    for pack in packs:
+        prefix = f"{paths.name(pack.folder)}/" if len(packs) > 1 else ""
+        for shard, (index, containers) in enumerate(_shards(request, pack)):
+            keys = _unique_keys(index.keys, prefix, pack.manifest.layout, shard)
+            rows = Rows.of(number, index, keys, containers)
+            number += 1
+            for start in range(0, len(rows), _ROWS_IN_PART):
+                yield Part(rows[start : start + _ROWS_IN_PART], load)  # type: ignore[arg-type]
+
+
+def _shards(request: Request, pack: _Pack) -> Iterator[tuple[ShardIndex, dict[str, File]]]:
+    """Each shard's index, and the files that hold its members. None of those is opened."""
+    folder, manifest, _ = pack
+    listed = manifest.files_by_path
+
+    def checked(name: str) -> File:
+        file = request.tree.file(f"{folder}/{name}")
+        if name not in listed:
+            raise damaged(folder, f"the manifest does not list {name}")
+        if file.size != listed[name].bytes:
+            raise damaged(folder, f"{name} {'has changed' if file.exists else 'is missing'}")
+        return file
+
+    names = [manifest.format.table_name(shard) for shard in range(manifest.layout.shards)]
+    readers = (documents.read_later(checked(n), limits.DATASET_ANNOTATION_BYTES) for n in names)
+    for name, read in zip(names, _storage.ahead(readers), strict=True):
+        if crc32c(data := read()) != listed[name].crc32c:
+            raise damaged(folder, f"{name} fails its checksum")
+        index = decode_index(data)
+        yield index, {member: checked(one.files[0]) for member, one in index.members.items()}
+
+
+def _unique_keys(keys: list[str], prefix: str, layout: Layout, shard: int) -> list[str]:
+    """Each stored epoch has the same keys, and two splits may."""
+    if layout.epochs > 1:
+        batches = layout.batches_in(shard)
+        epochs = (b // layout.batches_per_epoch for b in batches for _ in layout.positions(b))
+        keys = [f"{key}#{epoch}" for key, epoch in zip(keys, epochs, strict=True)]
+    return [prefix + key for key in keys] if prefix else keys
