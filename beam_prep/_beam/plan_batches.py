@@ -12,6 +12,7 @@ from .._model.reference import Reference
 from .._planning import batching, ordering, planning
 from .._writing import shards
 from .base import JobFn, JobTransform, KeyedBlob, at_bundle_end, counter
+from .editing import ready_to_plan
 
 
 class PlanBatches(JobTransform):
@@ -30,6 +31,7 @@ class PlanBatches(JobTransform):
 
     def expand(self, references: beam.PCollection) -> beam.PCollection:
         job = self._job
+        references = ready_to_plan(references, job)
         bucket = beam.ParDo(_BucketFn(job)).with_output_types(KeyedBlob)
         counted = references | "Bucket" >> bucket.with_outputs("tallies", main="blobs")
         add_up = beam.ParDo(_PlanFn(job), beam.pvalue.AsIter(counted.tallies))
