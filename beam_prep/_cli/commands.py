@@ -3,24 +3,18 @@
 Each imports what it needs only when it runs, to keep the others quick to start.
 """
 
-import json
-import logging
-import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-import msgspec
 
 from .._errors import DataError, UsageError, unknown_name
 from .._recipes import NAMES, builtin_path
-from .._recipes.parameters import Typed
 from .._runners.engines import start_engine
 from .._runners.launch import launch
 from .._runners.local import LocalEngine
-from .._runners.options import pipeline_options
 from .._storage import paths
+from .console import job_options, use_storage_flags
 
 
 def run(
@@ -32,17 +26,15 @@ def run(
     **options: Any,
 ) -> int:
     if dry_run:
-        return _dry_run(recipe, beam_args, as_json, _job_options(**options))
+        return _dry_run(recipe, beam_args, as_json, job_options(**options))
     started = time.monotonic()
-    outcome = launch(recipe, _job_options(**options), beam_args, workers, shows_progress=True)
+    outcome = launch(recipe, job_options(**options), beam_args, workers, shows_progress=True)
     if outcome is None:
         print("{}" if as_json else "The job was built, and not run.")
         return 0
     from . import summary
 
-    done = summary.summarise(outcome, options["output"], time.monotonic() - started)
-    print(_as_json(done) if as_json else summary.describe(done))
-    _warn(done.warnings)
+    summary.show(outcome, options["output"], time.monotonic() - started, as_json=as_json)
     return 0
 
 
@@ -51,11 +43,9 @@ def _dry_run(recipe: str, beam_args: Sequence[str], as_json: bool, options: dict
     from . import dry_run
 
     job = Job(recipe, **options)
-    _use_storage_flags(beam_args, job.input)
-    found = dry_run.forecast(job)
-    print(_as_json(found) if as_json else dry_run.describe(found))
-    _warn(found.warnings)
-    return 1 if found.would_fail else 0
+    use_storage_flags(beam_args, *job.inputs)
+    would_succeed = dry_run.show(job, as_json=as_json)
+    return 0 if would_succeed else 1
 
 
 def check(
@@ -72,7 +62,7 @@ def check(
         from .._job.job import Job
         from . import summary
 
-        job = Job(recipe, output=scratch, **_job_options(**options))
+        job = Job(recipe, output=scratch, **job_options(**options))
         engine.run("check", job, lambda: None)
         text, listed, bad = summary.of_check(recorded_problems(scratch), shows_all)
     print(text)
@@ -80,7 +70,7 @@ def check(
 
 
 def verify(folder: str, beam_args: Sequence[str]) -> int:
-    _use_storage_flags(beam_args, folder)
+    use_storage_flags(beam_args, folder)
     from .._output import integrity
     from .._output.manifest import load_manifest
     from . import summary
@@ -95,17 +85,18 @@ def verify(folder: str, beam_args: Sequence[str]) -> int:
 def preview(
     recipe: str, output: str, beam_args: Sequence[str], count: int = 8, **options: Any
 ) -> int:
-    _use_storage_flags(beam_args, options["input"], output)
     from .._job.job import Job
     from .._views.preview import write_preview
 
-    drawn = write_preview(Job(recipe, **_job_options(**options)), paths.absolute(output), count)
+    job = Job(recipe, **job_options(**options))
+    use_storage_flags(beam_args, *job.inputs, output)
+    drawn = write_preview(job, paths.absolute(output), count)
     print(f"Drew {drawn} samples in {output}")
     return 0
 
 
 def report(folder: str, output: str, beam_args: Sequence[str]) -> int:
-    _use_storage_flags(beam_args, folder, output)
+    use_storage_flags(beam_args, folder, output)
     from .._views.report import write_report
 
     write_report(paths.absolute(folder), paths.absolute(output))
@@ -139,23 +130,3 @@ def demo(folder: str) -> int:
     shape = [("input_shape", "[256, 384]")]
     run("yolov3-train", (), input=dataset, output=output, batch_size=8, set=shape, overwrite=True)
     return report(output, f"{folder}/report.html", ())
-
-
-def _as_json(result: object) -> str:
-    # Escaped to ASCII, so that no locale can spoil it on its way to a script.
-    return json.dumps(msgspec.to_builtins(result), indent=2)
-
-
-def _warn(warnings: Iterable[str]) -> None:
-    sys.stdout.flush()  # So that they follow the summary where both streams go to one file.
-    for warning in warnings:
-        logging.getLogger("beam_prep").warning("%s", warning)
-
-
-def _job_options(set: Iterable[tuple[str, str]] = (), **options: Any) -> dict[str, Any]:
-    return options | {"set": {name: Typed(value) for name, value in set}}
-
-
-def _use_storage_flags(beam_args: Sequence[str], *locations: str) -> None:
-    if beam_args or not all(paths.is_local(paths.absolute(one)) for one in locations):
-        pipeline_options(beam_args)

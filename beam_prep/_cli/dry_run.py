@@ -1,17 +1,22 @@
 """`run --dry-run`: list and plan in this process, and say how the input was read."""
 
 import dataclasses
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from msgspec import Struct
 
+from .._editing.inputs import split_jobs
+from .._editing.serial import edited_references, split_of
 from .._job.job import Job
+from .._model.census import record_of_edits
 from .._model.reference import Reference
 from .._output.manifest import Counts
 from .._planning.estimate import estimated_bytes, growth_warning
-from .._planning.serial import list_references, plan_shards
-from . import unused
+from .._planning.serial import plan_shards
+from . import edits, unused
+from .console import print_json, warn
 from .phrases import counted, first_few, reasons, size, table
 
 
@@ -32,6 +37,7 @@ class Forecast(Struct):
     unused_files: list[unused.UnusedFiles]
     shards: int
     estimated_bytes: int
+    edits: dict[str, Any]
     warnings: list[str]
     would_fail: bool
 
@@ -53,10 +59,31 @@ class _Skips:
             yield reference
 
 
-def forecast(job: Job) -> Forecast:
+def show(job: Job, *, as_json: bool) -> bool:
+    """Returns whether nothing was found that would stop the run."""
+    references, jobs = edited_references(job), split_jobs(job)
+    if jobs:
+        by_split = defaultdict(list)
+        for reference in references:
+            by_split[split_of(reference)].append(reference)
+        forecasts = [forecast(one, by_split[name]) for name, one in jobs.items()]
+    else:
+        forecasts = [forecast(job, references)]
+    records = {found.split: found.edits for found in forecasts}
+    if as_json:
+        print_json({"splits": dict(zip(jobs, forecasts, strict=True))} if jobs else forecasts[0])
+    else:
+        print(*map(describe, forecasts), sep="\n")
+        if edited := edits.describe(records):
+            print(f"\n{edited}")
+    warn([*(warning for one in forecasts for warning in one.warnings), *edits.warnings(records)])
+    return not any(found.would_fail for found in forecasts)
+
+
+def forecast(job: Job, references: Iterable[Reference]) -> Forecast:
     # Bad samples are reported with the rest of the reading, rather than in its place.
     settings, skips = dataclasses.replace(job.settings, max_rejected="100%"), _Skips()
-    plan, _ = plan_shards(job.recipe, settings, job.input, skips.counting(list_references(job)))
+    plan, _ = plan_shards(job.recipe, settings, job.input, skips.counting(references))
     dataset, layout = plan.dataset, plan.layout
     if layout.placed < layout.samples:
         skips.reasons["remainder"] = layout.samples - layout.placed
@@ -83,6 +110,7 @@ def forecast(job: Job) -> Forecast:
         unused_files=unused.by_folder_and_suffix(skips.unused),
         shards=layout.shards,
         estimated_bytes=estimated_bytes(job.recipe, settings, plan),
+        edits=record_of_edits(dataset, plan.census),
         warnings=warnings,
         would_fail=would_fail,
     )

@@ -28,5 +28,5 @@ def first_few(names: Sequence[str]) -> str:
 
 def table(heading: str, rows: Mapping[str, str]) -> str:
     """Rows without text are left out."""
-    lines = (f"  {label:9}{text}" for label, text in rows.items() if text)
-    return "\n".join([heading, *lines])
+    lines = [f"  {label:9}{text}" for label, text in rows.items() if text]
+    return "\n".join([heading, *lines] if heading else lines)

@@ -1,20 +1,31 @@
 """What the commands print when they end."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from .._audit.checking import Checked
 from .._output.integrity import read_findings
 from .._output.manifest import FINDINGS, Counts, Manifest
-from .._runners.launch import Outcome
+from .._runners.launch import Outcome, SplitOutcomes
 from .._storage import paths
-from . import unused
+from . import edits, unused
+from .console import print_json, warn
 from .phrases import counted, reasons, size, table
 
 _LARGE_SHARE = 0.1
 _SHOWN_CHARACTERS = 8
+_KINDS = {
+    "mask": "masks",
+    "boxes": "boxes",
+    "segments": "outlines",
+    "keypoints": "keypoints",
+    "corners": "oriented boxes",
+    "text": "text labels",
+    "label": "image classes",
+}
 _SHOWN_FOR_EACH_REASON = 20
 
 
@@ -35,8 +46,29 @@ class Summary(Struct):
     kept_shards: int
     """Those that an earlier run had written."""
     bytes: int
+    left_out: list[str]
+    """The kinds of label that the source has and the output lacks."""
+    edits: dict[str, Any]
     warnings: list[str]
     seconds: float
+
+
+def show(outcome: Outcome | SplitOutcomes, output: str, seconds: float, *, as_json: bool) -> None:
+    if isinstance(outcome, Outcome):
+        runs, ties = [summarise(outcome, output, seconds)], []
+    else:
+        splits, ties = outcome.splits.items(), [f"{output}/{name}" for name in outcome.ties]
+        runs = [summarise(one, f"{output}/{name}", seconds) for name, one in splits]
+    records = {run.split: run.edits for run in runs}
+    if not as_json:
+        print(*map(describe, runs), _ending(runs, ties), sep="\n")
+        if edited := edits.describe(records):
+            print(f"\n{edited}")
+    elif isinstance(outcome, Outcome):
+        print_json(runs[0])
+    else:
+        print_json({"splits": {run.split: run for run in runs}, "files": ties})
+    warn([*(warning for run in runs for warning in run.warnings), *edits.warnings(records)])
 
 
 def summarise(outcome: Outcome, output: str, seconds: float) -> Summary:
@@ -54,7 +86,9 @@ def summarise(outcome: Outcome, output: str, seconds: float) -> Summary:
         unused_files=_unused_files(manifest, output),
         shards=manifest.layout.shards,
         kept_shards=outcome.kept_shards,
-        bytes=_bytes(manifest),
+        bytes=manifest.total_bytes,
+        left_out=manifest.left_out,
+        edits=manifest.edits,
         warnings=list(_warnings(manifest)),
         seconds=round(seconds, 3),
     )
@@ -64,7 +98,6 @@ def describe(run: Summary) -> str:
     counts, shards, kept = run.counts, run.shards, run.kept_shards
     skipped = {reason: n for reason, n in run.skipped.items() if reason != unused.UNUSED}
     samples = counts.written + sum(skipped.values())
-    rate = counts.written * (shards - kept) / shards / run.seconds
     foreign = list(run.foreign_characters.items())[:_SHOWN_CHARACTERS]
     padding = f", with {counted(counts.padded, 'slot')} of padding" if counts.padded else ""
     rows = {
@@ -78,13 +111,20 @@ def describe(run: Summary) -> str:
         "findings": f"{run.output}/{FINDINGS}" if run.skipped or run.repaired else "",
         "size": f"{size(run.bytes)} in {counted(shards, 'shard')}"
         + (f", {kept} of them kept from an earlier run" if kept else ""),
-        "time": f"{run.seconds:.1f} s" + (f", {rate:,.1f} samples/s" if rate else ""),
     }
     return table(f"{run.recipe}: {run.output}", rows)
 
 
-def _bytes(manifest: Manifest) -> int:
-    return sum(file.bytes for file in manifest.files)
+def _ending(runs: Sequence[Summary], ties: Sequence[str]) -> str:
+    """What holds for all of a job's outputs."""
+    fresh = sum(run.counts.written * (1 - run.kept_shards / run.shards) for run in runs)
+    seconds = runs[0].seconds
+    rows = {
+        "left out": ", ".join(dict.fromkeys(_KINDS[kind] for r in runs for kind in r.left_out)),
+        "beside": ", ".join(ties),
+        "time": f"{seconds:.1f} s" + (f", {fresh / seconds:,.1f} samples/s" if fresh else ""),
+    }
+    return table("in all:" if len(runs) > 1 else "", rows)
 
 
 def _unused_files(manifest: Manifest, output: str) -> list[unused.UnusedFiles]:
@@ -96,8 +136,11 @@ def _unused_files(manifest: Manifest, output: str) -> list[unused.UnusedFiles]:
 
 
 def _warnings(manifest: Manifest) -> Iterator[str]:
-    findings = manifest.findings
-    skipped = {r: n for r, n in findings.skipped.items() if r not in ("remainder", unused.UNUSED)}
+    yield from manifest.warnings
+    findings, expected = manifest.findings, {"remainder", unused.UNUSED, *edits.ASKED_FOR}
+    if "keep_empty" in manifest.settings:
+        expected.add("no_objects")
+    skipped = {reason: n for reason, n in findings.skipped.items() if reason not in expected}
     samples = manifest.counts.listed - findings.skipped.get(unused.UNUSED, 0)
     if (share := sum(skipped.values()) / samples) >= _LARGE_SHARE:
         is_alphabet = skipped.keys() & {"foreign_character", "label_too_long"}
@@ -117,7 +160,7 @@ def of_verified(manifest: Manifest, output: str) -> str:
         counted(len(manifest.files), "file"),
         counted(manifest.counts.written, "sample"),
     )
-    return f"OK: {output} is whole; {samples} in {files}, {size(_bytes(manifest))}"
+    return f"OK: {output} is whole; {samples} in {files}, {size(manifest.total_bytes)}"
 
 
 def of_check(groups: Iterable[Checked], shows_all: bool) -> tuple[str, int, int]:

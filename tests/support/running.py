@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from beam_prep import Job
-from beam_prep._planning.serial import list_references, plan_batches
+from beam_prep._editing.serial import edited_references
+from beam_prep._planning.serial import plan_batches
 from beam_prep._preparing import batches as preparing
 from beam_prep._writing.finishing import write_manifest
 from beam_prep._writing.shards import ShardSequence, claim_output
@@ -16,7 +17,7 @@ COMMAND = [sys.executable, "-P", "-m", "beam_prep"]
 
 
 def encoded_batches(job):
-    for batch in plan_batches(job, list_references(job)):
+    for batch in plan_batches(job, edited_references(job)):
         yield preparing.prepare(batch, job.recipe, job.settings)
 
 
@@ -29,7 +30,10 @@ def prepare(recipe, input, **options):
 
 def write(recipe, input, output, **options):
     """In this process, with the pipeline's own functions: a whole output, and its manifest."""
-    job = Job(recipe, input=input, output=output, **options)
+    return write_job(Job(recipe, input=input, output=output, **options))
+
+
+def write_job(job):
     shards, done = ShardSequence(job), []
     for position, batch in enumerate(encoded_batches(job)):
         if not position:
