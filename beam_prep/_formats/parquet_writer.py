@@ -17,6 +17,7 @@ from .packs import Packed, PackWriter
 
 # The Hub's viewer reads a whole row group to show one row.
 _GROUP_ROWS, _GROUP_BYTES = 1000, 32 << 20
+_LENGTH_PREFIX = 4
 _PICTURES = ("image", "mask")
 
 
@@ -84,7 +85,7 @@ def _row(sample: Packed) -> dict[str, Any]:
     record, stem = sample.record, stem_of(sample.record.key)
     return {
         "image": {"bytes": sample.image, "path": stem + suffix_of(record.format, record.file_name)},
-        "mask": {"bytes": sample.mask, "path": f"{stem}.mask.png"},
+        "mask": {"bytes": sample.mask, "path": f"{stem}.mask.png"} if sample.mask else None,
         "key": record.key,
         "image_id": record.image_id,
         "width": record.width,
@@ -149,12 +150,17 @@ class ParquetWriter(PackWriter):
         written, end = self._unsaved.take(), 0
         for member in (name for name in _PICTURES if name in self._schema.names):
             for data in (getattr(sample, member) for sample in self._group):
-                # Any place that holds these bytes will do, so no page header needs parsing.
-                start = end + 4 if written.startswith(data, end + 4) else written.index(data, end)
+                start = _place(data, written, end)
                 self.index.place(member, self._name, self._file.size + start, data)
                 end = start + len(data)
         self._file.write(written)
         self._group, self._group_bytes = [], 0
+
+
+def _place(data: bytes, written: bytes, after: int) -> int:
+    """Any place that holds these bytes will do, so no page header needs parsing."""
+    is_next = data and written.startswith(data, after + _LENGTH_PREFIX)
+    return after + _LENGTH_PREFIX if is_next else written.index(data, after)
 
 
 class _Unsaved(io.RawIOBase):

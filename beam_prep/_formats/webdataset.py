@@ -106,29 +106,39 @@ class _Writer(PackWriter):
         self._dali_lines: list[str] = []
 
     def write(self, sample: Packed) -> None:
-        record, members = sample.record, dict(self.members(sample))
-        self.index.add(record)
-        extensions = {"image": suffix_of(record.format)[1:], "mask": "mask.png"}
-        indexed = set(members)
-        if "label" in self.labels:
-            members["cls"] = b"%d" % record.label
-        if "text" in self.labels:
-            members["txt"] = record.text.encode()
+        self.index.add(sample.record)
         parts: list[bytes] = []
-        entries, end = [], self._file.size
-        for member, data in members.items():
-            extension = extensions.get(member, member)
+        entries, offsets, end = [], {}, self._file.size
+        for member, (extension, data) in self._contents(sample).items():
             # A key's dots and length would confuse the readers, so it is in the JSON.
             name = f"{sample.number:09d}.{extension}"
-            offset, padding = end + tarfile.BLOCKSIZE, bytes(-len(data) % tarfile.BLOCKSIZE)
+            offsets[member], padding = (
+                end + tarfile.BLOCKSIZE,
+                bytes(-len(data) % tarfile.BLOCKSIZE),
+            )
             parts += _header(name, len(data)), data, padding
-            entries.append(f"{extension} {offset} {len(data)} {name}")
-            if member in indexed:
-                self.index.place(member, self._name, offset, data)
-            end = offset + len(data) + len(padding)
+            entries.append(f"{extension} {offsets[member]} {len(data)} {name}")
+            end = offsets[member] + len(data) + len(padding)
         self._file.write(b"".join(parts))
+        for member, data in self.members(sample).items():
+            self.index.place(member, self._name, offsets.get(member, 0), data)
         if self.target.has_dali_index:
             self._dali_lines.append(" ".join(entries) + "\n")
+
+    def _contents(self, sample: Packed) -> dict[str, tuple[str, bytes]]:
+        """Each member's extension and bytes. In a merged dataset a sample may lack its mask."""
+        record = sample.record
+        contents = {
+            "image": (suffix_of(record.format)[1:], sample.image),
+            "json": ("json", sample.json),
+        }
+        if sample.mask:
+            contents["mask"] = "mask.png", sample.mask
+        if "label" in self.labels:
+            contents["label"] = "cls", b"%d" % record.label
+        if "text" in self.labels:
+            contents["text"] = "txt", record.text.encode()
+        return contents
 
     def close(self) -> bytes:
         self._file.write(bytes(2 * tarfile.BLOCKSIZE))

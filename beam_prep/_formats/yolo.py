@@ -114,7 +114,10 @@ class _Writer(FolderWriter):
             yield from centred
 
     def _keypoints(self, record: Record) -> Array:
-        given = np.array(record.objects.keypoints)
+        unlabelled = np.zeros(
+            (len(record.objects.boxes), len(self.target.dataset.keypoint_names), 3)
+        )
+        given = np.array(record.objects.keypoints or unlabelled)
         kept = keypoints_within(given, (record.height, record.width))
         if lost := np.count_nonzero(given[..., 2] != kept[..., 2]):
             self.note(record, "keypoint_outside", f"{lost} past the edge; written as unlabelled")
@@ -122,7 +125,8 @@ class _Writer(FolderWriter):
 
     def _corners(self, record: Record) -> Array:
         """Corners may pass the edge. What Ultralytics checks is the centre and the extent."""
-        corners, size = np.array(record.objects.corners), (record.width, record.height)
+        corners = np.array(record.objects.corners or box_corners(np.array(record.objects.boxes)))
+        size = record.width, record.height
         for row in np.flatnonzero(_is_out_of_range(corners, size)):
             box = describe_box(np.array(record.objects.boxes[row]))
             self.note(record, "box_clipped", f"the oriented {box} lies too far outside; shortened")

@@ -1,19 +1,22 @@
 """A pack's samples as columns, from which references are made only when they are needed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from .. import _storage
 from .._errors import BadSample
 from .._formats.index import FACTS, PLACE, ShardIndex
-from .._model.reference import Annotation, File, Reference, Skip
+from .._model.reference import Annotation, File, Reference
+from .._storage import paths
 from .._storage.staged import crc32c
 from ..transforms._record import NO_POLYGONS, Record, coco_segmentation, decode_record
 from ..transforms._sample import Array
+from .base import rejected
 
 _MEMBERS = ("image", "mask", "json")
 _ROW = np.dtype([("shard", "<u4"), *FACTS.descr, *((name, PLACE) for name in _MEMBERS)])
@@ -115,60 +118,55 @@ class Rows:
     def image_bytes(self) -> Array:
         return self._table["image"]["length"]
 
-    def files(self, member: str) -> list[File | None]:
-        places = zip(self._table["shard"].tolist(), self._table[member].tolist(), strict=True)
-        return [
-            _storage.member(container, member, offset, length) if container else None
-            for shard, (offset, length, _) in places
-            for container in [self._containers[shard].get(member)]
-        ]
+    def locations(self) -> Iterator["_Location"]:
+        for row in self._table.tolist():
+            shard, *_, image, mask, record = row
+            files = self._containers[shard]
+            yield _Location(
+                _storage.member(files["image"], "image", *image[:2]),
+                _storage.member(files["mask"], "mask", *mask[:2]) if mask[1] else None,
+                _storage.member(files["json"], "json", *record[:2]),
+                record[2],
+            )
 
-    def checksums(self, member: str) -> list[int]:
-        return list(self._table[member]["crc32c"].tolist())
+
+class _Location(NamedTuple):
+    image: File
+    mask: File | None
+    record: File
+    record_crc32c: int
 
 
 def references_of(root: str, needs: frozenset[str], rows: Rows) -> Iterator[Reference]:
     """Starts reading every record at once. Iterating waits for them."""
-    records = [file for file in rows.files("json") if file]
-    readers = [_storage.read_later(file) for file in records]
-
-    def references() -> Iterator[Reference]:
-        columns = rows.keys, records, readers, rows.checksums("json")
-        for key, file, read, checksum, image, mask in zip(
-            *columns, rows.files("image"), rows.files("mask"), strict=True
-        ):
-            try:
-                if crc32c(data := read()) != checksum:
-                    fact = "fails its checksum; copy the pack again, or run its command again"
-                    raise BadSample("damaged_file", f"{file.path} {fact}")
-            except BadSample as problem:
-                yield Reference(key, image, skip=Skip(problem.reason, problem.detail))
-            else:
-                yield _reference(key, decode_record(data), image, mask, root, needs)
-
-    return references()
+    started = [(one, _storage.read_later(one.record)) for one in rows.locations()]
+    return (_loaded(key, *one, root, needs) for key, one in zip(rows.keys, started, strict=True))
 
 
-def _reference(
-    key: str, record: Record, image: File, mask: File | None, root: str, needs: frozenset[str]
+def _loaded(
+    key: str, location: _Location, read: Callable[[], bytes], root: str, needs: frozenset[str]
 ) -> Reference:
-    # Decoding takes a sample's `file_name` and `mask_path` from its files' names.
-    container = image.path.removesuffix("/image")
+    image, mask = location.image, location.mask
+    container = paths.parent(image.path)
+    try:
+        if crc32c(data := read()) != location.record_crc32c:
+            fact = "holds a record that fails its checksum; copy the pack or make it again"
+            raise BadSample("damaged_file", f"{container} {fact}")
+    except BadSample as problem:
+        return rejected(Reference(key, image), problem)
+    record = decode_record(data)
     source_size = record.source_height, record.source_width
+    # Decoding takes a sample's `file_name` and `mask_path` from its files' names.
     return Reference(
         key,
-        _named(image, f"{container}/{record.file_name}"),
+        replace(image, path=f"{container}/{record.file_name}"),
         text=record.text,
         label=record.label,
-        mask=mask and _named(mask, f"{root}/{record.mask_path}"),
+        mask=mask and replace(mask, path=f"{root}/{record.mask_path}"),
         objects=annotations_of(record, needs) if "boxes" in needs else (),
         image_id=record.image_id,
         original_size=None if source_size == (record.height, record.width) else source_size,
     )
-
-
-def _named(file: File, path: str) -> File:
-    return File(path, file.size, file.modified, file.extent)
 
 
 def annotations_of(record: Record, needs: frozenset[str]) -> tuple[Annotation, ...]:

@@ -11,6 +11,7 @@ from .._formats.base import JOURNAL, Content, Damaged, FileEntry, write_file
 from .._formats.packs import PackFormat
 from .._job.job import Job, identity_of, output_of
 from .._model.batch import Plan
+from .._model.census import record_of_edits
 from .._model.reference import Dataset
 from .._output.claim import clear_staging, load_claim, remove
 from .._output.integrity import file_fault, file_sizes
@@ -154,6 +155,7 @@ def _manifest(
         classes=list(dataset.classes),
         class_ids=list(dataset.class_ids),
         pack=_pack_facts(target.dataset, own) if isinstance(format, PackFormat) else None,
+        edits=record_of_edits(dataset, plan.census),
         warnings=[portable(warning, dataset, job.settings) for warning in dataset.warnings],
         left_out=sorted(set(dataset.labels).difference(target.dataset.labels)),
         records="sample" if job.recipe.is_per_sample else "batch",
