@@ -16,7 +16,7 @@ from .._job.job import Job
 from .._model.reference import Dataset, File, Reference, Skip
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
-from .._sources import SOURCES, in_words, leftovers, named_reader, own, splits
+from .._sources import SOURCES, in_words, leftovers, named_reader, own, split_lists, splits
 from .._sources.base import Listing, Part, Request, SplitsKnown
 from .._sources.class_files import BACKGROUND, read_classes
 from .._sources.detection import Reading, detect, locate, refuse_partial
@@ -38,7 +38,7 @@ def open_listing(
     if source not in SOURCES:
         listing = own.checked(source, listing, request)
     dataset = _dataset(reading, listing, settings)
-    references: Iterable[Reference] = islice(listing.references, settings.limit)
+    references: Iterable[Reference] = islice(_of_split(reading, listing), settings.limit)
     if "mask" in request.needs and "mask" in dataset.labels:
         references, classes, values, colours = settle_mask_values(
             request, settings.mask_values, references, dataset.classes
@@ -150,13 +150,22 @@ def request_of(
     )
 
 
+def _of_split(reading: Reading, listing: Listing) -> Iterable[Reference]:
+    """The source's references, less those of other splits where it cannot tell them apart."""
+    source, request = reading
+    notes, wanted = request.notes, request.wanted_split
+    if notes.lists and notes.chosen:
+        return split_lists.members(request.tree, listing.references, notes.lists, notes.chosen)
+    # Folders may be classes called `train` and `test`.
+    is_whole = not notes.splits and source in SOURCES and source != "class-folders"
+    if is_whole and wanted and splits.standard_name(wanted) in ("train", "val", "test"):
+        return split_lists.refusing_mixture(listing.references, request.root, wanted)
+    return listing.references
+
+
 def _accounted(tree: Tree, references: Iterable[Reference]) -> Iterator[Reference]:
     for reference in references:
-        tree.use_file(reference.image.path)
-        if reference.mask:
-            tree.use_file(reference.mask.path)
-        if reference.annotation:
-            tree.use_file(reference.annotation.path)
+        split_lists.use_files_of(tree, reference)
         yield reference
 
 

@@ -18,6 +18,7 @@ from . import (
     images,
     keras_yolo,
     label_list,
+    label_table,
     mask_folders,
     paired_lists,
     text_lmdb,
@@ -47,6 +48,7 @@ SOURCES: dict[str, Source] = {
     "darknet": darknet,
     "lmdb": text_lmdb,
     "label-list": label_list,
+    "label-table": label_table,
     "class-folders": class_folders,
     "images": images,
 }
@@ -55,9 +57,10 @@ SOURCES: dict[str, Source] = {
 YIELDS_TO = {
     "cityscapes": {"paired-lists"},
     "voc-masks": {"voc"},
-    "mask-folders": set(SOURCES) - {"mask-folders"},
+    "mask-folders": set(SOURCES) - {"mask-folders", "label-list", "label-table"},
     "darknet": {"ultralytics"},
-    "label-list": set(SOURCES) - {"label-list", "lmdb", "mask-folders"},
+    "label-list": set(SOURCES) - {"label-list", "lmdb"},
+    "label-table": set(SOURCES) - {"label-table", "label-list", "lmdb"},
 }
 LABEL_WORDS = {
     "mask": "masks",

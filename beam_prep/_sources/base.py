@@ -14,7 +14,8 @@ from .._errors import BadSample, DataError, UsageError
 from .._model.reference import File, Reference, Skip
 from .._storage import paths
 from .._storage.tree import Tree
-from . import class_files, places, splits
+from . import class_files, places, split_lists, splits
+from .split_lists import SplitList
 from .class_files import ClassFile, is_class_file, read_class_file
 
 T = TypeVar("T")
@@ -91,8 +92,8 @@ class Notes:
 
     splits: tuple[str, ...] = ()
     chosen: tuple[str, ...] = ()
-    lists: tuple[str, ...] = ()
-    """The files that divide a dataset which has no splits of its own."""
+    lists: Mapping[str, SplitList] = field(default_factory=dict)
+    """The lists that divide a dataset whose layout has no splits."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -204,11 +205,19 @@ class Request(SourceRequest):
 
         Values that are paths are accounted for: files always, and folders of the other splits.
         """
-        self.notes.splits = tuple(name for name in found if name)
+        notes = self.notes
+        if list(found) == [""] and not self.is_file:
+            notes.lists = split_lists.find(self.tree, self.images or self.root, self.top)
+            self.use(*(one.path for one in notes.lists.values()))
+        notes.splits = tuple(notes.lists or filter(None, found))
         if self.only_splits:
             raise SplitsKnown
-        name, chosen = self._chosen(list(found))
-        self.notes.chosen = tuple(chosen)
+        if notes.lists and self.wanted_split not in (None, split_lists.WHOLE):
+            name, listed = self._chosen(list(notes.lists))
+            notes.chosen, chosen = tuple(listed), [""]
+        else:
+            name, chosen = self._chosen(list(found))
+            notes.chosen = tuple(filter(None, chosen))
         own = [place for one in chosen for place in _places(found[one])]
         for place in (place for value in found.values() for place in _places(value)):
             if not any(f"{mine}/".startswith(f"{place}/") for mine in own):
@@ -232,6 +241,8 @@ class Request(SourceRequest):
             return names[0], names
         fact = f"has no split {wanted!r}" if wanted else "holds several splits"
         listed = ", ".join(name for name in names if name)
+        if self.notes.lists:
+            listed += f", or {split_lists.WHOLE} for all"
         raise UsageError(f"{self.input} {fact}; pass --split with one of: {listed}")
 
     def _name_of_whole(self, wanted: str | None) -> str:
@@ -242,7 +253,7 @@ class Request(SourceRequest):
             if own and self.split and not splits.find(self.split, [own]):
                 raise UsageError(f"{self.wrapper} has no split {self.split!r}, only {own!r}")
         if self.split or not splits.is_split(own):
-            return wanted or "data"
+            return wanted or split_lists.WHOLE
         self._doubt_training_on(own)
         return own
 

@@ -68,7 +68,7 @@ def _is_another_split(request: Request, folder: str) -> bool:
             splits.is_split(name) and any(splits.same_split(name, other) for other in names)
         )
 
-    if not is_among(notes.splits) or is_among(notes.chosen):
+    if notes.lists or not is_among(notes.splits) or is_among(notes.chosen):
         return False
     return not request.tree.has_used_files(folder)
 

@@ -50,8 +50,8 @@ def _searcher(request: Request, split: str) -> Callable[[str], str | None]:
         for depth in range(2, len(parts) + 1):
             if len(found) > 1:
                 found = [p for p in found if folded(p).split("/")[-depth:][0] == parts[-depth]]
-        if len(found) > 1 and split:
-            found = [path for path in found if _lies_in(request, path, [split])]
+        if len(found) > 1:  # Labels without a split are those of the training pictures.
+            found = [path for path in found if _lies_in(request, path, [split or "train"])]
         return found[0] if len(found) == 1 else None
 
     return search

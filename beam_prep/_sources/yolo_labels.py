@@ -125,9 +125,10 @@ def _references(
             yield Reference(key, image, annotation=label, skip=skip)
         if "boxes" in request.needs and request.tree.folder(entry.path):
             used = {label.path for label in labels if label}
+            lists = {one.path for one in request.notes.lists.values()}
             spare = request.tree.files_below(label_folder(request, entry), (".txt",))
             for path in leftovers.data_files(path for path in spare if path not in used):
-                if not is_class_file(path) and path not in request.notes.lists:
+                if not is_class_file(path) and path not in lists:
                     yield unpaired(request.relative(path), request.tree.file(path), "image")
     own = [f"{one.entry.path}/" for one in found]
     for path in others:

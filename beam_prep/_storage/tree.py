@@ -211,6 +211,11 @@ class Tree:
             self.has_files(child, suffixes) for child in self.folders(folder)
         )
 
+    def is_empty(self, folder: str) -> bool:
+        """Whether there is nothing but litter in and below it."""
+        has_files = not all(map(is_litter, self._list(folder).files))
+        return not has_files and all(map(self.is_empty, self.folders(folder)))
+
     def files_below(self, folder: str, suffixes: Collection[str]) -> Iterator[str]:
         yield from self.files(folder, suffixes)
         for child in self.folders(folder):
