@@ -11,20 +11,29 @@ from typing import Protocol
 from .._errors import UsageError, unknown_name
 from .._recipes.plugins import import_named
 from . import (
+    box_table,
     cityscapes,
     class_folders,
     coco,
+    cvat,
     darknet,
+    dota,
+    imagefolder,
     images,
     keras_yolo,
     label_list,
     label_table,
+    labelme,
     mask_folders,
+    pack,
     paired_lists,
+    parquet_tables,
     text_lmdb,
+    tfrecords,
     ultralytics,
     voc,
     voc_masks,
+    webdataset,
 )
 from .base import Listing, Request
 
@@ -36,17 +45,33 @@ class Source(Protocol):
     def read(self, request: Request) -> Listing: ...
 
 
-SOURCES: dict[str, Source] = {
+_LAYOUTS: dict[str, Source] = {
     "cityscapes": cityscapes,
     "paired-lists": paired_lists,
     "voc-masks": voc_masks,
-    "mask-folders": mask_folders,
     "coco": coco,
     "voc": voc,
     "keras-yolo": keras_yolo,
     "ultralytics": ultralytics,
     "darknet": darknet,
     "lmdb": text_lmdb,
+}
+EXPORTS: dict[str, Source] = {
+    "labelme": labelme,
+    "cvat": cvat,
+    "box-table": box_table,
+    "dota": dota,
+    "imagefolder": imagefolder,
+    "webdataset": webdataset,
+    "parquet": parquet_tables,
+    "tfrecord": tfrecords,
+}
+"""What annotation tools and other pipelines write. It is often kept beside its conversion."""
+SOURCES: dict[str, Source] = {
+    "pack": pack,
+    **_LAYOUTS,
+    **EXPORTS,
+    "mask-folders": mask_folders,
     "label-list": label_list,
     "label-table": label_table,
     "class-folders": class_folders,
@@ -54,13 +79,16 @@ SOURCES: dict[str, Source] = {
 }
 
 # Layouts that occur within a more particular one, which then is what the user means.
-YIELDS_TO = {
+YIELDS_TO = {name: set(_LAYOUTS) for name in EXPORTS} | {
     "cityscapes": {"paired-lists"},
     "voc-masks": {"voc"},
-    "mask-folders": set(SOURCES) - {"mask-folders", "label-list", "label-table"},
-    "darknet": {"ultralytics"},
-    "label-list": set(SOURCES) - {"label-list", "lmdb"},
-    "label-table": set(SOURCES) - {"label-table", "label-list", "lmdb"},
+    "ultralytics": {"dota"},
+    "darknet": {"ultralytics", "dota"},
+    "dota": set(_LAYOUTS) - {"ultralytics", "darknet"},
+    "box-table": {*_LAYOUTS, "tfrecord", "labelme", "cvat"},
+    "mask-folders": {*_LAYOUTS, *EXPORTS},
+    "label-table": {*_LAYOUTS, *EXPORTS, "mask-folders"},
+    "label-list": {*_LAYOUTS, *EXPORTS, "mask-folders", "label-table"} - {"lmdb"},
 }
 LABEL_WORDS = {
     "mask": "masks",

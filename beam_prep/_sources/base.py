@@ -15,8 +15,8 @@ from .._model.reference import File, Reference, Skip
 from .._storage import paths
 from .._storage.tree import Tree
 from . import class_files, places, split_lists, splits
-from .split_lists import SplitList
 from .class_files import ClassFile, is_class_file, read_class_file
+from .split_lists import SplitList
 
 T = TypeVar("T")
 

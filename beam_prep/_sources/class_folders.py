@@ -48,7 +48,9 @@ def _splits(request: Request) -> dict[str, _Split]:
         return {name: _unsorted(name, found) for name in sorted(found)}
     inner = {name: _children(request, folder) for name, folder in top.items()}
     is_nested = len(top) > 1 and not any(request.tree.files(f, SUFFIXES) for f in top.values())
-    if is_nested and all(own and len(splits.splits_among(own)) == len(own) for own in inner.values()):
+    if is_nested and all(
+        own and len(splits.splits_among(own)) == len(own) for own in inner.values()
+    ):
         names = sorted({name for own in inner.values() for name in own})
         return {
             split: _Split({name: own[split] for name, own in inner.items() if split in own})
@@ -115,6 +117,15 @@ def has_classes(request: Request) -> bool:
     return len(names) > 1 and not _look_like_splits(names)
 
 
+def is_evident(request: Request) -> bool:
+    """Whether several folders hold pictures themselves, so that none needs to be searched."""
+    if request.is_file:
+        return False
+    folders = _children(request, request.input).values()
+    is_flat = sum(not request.tree.suffixes(f).isdisjoint(SUFFIXES) for f in folders) > 1
+    return has_splits(request) or (is_flat and has_classes(request))
+
+
 def _look_like_splits(names: Collection[str]) -> bool:
     return 2 * len(splits.splits_among(names)) > len(names)
 
@@ -177,7 +188,9 @@ def _doubt(request: Request, found: Mapping[str, _Split], names: list[str]) -> N
         request.warn(f"there is only one class, {names[0]!r}; check --input")
     if empty := sorted(set(names) - {name for name, f in folders if tree.has_files(f, SUFFIXES)}):
         request.warn(f"the class {empty[0]!r} has no pictures; remove its folder if it is no class")
-    nested = {name for name, f in folders if len(tree.folders(f)) > 1 and not tree.files(f, SUFFIXES)}
+    nested = {
+        name for name, f in folders if len(tree.folders(f)) > 1 and not tree.files(f, SUFFIXES)
+    }
     if nested and 2 * len(nested) <= len(names):
         request.warn(
             f"the class {min(nested)!r} holds only folders; point --input at it if those are the "
@@ -212,7 +225,10 @@ def _references(
         named = ((path, table.get(path)) for path in pictures)
     else:
         loose = tree.files(split.folder, SUFFIXES) if split.folder else []
-        folders = [(None, loose), *((n, tree.files_below(f, SUFFIXES)) for n, f in split.classes.items())]
+        folders = [
+            (None, loose),
+            *((n, tree.files_below(f, SUFFIXES)) for n, f in split.classes.items()),
+        ]
         named = ((path, name) for name, pictures in folders for path in pictures)
     is_unlabelled = "label" not in request.required and table == {}
     for path, name in named:
@@ -220,6 +236,10 @@ def _references(
         if name in positions:
             reference.label = positions[name]
         elif not is_unlabelled:
-            fact = "has no known class in the table" if table else "is not in the folder of a known class"
+            fact = (
+                "has no known class in the table"
+                if table
+                else "is not in the folder of a known class"
+            )
             reference.skip = Skip("unknown_class", f"{path} {fact}")
         yield reference

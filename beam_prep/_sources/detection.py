@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 from .._codecs.images import SUFFIXES
 from .._errors import DataError, UsageError
 from .._storage import paths
-from . import SOURCES, YIELDS_TO, can_outline, lacking, leftovers, splits
+from . import EXPORTS, SOURCES, YIELDS_TO, can_outline, class_folders, lacking, leftovers, splits
 from .base import Request
 
 # Nearly any folder of pictures fits these, so they are tried when no other source fits.
@@ -27,10 +27,17 @@ class Reading(NamedTuple):
 
 def detect(request: Request) -> Reading:
     """The source whose layout the input has, and which supplies what the recipe needs."""
-    able = [name for name in SOURCES if not lacking(name, request.required)]
-    if "pack" in SOURCES and SOURCES["pack"].fits(request):
+    if SOURCES["pack"].fits(request):
         return Reading("pack", request)
-    found = _search(request, [name for name in able if name not in _LAST_RESORTS])
+    able = [name for name in SOURCES if not lacking(name, request.required)]
+    labelled = [name for name in able if name not in _LAST_RESORTS]
+    if request.required == {"label"} and class_folders.is_evident(request):
+        found = _search(request, ["label-table", "imagefolder"], depth=0)
+    elif not request.needs and SOURCES["images"].fits(request):
+        # With no label to read, an export's own list adds nothing to its pictures.
+        found = _search(request, [name for name in labelled if name not in EXPORTS])
+    else:
+        found = _search(request, labelled)
     if not found and "mask" in request.required:
         outlined = [name for name in SOURCES if name not in able and can_outline(name)]
         found = _search(request, outlined)
@@ -52,14 +59,20 @@ def _search(request: Request, names: Sequence[str], depth: int = _WRAPPER_DEPTH)
     fitting = [name for name in names if SOURCES[name].fits(request)]
     best = [name for name in fitting if not YIELDS_TO.get(name, set()).intersection(fitting)]
     folders = [] if request.is_file or not depth else request.tree.folders(request.input)
-    # Zipping a folder wraps it, which must change neither the keys nor the split's name.
-    is_zipped = paths.suffix(request.input) == ".zip" and _sole_folder(request)
     # Without labels to look for, only a plain wrapper is no part of the dataset.
     may_descend = len(folders) <= _FOLDERS_IN_WRAPPER if request.needs else _sole_folder(request)
     below = []
-    if is_zipped or (may_descend and not best):
+    if _is_zipped_folder(request, folders) or (may_descend and not best):
         below = [one for f in folders for one in _search(request.within(f), names, depth - 1)]
     return below or [Reading(name, request) for name in best]
+
+
+def _is_zipped_folder(request: Request, folders: Sequence[str]) -> bool:
+    """Zipping a folder wraps it, which must change neither the keys nor the split's name."""
+    if paths.suffix(request.input) != ".zip" or len(folders) != 1:
+        return False
+    files = request.tree.files(request.input, request.tree.suffixes(request.input))
+    return not leftovers.data_files(files) and not splits.is_split(paths.name(folders[0]))
 
 
 def _sole_folder(request: Request) -> str | None:

@@ -125,12 +125,12 @@ def read(request: Request) -> Listing:
             request.tree.use_file(request.tree.spelt(row.picture) or "")
     classes, positions = _classes(request, [one for one in found if one.kind == "label"])
     references = (r for one in chosen for r in _references(request, one, positions))
-    kinds = {one.kind for one in chosen}
-    return Listing(references, classes, split, labels=() if None in kinds else kinds & SUPPLIES)
+    labels = [kind for kind in SUPPLIES if all(one.kind == kind for one in chosen)]
+    return Listing(references, classes, split, labels=labels)
 
 
 def _by_split(request: Request, found: Sequence[_Labelled]) -> dict[str, _Labelled]:
-    """Each table is a split. A single one may tell them by a column, or by its pictures' folders."""
+    """Each table is a split. A single one may tell them by a column or its pictures' folders."""
     by_path = {one.table.path: one for one in found}
     named = {name: by_path[path] for name, path in request.by_split(by_path).items()}
     [(name, whole), *rest] = named.items()

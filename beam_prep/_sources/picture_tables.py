@@ -16,7 +16,9 @@ from .list_lines import IMAGE_SUFFIX, list_folders, split_path
 SUFFIXES = (".csv", ".tsv", ".txt")
 
 _PICTURE_NAME = re.compile(rf".+{IMAGE_SUFFIX}")
-_PICTURE_WORDS = frozenset("file filename fname filepath path image img imageid id name picture".split())
+_PICTURE_WORDS = frozenset(
+    "file filename fname filepath path image img imageid id name picture".split()
+)
 _CLASS_WORDS = frozenset(
     "label labels class classes classname classid category target species breed diagnosis dx".split()
 )
@@ -52,7 +54,9 @@ class Table(NamedTuple):
     def named(self, kind: str) -> list[int]:
         """The columns whose header says that they hold a `label` or a `text`."""
         known = _CLASS_WORDS if kind == "label" else _TEXT_WORDS
-        named = [n for n in self.others if self.header and known & set(splits.words(self.header[n]))]
+        named = [
+            n for n in self.others if self.header and known & set(splits.words(self.header[n]))
+        ]
         return [n for n in named if self.header[n].lower() in known] or named
 
     @property
@@ -131,7 +135,9 @@ def _is_picture(request: Request, path: str) -> bool:
 def _rows(request: Request, path: str) -> Iterator[tuple[int, list[str]]]:
     file = request.tree.file(path)
     first = request.head(path).strip().partition("\n")[0]
-    if paths.suffix(path) != ".txt" or re.search(rf"\t|^\S+?{IMAGE_SUFFIX}[,;]|^[\w,;]+[,;]\w+$", first):
+    if paths.suffix(path) != ".txt" or re.search(
+        rf"\t|^\S+?{IMAGE_SUFFIX}[,;]|^[\w,;]+[,;]\w+$", first
+    ):
         return tables.rows(file, documents.read_bytes(file))
     if not re.search(IMAGE_SUFFIX, first):
         return iter(())

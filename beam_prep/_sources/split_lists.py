@@ -39,7 +39,9 @@ def find(tree: Tree, root: str, top: str) -> dict[str, SplitList]:
         names = splits.splits_among(files)
         if len(names) > 1:
             pictures = list(tree.files_below(root, SUFFIXES))
-            known = {parts: {_key(paths.without_suffix(p), parts) for p in pictures} for parts in (2, 1)}
+            known = {
+                parts: {_key(paths.without_suffix(p), parts) for p in pictures} for parts in (2, 1)
+            }
             lists = {_name(name, names): _read(tree, files[name], known) for name in names}
             if len(found := {name: one for name, one in lists.items() if one}) > 1:
                 return found
@@ -73,7 +75,9 @@ def _read(tree: Tree, path: str, known: Mapping[int, set[str]]) -> SplitList | N
     first_words = [re.split(r"[\s,;]", name)[0] for name in whole]
     for names in (whole, first_words):
         for parts, keys in known.items():
-            has_header = path.lower().endswith(".csv") and names and _key(names[0], parts) not in keys
+            has_header = (
+                path.lower().endswith(".csv") and names and _key(names[0], parts) not in keys
+            )
             own = [_key(name, parts) for name in (names[1:] if has_header else names)]
             if 2 * sum(key in keys for key in probes(own)) > len(probes(own)):
                 return SplitList(path, own, parts)
@@ -85,7 +89,10 @@ def _key(name: str, parts: int) -> str:
 
 
 def members(
-    tree: Tree, references: Iterable[Reference], lists: Mapping[str, SplitList], chosen: Collection[str]
+    tree: Tree,
+    references: Iterable[Reference],
+    lists: Mapping[str, SplitList],
+    chosen: Collection[str],
 ) -> Iterator[Reference]:
     """Those that the `chosen` lists name, in the dataset's order."""
     listed = {name: set(one.keys) for name, one in lists.items()}
@@ -115,7 +122,9 @@ def use_files_of(tree: Tree, reference: Reference) -> None:
         tree.use_file(reference.annotation.path)
 
 
-def refusing_mixture(references: Iterable[Reference], root: str, wanted: str) -> Iterator[Reference]:
+def refusing_mixture(
+    references: Iterable[Reference], root: str, wanted: str
+) -> Iterator[Reference]:
     """For one split that is asked of a layout without any: its pictures must not lie in several."""
     folder, seen = "", {}
     for reference in references:

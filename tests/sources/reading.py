@@ -115,9 +115,8 @@ def read(input, recipe="tf-detection", **options):
             skips[key] = skip.reason, skip.detail, skip.bad
             continue
         try:
-            samples[key] = decode_sample(
-                fetch(reference, job.recipe.needs), dataset, job.recipe.needs
-            )
+            needs = job.recipe.labels_from(dataset)
+            samples[key] = decode_sample(fetch(reference, needs), dataset, needs)
         except BadSample as problem:
             skips[key] = problem.reason, problem.detail, True
     return Read(dataset, samples, skips)
