@@ -57,12 +57,6 @@ def group(links: Array, kinds: Collection[Kind]) -> Groups:
     return _components(chosen["first"], chosen["second"])
 
 
-def spanning(firsts: Array, seconds: Array, kind: Kind) -> Array:
-    """The fewest links that make the same groups as these pairs."""
-    groups = _components(firsts, seconds)
-    return links_between(groups.firsts, groups.numbers, kind)
-
-
 def _components(firsts: Array, seconds: Array) -> Groups:
     """Union-find on whole arrays: hang each root under a lower one, then flatten the trees."""
     numbers, places = np.unique(np.concatenate([firsts, seconds]), return_inverse=True)

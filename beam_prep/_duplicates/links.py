@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..transforms._sample import Array
-from .groups import LINK, Kind, links_between, spanning
+from .groups import LINK, Kind, group, links_between
 from .likeness import IS_SYMMETRIC, are_copies, features, unmirrored
 from .neighbours import MARGIN, close_pairs
 
@@ -48,9 +48,15 @@ def link_cell(cell: int, fingerprints: Array) -> Array:
         return _link_same(numbers, fingerprints["original"][order], Kind.NAMED)[0]
     equal, distinct = _link_same(numbers, fingerprints["digest"][order], Kind.EQUAL)
     vectors, rows = features(fingerprints), order[distinct]
-    pairs = rows[close_pairs(unmirrored(vectors[rows]))]
-    copies = fingerprints["number"][pairs[are_copies(fingerprints, vectors, pairs)]]
-    return np.concatenate([equal, spanning(copies[:, 0], copies[:, 1], Kind.NEAR)])
+    near = np.empty(0, LINK)
+    for candidates in close_pairs(unmirrored(vectors[rows])):
+        pairs = rows[candidates]
+        firsts = group(near, [Kind.NEAR]).first_of(fingerprints["number"][pairs])
+        is_apart = firsts[:, 0] != firsts[:, 1]
+        copies = firsts[is_apart][are_copies(fingerprints, vectors, pairs[is_apart])]
+        near = np.concatenate([near, links_between(copies[:, 0], copies[:, 1], Kind.NEAR)])
+    joined = group(near, [Kind.NEAR])
+    return np.concatenate([equal, links_between(joined.firsts, joined.numbers, Kind.NEAR)])
 
 
 def _link_same(numbers: Array, values: Array, kind: Kind) -> tuple[Array, Array]:

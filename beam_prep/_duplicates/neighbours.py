@@ -11,16 +11,23 @@ MARGIN = 20
 """Vectors this near to a cut go to both sides of it, as a copy may have fallen on the other."""
 _LARGEST_OVERLAP = 0.08
 """Of a node, on each side of its cut. It bounds the work when all pictures are alike."""
-_LEAF = 512
+_LEAF = 384
 _NEAREST = 3
-_IS_EARLIER = np.tri(_LEAF, k=-1, dtype=bool)
+_IS_EARLIER = np.tri(_LEAF, k=-1, dtype=np.float32)
 
 
-def close_pairs(vectors: Array) -> Array:
-    """(N, 2) positions: each vector with its few nearest earlier ones, which joins a cluster."""
-    count = len(vectors)
-    codes = [_pairs_in(vectors, leaf) @ (count, 1) for leaf in _leaves(vectors)]
-    return np.column_stack(np.divmod(np.unique(np.concatenate(codes)), max(1, count)))
+def close_pairs(vectors: Array) -> list[Array]:
+    """(N, 2) positions: each vector with the nearest earlier one, then with the second nearest...
+
+    Pairs with earlier vectors only are enough to join a cluster, however large it is.
+    """
+    found = np.concatenate([_pairs_in(vectors, leaf) for leaf in _leaves(vectors)])
+    found = found[np.lexsort(found.T)]
+    found = found[np.diff(found, axis=0, prepend=-1).any(axis=1)]  # Leaves overlap.
+    earlier, _, later = found.T
+    ranks = np.arange(len(later)) - np.searchsorted(later, later)
+    pairs = np.column_stack([earlier, later])
+    return [pairs[ranks.clip(max=_NEAREST - 1) == rank] for rank in range(_NEAREST)]
 
 
 def _leaves(vectors: Array) -> Iterator[Array]:
@@ -40,14 +47,16 @@ def _leaves(vectors: Array) -> Iterator[Array]:
 
 
 def _pairs_in(vectors: Array, leaf: Array) -> Array:
+    """Rows of an earlier position, a distance, and a later position."""
     points = vectors[leaf].astype(np.float32)
-    products = points @ points.T
-    is_close = (products >= LEAST_CORRELATION * UNIT**2) & _IS_EARLIER[: len(leaf), : len(leaf)]
-    later = np.flatnonzero(is_close.any(axis=1))
-    scores = products[later] * is_close[later]
-    pairs = [np.empty((0, 2), np.int64)]
+    products = points @ points.T.copy()  # Without the copy, BLAS takes a slower path.
+    products *= _IS_EARLIER[: len(leaf), : len(leaf)]
+    least = LEAST_CORRELATION * UNIT**2
+    later = np.flatnonzero(products.max(axis=1, initial=0) >= least)
+    products, rows = products[later], [np.empty((0, 3), np.int32)]
     for _ in range(_NEAREST if len(later) else 0):
-        nearest = np.arange(len(later)), scores.argmax(axis=1)
-        pairs.append(np.column_stack([leaf[nearest[1]], leaf[later]])[scores[nearest] > 0])
-        scores[nearest] = 0
-    return np.concatenate(pairs)
+        nearest = np.arange(len(later)), products.argmax(axis=1)
+        found = np.column_stack([leaf[nearest[1]], UNIT**2 - products[nearest], leaf[later]])
+        rows.append(found[products[nearest] >= least].astype(np.int32))
+        products[nearest] = 0
+    return np.concatenate(rows)

@@ -1,9 +1,14 @@
-"""Planting copies of pictures, the ways that they really come about."""
+"""Copies of pictures, made the ways that they really come about; and pictures that only look so."""
 
 import io
+import string
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
+
+from beam_prep._duplicates.fingerprints import fingerprint
+from beam_prep._duplicates.groups import COPIES, group
+from beam_prep._duplicates.links import find_links
 
 
 def saved(image, quality):
@@ -46,3 +51,99 @@ def all_at_once(image, rng):
 
 
 CHANGES = (resized, stretched, recompressed, mirrored, brightened, all_at_once)
+
+
+def _canvas(size, colour):
+    image = Image.new("RGB", size, colour)
+    return image, ImageDraw.Draw(image)
+
+
+def plain_background(rng):
+    """A wall or a sky: some light falling across one of a few colours, and grain."""
+    rows, columns = np.mgrid[-1:1:96j, -1:1:128j]
+    light = rng.uniform(0, 25) * rows + rng.uniform(0, 25) * columns
+    light -= rng.uniform(0, 25) * (rows**2 + columns**2)
+    levels = light[..., None] + (rng.choice([90, 150, 200]) + rng.normal(0, 4, (96, 128, 3)))
+    return Image.fromarray(levels.clip(0, 255).astype(np.uint8))
+
+
+def object_on_white(rng):
+    """A product photo: a few coloured shapes about the middle."""
+    image, pen = _canvas((160, 160), "white")
+    for _ in range(rng.integers(1, 4)):
+        (x, y), (across, down) = rng.integers(60, 100, 2), rng.integers(8, 50, 2)
+        shape = pen.ellipse if rng.random() < 0.5 else pen.rectangle
+        shape((x - across, y - down, x + across, y + down), tuple(rng.integers(0, 220, 3)))
+    return image
+
+
+def printed_word(rng):
+    """Black on white, always in the same font and place."""
+    word = "".join(rng.choice(list(string.ascii_lowercase), rng.integers(4, 10)))
+    image, pen = _canvas((128, 32), "white")
+    pen.text((4, 2), word, "black", ImageFont.load_default(22))
+    return image
+
+
+def printed_page(rng):
+    """Lines of different words in the same layout."""
+    image, pen = _canvas((240, 320), "white")
+    pen.rectangle((16, 12, 224, 40), "navy")
+    for top in range(56, 300, 14):
+        words = [
+            "".join(rng.choice(list(string.ascii_lowercase), n)) for n in rng.integers(2, 8, 7)
+        ]
+        pen.text((16, top), " ".join(words), "black", ImageFont.load_default(10))
+    return image
+
+
+LOOKALIKES = (plain_background, object_on_white, printed_word, printed_page)
+"""Each call makes a picture that is much like the others, and a copy of none."""
+
+
+_REAL_SETS = {
+    "COCO photos": "coco/*/*.jpg",
+    "Blood smears": "voc_bccd/JPEGImages/*",
+    "Raccoons": "voc_raccoon/JPEGImages/*",
+    "Word crops": "text_words_*/*/*.jpg",
+    "Road signs": "box_table/*/*.jpg",
+    "ImageNet": "image_folder_imagenet10/*/*/*",
+    "Aerial tiles": "yolo_dota8/images/*/*",
+    "Streets": "cityscapes/leftImg8bit/*/*/*",
+    "Mushrooms": "keras_yolo3_mushrooms/*/*.jpg",
+    "People": "yolo_coco8_pose/images/*/*",
+    "CVAT exports": "cvat_*/**/*.[jp][pn]g",
+}
+_REAL_COPIES = ("chanterelle_03_jpg.rf.c", "chicken09_jpg.rf.f", "BloodImage_00038")
+"""Second copies that the sets came with. The last is the field of 00037, in another focus."""
+
+
+def real_sets(data):
+    """Different pictures, by set."""
+    found = {name: sorted(data.glob(pattern)) for name, pattern in _REAL_SETS.items()}
+    return {
+        name: [Image.open(p).convert("RGB") for p in paths if not p.name.startswith(_REAL_COPIES)]
+        for name, paths in found.items()
+    }
+
+
+def plant_and_find(pictures, changes, rng):
+    """Whether each change of each picture was found; and the groups that mix two originals.
+
+    Each kind of copy is looked for by itself, so that none is found by way of another.
+    """
+
+    def fingerprints(images, start):
+        numbered = enumerate(images, start)
+        return np.concatenate([fingerprint(np.asarray(image), n) for n, image in numbered])
+
+    count = len(pictures)
+    originals, numbers = fingerprints(pictures, 0), np.arange(count)
+    planted = [fingerprints((change(one, rng) for one in pictures), count) for change in changes]
+    found, false_groups = [], set()
+    for extra in planted or [originals[:0]]:
+        groups = group(find_links(np.concatenate([originals, extra])), COPIES)
+        found.append(groups.first_of(numbers) == groups.first_of(count + numbers))
+        origins = (frozenset((members % count).tolist()) for members in groups.members())
+        false_groups.update(own for own in origins if len(own) > 1)
+    return np.array(found), len(false_groups)
