@@ -1,0 +1,55 @@
+"""Link stored fingerprints, in a loop or on Beam: `grouping loop|beam FILE.npy OUTPUT`."""
+
+import hashlib
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from beam_prep._duplicates.groups import COPIES, group
+from beam_prep._duplicates.links import find_links, links_from
+from beam_prep._runners.engines import start_engine
+
+_PART = 20_000
+
+
+def _part(start: int, file: str) -> bytes:
+    return np.load(file, mmap_mode="r")[start : start + _PART].tobytes()
+
+
+def _save(links: bytes, output: str) -> None:
+    Path(output, hashlib.sha256(links).hexdigest()).write_bytes(links)
+
+
+def graph(pipeline, job):
+    import apache_beam as beam
+
+    from beam_prep._beam.find_copies import LinkFingerprints
+
+    _ = (
+        pipeline
+        | beam.Create(range(0, len(np.load(job.input, mmap_mode="r")), _PART))
+        | beam.Map(_part, job.input)
+        | LinkFingerprints()
+        | beam.Map(_save, job.output)
+    )
+
+
+def main(how: str, file: str, output: str) -> None:
+    shutil.rmtree(output, ignore_errors=True)
+    Path(output).mkdir()
+    if how == "loop":
+        _save(find_links(np.load(file)).tobytes(), output)
+    else:
+        with start_engine([], None) as engine:
+            from beam_prep import Job
+
+            job = Job("tf-classification", input=file, output=output)
+            engine.run("benchmarks.sides.grouping:graph", job, lambda: None)
+    groups = group(links_from(path.read_bytes() for path in Path(output).iterdir()), COPIES)
+    print(sum(1 for _ in groups.members()), "groups")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
