@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from .._audit.classes import class_name
 from ..transforms._scene import Scene
 
 
@@ -18,9 +19,3 @@ def caption(scene: Scene, classes: Sequence[str]) -> str:
     if scene.label >= 0:
         facts.append(class_name(classes, scene.label))
     return " \N{MIDDLE DOT} ".join(facts)
-
-
-def class_name(classes: Sequence[str], number: int) -> str:
-    if number < 0:
-        return "object"
-    return classes[number] if number < len(classes) else f"id {number}"

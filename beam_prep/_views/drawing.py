@@ -1,4 +1,4 @@
-"""Drawing a scene, for the preview and the report alike."""
+"""Drawing a scene, for the preview and the pages alike."""
 
 import colorsys
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
+from .._audit.classes import class_name
 from ..transforms._kernels.segments import segment_bitmap
 from ..transforms._sample import IGNORE, Array, Objects, Size
 from ..transforms._scene import Scene
-from .captions import class_name
 from .lettering import fit_line
 
 Colour = tuple[int, int, int]
@@ -24,6 +24,7 @@ _INK = (16, 20, 28)
 _NO_PICTURE = (226, 229, 234)
 _TINT = 115
 _CROWDED = 12
+_VISIBLE = 2
 
 
 class Drawing(NamedTuple):
@@ -68,6 +69,8 @@ def draw(scene: Scene, classes: Sequence[str], room: Size, letter_size: int = 12
     _tint_outlines(layer, scene.objects, zoom)
     labels = Image.fromarray(layer).copy()
     _draw_boxes(labels, scene.objects, zoom, classes, letter_size)
+    if scene.objects.keypoints is not None:
+        _draw_keypoints(labels, scene.objects.keypoints, zoom, radius=letter_size / 4)
     return Drawing(Image.fromarray(picture), labels)
 
 
@@ -118,8 +121,13 @@ def _draw_boxes(
     pairs = np.sort(np.nan_to_num(objects.boxes).reshape(-1, 2, 2) * zoom, axis=1)
     boxes = pairs.clip(0, np.subtract(labels.size, 1)).reshape(-1, 4).round().tolist()
     numbers, scores = objects.classes.tolist(), objects.scores.tolist()
-    for box, number in zip(boxes, numbers, strict=True):
-        pen.rectangle(box, outline=class_colour(number), width=max(2, round(letter_size / 7)))
+    thickness = max(2, round(letter_size / 7))
+    for row, number in enumerate(numbers):
+        if objects.corners is None:
+            pen.rectangle(boxes[row], outline=class_colour(number), width=thickness)
+        else:
+            ring = np.nan_to_num(objects.corners[row, [0, 1, 2, 3, 0]]) * zoom
+            pen.line(ring.ravel().tolist(), class_colour(number), thickness, joint="curve")
     margin, tags, named = letter_size // 4, np.empty((0, 4)), set()
     # Large objects are named first. A name that would cover another is left to its colour.
     for row in np.argsort(-np.diff(pairs, axis=1).prod(axis=(1, 2)), kind="stable"):
@@ -138,3 +146,14 @@ def _draw_boxes(
             named.add(numbers[row])
             pen.rectangle(tag.tolist(), class_colour(numbers[row]))
             pen.text((left + margin, top + high / 2), line.text, _INK, line.font, anchor="lm")
+
+
+def _draw_keypoints(labels: Image.Image, keypoints: Array, zoom: Array, radius: float) -> None:
+    """A point has the same colour on every object, which shows a wrong flip. Hidden is hollow."""
+    pen = ImageDraw.Draw(labels)
+    for row, point in np.argwhere(keypoints[..., 2] > 0).tolist():
+        centre, colour = (keypoints[row, point, :2] * zoom).tolist(), class_colour(point)
+        if keypoints[row, point, 2] >= _VISIBLE:
+            pen.circle(centre, radius + 1, fill=colour, outline=_INK)
+        else:
+            pen.circle(centre, radius + 1, outline=colour, width=2)

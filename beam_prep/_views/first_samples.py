@@ -1,12 +1,13 @@
 """The first samples of a run, made in this process by the run's own functions and draws."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from .._codecs.images import decode_image
+from .._editing.serial import edited_references
 from .._errors import DataError
 from .._job.job import Job
 from .._model.batch import Batch
@@ -14,7 +15,7 @@ from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
 from .._planning.batching import cut_batches
 from .._planning.screening import inspect
-from .._planning.serial import list_references, plan_shards
+from .._planning.serial import plan_shards
 from .._preparing.batches import augment, encode
 from .._preparing.decoding import decode
 from ..transforms._scene import Scene, scene_of
@@ -23,8 +24,8 @@ from .scenes import SceneReader
 
 class Pair(NamedTuple):
     before: Scene
-    after: Scene
-    """Turned back from the fields that a run would store."""
+    after: Scene | None
+    """Turned back from the fields that a run would store. None if it would not store it."""
     remarks: list[str]
 
 
@@ -35,16 +36,25 @@ class FirstSamples(NamedTuple):
     fills_a_batch: bool
 
 
-def first_samples(job: Job, count: int) -> FirstSamples:
-    references, settings = list(list_references(job)), job.settings
-    dataset = references[0].dataset or Dataset()
-    if settings.tolerates_bad_samples and (job.recipe.mixup_epochs or settings.label_total):
+def first_samples(
+    job: Job,
+    count: int,
+    references: list[Reference] | None = None,
+    keys: Container[str] | None = None,
+) -> FirstSamples:
+    """Of one split's `references`; with `keys`, the first of those, each in its own batch."""
+    references = references or list(edited_references(job))
+    settings, dataset = job.settings, references[0].dataset or Dataset()
+    has_partners = any(getattr(one, "partner_count", 0) for one in job.recipe.operations)
+    if settings.tolerates_bad_samples and (
+        has_partners or job.recipe.mixup_epochs or settings.label_total
+    ):
         # Partners and levelled batches depend on every bad sample, wherever it is.
         references = _screened(job, dataset, references)
     while True:
         usable = sum(reference.skip is None for reference in references)
         fills = settings.remainder != "drop" or usable >= settings.batch_size * settings.replicas
-        batches = list(_first_batches(job, _for_planning(settings, fills), references, count))
+        batches = list(_first_batches(job, _for_planning(settings, fills), references, count, keys))
         try:
             decoded = [decode(batch, job.recipe) for batch in batches]
         except DataError:
@@ -74,18 +84,28 @@ def _for_planning(settings: Settings, fills_a_batch: bool) -> Settings:
 
 
 def _first_batches(
-    job: Job, settings: Settings, references: list[Reference], count: int
+    job: Job,
+    settings: Settings,
+    references: list[Reference],
+    count: int,
+    keys: Container[str] | None,
 ) -> Iterator[Batch]:
-    """In the order that `read` gives them, the last one cut short."""
+    """In the order that `read` gives them, cut down to the samples that are shown."""
     plan, blobs = plan_shards(job.recipe, settings, job.input, references)
     shards: dict[int, Iterator[Batch]] = {}
     for number in range(plan.layout.batches_per_epoch):
         if (shard := plan.layout.shard_of(number)) not in shards:
             shards[shard] = cut_batches(job.recipe, job.seed, plan, blobs[shard])
         batch = next(shards[shard])
-        if shown := [reference for reference in batch.references if reference.key][:count]:
-            yield batch.replace(references=shown, _partners=batch._partners[:count], _findings=[])
-        count -= len(shown)
+        names = enumerate(reference.key for reference in batch.references)
+        if slots := [slot for slot, key in names if key and (keys is None or key in keys)][:count]:
+            each = len(batch._partners) // len(batch.references)
+            yield batch.replace(
+                references=[batch.references[slot] for slot in slots],
+                _partners=[batch._partners[s * each + turn] for s in slots for turn in range(each)],
+                _findings=[],
+            )
+        count -= len(slots)
         if not count:
             return
 
@@ -102,6 +122,7 @@ def _pairs(job: Job, dataset: Dataset, decoded: Batch) -> Iterator[Pair]:
             fields[name] = recipe.tensor.stack(images)
     scenes = SceneReader(recipe.document, dataset.classes, dataset.class_ids).scenes(fields)
     for sample, after in zip(decoded.samples, scenes, strict=True):
-        remarks = [f"mixed with {sample.partner.key}"] if sample.partner else []
+        partners = [one.key for one in sample.partners or [sample.partner] if one]
+        remarks = [f"mixed with {', '.join(partners)}"] if partners else []
         remarks += sorted({one.reason for one in encoded._findings if one.key == sample.key})
         yield Pair(scene_of(sample), after, remarks)

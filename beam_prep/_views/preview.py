@@ -1,134 +1,125 @@
-"""The contact sheet: a run's first samples, before and after the recipe."""
+"""`preview`: samples on a contact sheet, as they are read and as a recipe leaves them."""
 
-import io
-from collections import Counter
-from collections.abc import Sequence
-from statistics import median
+from collections import defaultdict
+from itertools import chain, islice, zip_longest
 
-from PIL import Image, ImageDraw
-
-from .._errors import UsageError
+from .._editing.inputs import split_jobs
+from .._editing.serial import edited_references, split_of
+from .._errors import BadSample, DataError, UsageError
 from .._job.job import Job
-from ..transforms._sample import IGNORE, Size
+from .._model.reference import Dataset, Reference
+from .._storage import paths
 from ..transforms._scene import Scene
-from .captions import caption, class_name
-from .drawing import class_colour, draw, fitted, mask_classes
-from .first_samples import FirstSamples, Pair, first_samples
-from .lettering import fit_line
-from .saving import check_suffix, save
+from .choosing import Choice, Chosen, choose
+from .evidence import decoded_scene
+from .first_samples import Pair, first_samples
+from .saving import check_sheet, save
+from .sheet import Heading, sheet_file
 
-_MOST = 200
-_TILE_WIDTH, _COLUMNS = 372, 2
-_MARGIN, _GAP, _PADDING, _ROW = 24, 14, 10, 22
-_CARD_WIDTH = 2 * _TILE_WIDTH + 3 * _PADDING
-_PAGE, _CARD, _EDGE, _WELL = "#f4f5f7", "#ffffff", "#dde1e6", "#eef0f3"
-_TEXT, _MUTED, _REMARK = "#1a202c", "#5f6b7a", "#a15c00"
-_LEGEND_CLASSES = 40
+_USUAL, _MOST = 8, 200
+_FIRST = Choice()
 
 
-def write_preview(job: Job, path: str, count: int) -> int:
-    """Draw the first `count` samples of `job` in a PNG file. Returns how many there were."""
-    check_suffix(path, ".png")
-    if not 1 <= count <= _MOST:
+def check_preview(path: str, count: int | None, overwrite: bool) -> None:
+    check_sheet(path, overwrite)
+    if count is not None and not 1 <= count <= _MOST:
         raise UsageError(f"--count must be from 1 to {_MOST}, got {count}")
-    samples = first_samples(job, count)
-    buffer = io.BytesIO()
-    _sheet(job, samples).save(buffer, "PNG", compress_level=3)
-    save(path, buffer.getvalue())
-    return len(samples.pairs)
 
 
-def _sheet(job: Job, samples: FirstSamples) -> Image.Image:
-    pairs, classes = samples.pairs, samples.dataset.classes
-    room = _room([scene for pair in pairs for scene in (pair.before, pair.after)])
-    cards = [_card(pair, classes, room) for pair in pairs]
-    columns, step = min(_COLUMNS, len(cards)), cards[0].height + _GAP
-    width = columns * (_CARD_WIDTH + _GAP) - _GAP
-    heading = _heading(job, samples, width)
-    top = _MARGIN + heading.height
-    height = top + -(-len(cards) // columns) * step - _GAP + _MARGIN
-    sheet = Image.new("RGB", (width + 2 * _MARGIN, height), _PAGE)
-    sheet.paste(heading, (_MARGIN, _MARGIN))
-    for position, card in enumerate(cards):
-        row, column = divmod(position, columns)
-        sheet.paste(card, (_MARGIN + column * (_CARD_WIDTH + _GAP), top + row * step))
-    return sheet
-
-
-def _room(scenes: Sequence[Scene]) -> Size:
-    """As tall as suits most of the pictures."""
-    heights = [fitted(scene.frame, (_TILE_WIDTH, _TILE_WIDTH))[0] for scene in scenes]
-    return max(48, round(median(heights))), _TILE_WIDTH
-
-
-def _heading(job: Job, samples: FirstSamples, width: int) -> Image.Image:
-    dataset, settings = samples.dataset, job.settings
-    heading = Image.new("RGB", (width, (_LEGEND_CLASSES + 4) * _ROW), _PAGE)
-    pen = ImageDraw.Draw(heading)
-    _write(pen, (0, 12), job.recipe.name, 22, width, _TEXT)
-    facts = (
-        f"The first {len(samples.pairs)} of {samples.usable:,} samples ({dataset.source}, "
-        f"split {dataset.split}), with seed {settings.seed}"
-    )
-    _write(pen, (0, 40), facts, 14, width, _MUTED)
-    y = 40
-    if not samples.fills_a_batch:
-        warning = f"Too few for a batch of {settings.batch_size}: a run needs a lower --batch-size"
-        _write(pen, (0, y := y + _ROW), f"{warning} or --remainder keep", 14, width, _REMARK)
-    x = float(width)
-    for number in _masked_classes(samples.pairs):
-        is_ignored = number == IGNORE
-        name = "ignored (hatched)" if is_ignored else class_name(dataset.classes, number)
-        line = fit_line(name, 13, 200)
-        if x + 18 + line.width > width:
-            x, y = 0, y + _ROW + 2
-        pen.rounded_rectangle(
-            (x, y - 6, x + 12, y + 6), 3, _MUTED if is_ignored else class_colour(number)
+def write_preview(
+    job: Job,
+    path: str,
+    count: int | None = None,
+    choice: Choice = _FIRST,
+    *,
+    has_recipe: bool = True,
+    overwrite: bool = False,
+) -> int:
+    """Draw `count` samples of `job` in a PNG file. Returns how many there were."""
+    check_preview(path, count, overwrite)
+    count = count or (_MOST if choice.keys else _USUAL)
+    references, splits = list(edited_references(job)), defaultdict(list)
+    for reference in references:
+        splits[split_of(reference)].append(reference)
+    dataset = references[0].dataset or Dataset()
+    if has_recipe and not choice.description:
+        heading, pairs = _start_of_run(job, splits, count)
+    else:
+        if choice.description:
+            chosen = choose(job, references, choice, count)
+        else:
+            chosen = _first_of_each(splits, count)
+        pairs = _chosen_pairs(job, splits, chosen, has_recipe)
+        facts = (
+            f"{len(pairs)} samples {choice.description or 'from the start'} "
+            f"({dataset.source}, split {', '.join(splits)})"
         )
-        pen.text((x + 18, y), line.text, _TEXT, line.font, anchor="lm")
-        x += line.width + 36
-    return heading.crop((0, 0, width, y + _ROW + 2))
+        title = job.recipe.name if has_recipe else paths.name(job.input)
+        heading = Heading(title, f"{facts}, with seed {job.seed}" if has_recipe else facts)
+    save(path, sheet_file(heading, pairs, dataset.classes))
+    return len(pairs)
 
 
-def _masked_classes(pairs: Sequence[Pair]) -> list[int]:
-    pixels = Counter[int]()
-    for scene in (scene for pair in pairs for scene in (pair.before, pair.after)):
-        if scene.mask is not None:
-            pixels.update(mask_classes(scene.mask[::2, ::2]))
-    return [number for number, _ in pixels.most_common(_LEGEND_CLASSES)]
+def _start_of_run(
+    job: Job, splits: dict[str, list[Reference]], count: int
+) -> tuple[Heading, list[Pair]]:
+    """Of several outputs, the first."""
+    jobs = split_jobs(job)
+    split = next(name for name in (*jobs, *splits) if name in splits)
+    samples = first_samples(jobs.get(split, job), count, splits[split])
+    facts = (
+        f"The first {len(samples.pairs)} of {samples.usable:,} samples ({samples.dataset.source}, "
+        f"split {split}), with seed {job.seed}"
+    )
+    warning = (
+        f"Too few for a batch of {job.settings.batch_size}: "
+        "a run needs a lower --batch-size or --remainder keep"
+    )
+    return Heading(job.recipe.name, facts, "" if samples.fills_a_batch else warning), samples.pairs
 
 
-def _card(pair: Pair, classes: Sequence[str], room: Size) -> Image.Image:
-    top = _PADDING + _ROW
-    bottom = top + room[0]
-    card = Image.new("RGB", (_CARD_WIDTH, bottom + _ROW + _PADDING - 2), _PAGE)
-    pen = ImageDraw.Draw(card)
-    pen.rounded_rectangle((0, 0, card.width - 1, card.height - 1), 8, _CARD, _EDGE)
-    left, right = _PADDING, 2 * _PADDING + _TILE_WIDTH
-    key_width = _TILE_WIDTH if pair.remarks else 2 * _TILE_WIDTH
-    _write(pen, (left, top - 15), pair.before.key, 13, key_width, _TEXT)
-    _write(pen, (right, top - 15), ", ".join(pair.remarks), 12, _TILE_WIDTH, _REMARK)
-    for x, title, scene in ((left, "before", pair.before), (right, "after", pair.after)):
-        pen.rectangle((x, top, x + room[1] - 1, bottom - 1), _WELL)
-        tile = draw(scene, classes, room).flat()
-        card.paste(tile, (x + (room[1] - tile.width) // 2, top + (room[0] - tile.height) // 2))
-        y = bottom + 15
-        used = _write(pen, (x, y), title, 12, _TILE_WIDTH, _TEXT) + 8
-        used += _write(pen, (x + used, y), caption(scene, classes), 12, _TILE_WIDTH - used, _MUTED)
-        if scene.text is not None:
-            _write(pen, (x + used + 12, y), f'"{scene.text}"', 16, _TILE_WIDTH - used - 12, _TEXT)
-    return card
+def _first_of_each(splits: dict[str, list[Reference]], count: int) -> list[Chosen]:
+    usable = ([one for one in references if not one.skip] for references in splits.values())
+    by_turns = filter(None, chain.from_iterable(zip_longest(*usable)))
+    if not (first := sorted(islice(by_turns, count), key=lambda one: one.index)):
+        raise DataError("no sample can be drawn; `beam-prep check` says why")
+    return list(map(Chosen, first))
 
 
-def _write(
-    pen: ImageDraw.ImageDraw,
-    place: tuple[float, float],
-    text: str,
-    size: int,
-    width: float,
-    colour: str,
-) -> float:
-    """Returns the width that it took."""
-    line = fit_line(text, size, width)
-    pen.text(place, line.text, colour, line.font, anchor="lm")
-    return line.width
+def _chosen_pairs(
+    job: Job, splits: dict[str, list[Reference]], chosen: list[Chosen], has_recipe: bool
+) -> list[Pair]:
+    prepared = _prepared(job, splits, chosen) if has_recipe else {}
+    pairs = []
+    for reference, remark in chosen:
+        split = split_of(reference)
+        pair = prepared.get((split, reference.key)) or _as_read(job, reference, has_recipe)
+        name = f"[{split}] {reference.key}" if len(splits) > 1 else reference.key
+        remarks = list(dict.fromkeys(filter(None, [remark, *pair.remarks])))
+        pairs.append(Pair(pair.before.replace(key=name), pair.after, remarks))
+    return pairs
+
+
+def _prepared(
+    job: Job, splits: dict[str, list[Reference]], chosen: list[Chosen]
+) -> dict[tuple[str, str], Pair]:
+    jobs, found = split_jobs(job), dict[tuple[str, str], Pair]()
+    for split, references in splits.items():
+        usable = (one.reference for one in chosen if not one.reference.skip)
+        if keys := {one.key for one in usable if split_of(one) == split}:
+            samples = first_samples(jobs.get(split, job), len(keys), references, keys)
+            found |= {(split, pair.before.key): pair for pair in samples.pairs}
+    return found
+
+
+def _as_read(job: Job, reference: Reference, has_recipe: bool) -> Pair:
+    """One that cannot be decoded is drawn as an empty frame, with the reason."""
+    if reference.skip and reference.skip.bad:
+        return Pair(Scene(reference.key, None), None, [reference.skip.detail])
+    try:
+        scene = decoded_scene(reference, job.recipe)
+    except BadSample as problem:
+        return Pair(Scene(reference.key, None), None, [problem.detail])
+    if reference.skip:
+        return Pair(scene, None, [reference.skip.detail])
+    return Pair(scene, None, ["left over from the last full batch"] if has_recipe else [])

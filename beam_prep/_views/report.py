@@ -1,30 +1,29 @@
 """The report: one self-contained HTML page about a finished output, read from its shards."""
 
-import base64
-import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 from typing import Any, NamedTuple
 
-import jinja2
 import msgspec
 import numpy as np
-from PIL import Image
 
 from .. import _storage
+from .._audit.classes import class_name
+from .._job.edits import EDITS
 from .._model.reference import Finding
+from .._model.settings import Settings, flag
 from .._output.manifest import FINDINGS, FieldEntry, Manifest, damaged
 from .._output.reader import StoredOutput
 from .._storage import paths
 from ..transforms._sample import IGNORE
 from ..transforms._scene import Scene
 from . import charts
-from .captions import caption, class_name
+from .captions import caption
 from .charts import Bar
 from .drawing import draw
-from .reproducing import RECIPE_FILE, reproduction
-from .saving import check_suffix, save
+from .pages import layers, render
+from .reproducing import CLASS_MAP_FILE, RECIPE_FILE, option_text, reproduction
+from .saving import check_page, save
 from .scenes import SceneReader
 from .survey import Statistics, moments, survey
 
@@ -69,30 +68,32 @@ class Gallery:
         return sorted(self._tiles[n * len(self._tiles) // count] for n in range(count))
 
     def _tile(self, place: tuple[int, int], scene: Scene) -> Tile:
-        picture, labels = draw(scene, self._classes, self._room, letter_size=20)
+        drawing = draw(scene, self._classes, self._room, letter_size=20)
         return Tile(
             place,
             scene.key,
             caption(scene, self._classes),
             scene.text,
-            picture.width / picture.height,
-            _data_url(picture, "jpeg", quality=85),
-            _data_url(labels, "png", compress_level=4) if labels.getbbox() else None,
+            drawing.picture.width / drawing.picture.height,
+            *layers(drawing, quality=85),
         )
 
 
-def write_report(folder: str, path: str) -> None:
-    check_suffix(path, ".html", ".htm")
+def write_report(folder: str, path: str, *, overwrite: bool = False) -> None:
+    check_page(path, overwrite)
     stored = StoredOutput(folder)
     manifest = stored.manifest
     stored.check_sizes(list(range(manifest.layout.shards)))
     reader = SceneReader(manifest.recipe, manifest.classes, manifest.class_ids)
-    gallery = Gallery(manifest.classes, "text" in reader.arrangement.needs())
+    labels = manifest.pack.labels if manifest.pack else reader.arrangement.needs()
+    gallery = Gallery(manifest.classes, is_text=set(labels) == {"text"})
     statistics = survey(stored, reader, gallery.show)
-    page = _template().render(
+    page = render(
+        "report.html",
+        warnings=_warnings(manifest),
+        edits=_edits(manifest),
         manifest=manifest,
         title=paths.name(stored.folder),
-        total_bytes=sum(file.bytes for file in manifest.files),
         statistics=statistics,
         tiles=gallery.tiles(),
         channels=list(_channels(statistics, reader, manifest)),
@@ -101,24 +102,32 @@ def write_report(folder: str, path: str) -> None:
         findings=list(_findings(stored)),
         reproduction=reproduction(stored.folder, manifest),
         recipe_file=RECIPE_FILE,
+        class_map_file=CLASS_MAP_FILE,
         **_class_charts(statistics, manifest.classes),
         **_size_charts(statistics, reader),
     )
-    save(path, page.encode(errors="backslashreplace"))
+    save(path, page)
 
 
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"number": "{:,}".format, "bytes": charts.byte_size}
-    return environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
+def _warnings(manifest: Manifest) -> list[str]:
+    if not manifest.left_out:
+        return manifest.warnings
+    left_out = f"the input has {', '.join(manifest.left_out)}, which this output leaves out"
+    return [*manifest.warnings, left_out]
 
 
-def _data_url(image: Image.Image, format: str, **options: Any) -> str:
-    buffer = io.BytesIO()
-    image.save(buffer, format, **options)
-    return f"data:image/{format};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def _edits(manifest: Manifest) -> dict[str, Any] | None:
+    if not manifest.edits:
+        return None
+    options = {}
+    for name in EDITS:
+        unedited = getattr(Settings, name)
+        # The class map is shown input by input.
+        if (value := manifest.settings.get(name, unedited)) != unedited and name != "class_map":
+            options[flag(name)] = "" if value is True else option_text(value)
+    counts = Counter(manifest.edits["class_counts"]).most_common(_MOST_ROWS)
+    bars = [Bar(name, count, f"{count:,}") for name, count in counts if count]
+    return {"options": options, "inputs": manifest.edits["inputs"], "class_bars": bars}
 
 
 def _class_charts(statistics: Statistics, classes: Sequence[str]) -> dict[str, Any]:
@@ -179,7 +188,9 @@ def _describe(entry: FieldEntry) -> tuple[str, str]:
     return entry.dtype, lists + value
 
 
-def _shards(stored: StoredOutput) -> dict[str, Any]:
+def _shards(stored: StoredOutput) -> dict[str, Any] | None:
+    if stored.manifest.pack and stored.manifest.pack.sample_files:
+        return None  # Each picture is a file of its own.
     sizes = {file.path: file.bytes for file in stored.manifest.files}
     totals = [
         sum(sizes[name] for name in stored.format.shard_files(stored.target, shard))

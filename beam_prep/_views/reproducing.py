@@ -14,14 +14,17 @@ from .._output.claim import load_claim
 from .._output.manifest import Manifest
 from .._recipes import NAMES
 from .._recipes.recipe import RECIPE_VERSION, Recipe, load_recipe
+from .._storage import paths
 
-RECIPE_FILE = "recipe.yaml"
+RECIPE_FILE, CLASS_MAP_FILE = "recipe.yaml", "class_map.yaml"
 
 
 class Reproduction(NamedTuple):
     command: str
     recipe: str | None
     """The content of `RECIPE_FILE`, unless a built-in recipe will do."""
+    class_map: str | None
+    """The content of `CLASS_MAP_FILE`, if classes were mapped."""
     knows_input: bool
 
 
@@ -32,18 +35,37 @@ def reproduction(folder: str, manifest: Manifest) -> Reproduction:
     defaults["split"] = None  # A recipe's split is only a preference.
     if "index" in locations:
         defaults["shuffle"] = False
+    settings = manifest.settings
+    inputs = [path for name, path in locations.items() if name.split()[0] == "input"]
+    origins = {one["name"] for one in manifest.edits.get("inputs", ())}
+    has_splits = settings.get("resplit") or settings.get("all_splits")
     options = [
-        ["--input", locations.get("input", "INPUT")],
+        *(["--input", input] for input in inputs or ["INPUT"] * max(1, len(origins))),
         *([flag(name), locations[name]] for name in LOCATIONS if name in locations),
-        ["--output", folder],
-        *_changed_settings(manifest.settings, defaults),
+        ["--output", paths.parent(folder) if has_splits else folder],
+        *_changed_settings(settings, defaults),
         *(_changed_parameters(manifest.recipe, builtin) if builtin else ()),
     ]
     if claim and claim.max_rejected != "0":
         options.append(["--max-rejected", claim.max_rejected])
     start = ["beam-prep", "run", manifest.recipe["name"] if builtin else RECIPE_FILE]
     command = " \\\n  ".join(map(shlex.join, [start, *options]))
-    return Reproduction(command, None if builtin else _as_yaml(manifest), "input" in locations)
+    renames = settings.get("class_map")
+    return Reproduction(
+        command,
+        None if builtin else _as_yaml(manifest),
+        yaml.safe_dump(renames, sort_keys=False, allow_unicode=True) if renames else None,
+        "input" in locations,
+    )
+
+
+def option_text(value: object) -> str:
+    """A setting's value as the command line takes it."""
+    if isinstance(value, dict):
+        return ",".join(f"{name}={option_text(share)}" for name, share in value.items())
+    if isinstance(value, list):
+        return ",".join(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _builtin(document: Mapping[str, Any]) -> Recipe | None:
@@ -70,7 +92,8 @@ def _changed_settings(
         if isinstance(value, bool):
             yield [flag(name if value else f"no_{name}")]
         else:
-            yield [f"{flag(name)}={value}"] if str(value)[:1] == "-" else [flag(name), str(value)]
+            text = CLASS_MAP_FILE if name == "class_map" else option_text(value)
+            yield [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
 
 
 def _changed_parameters(document: Mapping[str, Any], builtin: Recipe) -> Iterator[list[str]]:

@@ -4,11 +4,31 @@ from .. import _storage
 from .._errors import RunError, UsageError
 from .._storage import paths
 
+SOFTWARE = "beam-prep"
+_PAGE_MARK = f" \N{MIDDLE DOT} {SOFTWARE}</title>".encode()
+_PNG_MARK = f"tEXtSoftware\0{SOFTWARE}".encode()
+_HEAD_BYTES = 8192
 
-def check_suffix(path: str, *suffixes: str) -> None:
-    """Refused early, which also keeps a slip of the hand from replacing a shard or a manifest."""
+
+def check_page(path: str, overwrite: bool) -> None:
+    _check(path, (".html", ".htm"), _PAGE_MARK, overwrite)
+
+
+def check_sheet(path: str, overwrite: bool) -> None:
+    _check(path, (".png",), _PNG_MARK, overwrite)
+
+
+def _check(path: str, suffixes: tuple[str, ...], mark: bytes, overwrite: bool) -> None:
+    """Before any work. A slip of the hand must not replace a shard, a picture or a user's page."""
     if paths.suffix(path) not in suffixes:
         raise UsageError(f"{path} does not end in {suffixes[0]}; give --output a name that does")
+    if overwrite or (size := _storage.stat(path).size) <= 0:
+        return
+    if mark not in _storage.read(path, 0, min(size, _HEAD_BYTES)):
+        raise UsageError(
+            f"{path} exists and has no mark of beam-prep; "
+            "choose another --output, or add --overwrite to replace it"
+        )
 
 
 def save(path: str, data: bytes) -> None:

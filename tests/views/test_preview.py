@@ -8,6 +8,8 @@ from PIL import Image
 import beam_prep
 from beam_prep import DataError, Job, RunError, UsageError
 from beam_prep._preparing import decoding
+from beam_prep._views import preview
+from beam_prep._views.choosing import Choice
 from beam_prep._views.drawing import class_colour, draw
 from beam_prep._views.first_samples import first_samples
 from beam_prep._views.lettering import fit_line
@@ -15,7 +17,7 @@ from beam_prep._views.preview import write_preview
 from beam_prep._views.scenes import SceneReader
 from beam_prep.transforms import Objects
 from beam_prep.transforms._scene import Scene
-from tests.support import datasets
+from tests.support import datasets, messy
 from tests.support.running import write
 
 MIXUP = {"batch_size": 2, "seed": 4, "set": {"size": 64, "sizes": [32, 64, 96]}}
@@ -30,6 +32,8 @@ def assert_after_is_written(job, output, manifest):
         np.testing.assert_array_equal(after.image, scene.image)
         np.testing.assert_array_equal(after.mask, scene.mask)
         np.testing.assert_array_equal(after.objects.boxes, scene.objects.boxes)
+    [chosen] = first_samples(job, 1, keys={written[3].key}).pairs
+    np.testing.assert_array_equal(chosen.after.image, written[3].image)
 
 
 def test_after_is_what_a_run_on_beam_wrote(tmp_path):
@@ -45,6 +49,7 @@ def test_after_is_what_a_run_on_beam_wrote(tmp_path):
     [
         ("paddle-yolo-train", "boxes", MIXUP | {"replicas": 2, "epochs": 2}),
         ("yolov3-train", "boxes", {"batch_size": 3, "set": {"input_shape": 128}}),
+        ("mosaic-train", "boxes", {"batch_size": 2, "set": {"size": 64}}),
         ("danet-train", "masks", {"split": "val", "set": {"base_size": 32, "crop_size": 24}}),
         ("ctc-train", "text", {"batch_size": 13, "store_images": "jpeg", "label_total": "mean"}),
     ],
@@ -55,8 +60,8 @@ def test_after_is_what_is_written(recipe, kind, options, inputs, tmp_path):
 
 
 def test_only_what_is_shown_is_decoded(inputs, tmp_path, monkeypatch):
-    decoded, real = [], decoding.decode_image
-    monkeypatch.setattr(decoding, "decode_image", lambda *a: decoded.append(a) or real(*a))
+    decoded, real = [], decoding.open_image
+    monkeypatch.setattr(decoding, "open_image", lambda *a: decoded.append(a) or real(*a))
     job = Job("ctc-test", input=inputs["text"], batch_size=1, max_rejected=3)
     assert write_preview(job, str(tmp_path / "a.png"), 3) == len(decoded) == 3
 
@@ -112,3 +117,72 @@ def test_any_name_fits_on_one_line(name):
     assert 0 < line.width <= 90
     assert line.text.isprintable()
     draw(Scene("a", None, Objects.of([0, 0, 9, 9])), [name], (64, 64))
+
+
+def test_points_and_turned_boxes_are_drawn_where_they_are():
+    corners = [[[50, 10], [90, 50], [50, 90], [10, 50]]]
+    points = [[[40, 50, 2], [60, 50, 1], [50, 70, 0]]]
+    objects = Objects.of([10, 10, 90, 90], 5, keypoints=points, corners=corners)
+    labels = draw(Scene("a", None, objects, stated_size=(100, 100)), "abcdef", (200, 200)).labels
+    assert labels.getpixel((140, 140)) == (*class_colour(5), 255)
+    assert labels.getpixel((180, 180))[3] == 0  # A corner of the upright box.
+    assert labels.getpixel((80, 100)) == (*class_colour(0), 255)
+    assert (labels.getpixel((120, 100))[3], labels.getpixel((123, 100))[:3]) == (0, class_colour(1))
+    assert labels.getpixel((100, 140))[3] == 0
+
+
+def drawn_keys(job, choice, monkeypatch, tmp_path, **options):
+    drawn = []
+    monkeypatch.setattr(preview, "sheet_file", lambda _, pairs, __: drawn.extend(pairs) or b"")
+    write_preview(job, str(tmp_path / "a.png"), choice=choice, **options)
+    return [pair.before.key for pair in drawn]
+
+
+def test_samples_are_chosen_by_key_class_or_finding(tmp_path, monkeypatch):
+    source = messy.shapes(tmp_path / "in")
+    job = Job("pack", input=source, all_splits=True)
+
+    def keys(**choice):
+        return drawn_keys(job, Choice(**choice), monkeypatch, tmp_path, has_recipe=False)
+
+    wanted = ["images/val/v1", "images/train/t2"]
+    assert keys(keys=wanted) == ["[val] images/val/v1", "[train] images/train/t2"]
+    assert keys(class_name="Cat") == ["[train] images/train/t3"]
+    problems = messy.audit(source, tmp_path).problems
+    assert keys(finding="split_leak", problems=problems)[:2] == [
+        "[val] images/val/leak",
+        "[train] images/train/t0",
+    ]
+    assert keys(finding="corrupt_image", problems=problems) == ["[train] images/train/cut"]
+    for choice, message in [
+        ({"keys": ["images/val/v1x"]}, "did you mean 'images/val/v1'"),
+        ({"class_name": "dgo"}, "did you mean 'dog'"),
+        ({"finding": "tiny", "problems": problems}, "did you mean 'tiny_box'"),
+        ({"finding": "empty_mask", "problems": problems}, "finds no empty_mask"),
+        ({"finding": "similar_classes", "problems": problems}, "not about samples"),
+    ]:
+        with pytest.raises(beam_prep.BeamPrepError, match=message):
+            keys(**choice)
+
+
+def test_a_class_is_looked_for_in_masks(tmp_path, monkeypatch):
+    source = datasets.cityscapes(tmp_path / "in")
+    masks = sorted(source.rglob("*labelIds.png"))
+    trucks = [path.name[:-20] for path in masks if (np.asarray(Image.open(path)) == 27).any()]
+    job = Job("danet-val", input=source, set={"base_size": 32, "crop_size": 24})
+    keys = drawn_keys(job, Choice(class_name="truck"), monkeypatch, tmp_path)
+    assert 0 < len(trucks) < len(masks)
+    assert [key.rpartition("/")[2] for key in keys] == trucks
+
+
+def test_only_our_own_or_an_empty_file_is_replaced(tmp_path):
+    source = datasets.class_folders(tmp_path / "in")
+    job, photo = Job("tf-classification", input=source), tmp_path / "photo.png"
+    before = datasets.save(photo, datasets.picture(8, 8)).read_bytes()
+    with pytest.raises(UsageError, match=r"photo\.png exists.*--overwrite"):
+        write_preview(job, str(photo), 1)
+    assert photo.read_bytes() == before
+    (tmp_path / "empty.png").touch()
+    assert write_preview(job, str(tmp_path / "empty.png"), 1) == 1
+    assert write_preview(job, str(photo), 1, overwrite=True) == 1
+    assert write_preview(job, str(photo), 2) == 2

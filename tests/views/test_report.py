@@ -1,15 +1,11 @@
 import base64
-import html
 import io
 import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from collections import Counter
-from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -20,17 +16,13 @@ from beam_prep._cli import arguments, commands
 from beam_prep._views import survey
 from beam_prep._views.report import write_report
 from tests.support import datasets
+from tests.support.pages import browse, text_of
 from tests.support.running import write
 
 
 def report(output):
     write_report(str(output), f"{output}.html")
     return output.with_name(f"{output.name}.html").read_text("utf-8")
-
-
-def text_of(page, name):
-    found = re.search(rf'<(\w+)[^>]* id="{name}"[^>]*>(.*?)</\1>', page, re.S)
-    return html.unescape(re.sub(r"<[^>]+>", " ", found[2]))
 
 
 def test_the_numbers_are_those_of_the_shards(tmp_path):
@@ -109,24 +101,49 @@ def test_mistakes(inputs, tmp_path):
         report(tmp_path / "out")
 
 
-PROBE = """<script>onload = () => {
-  const all = selector => [...document.querySelectorAll(selector)];
-  const shown = () => all("img.labels").filter(image => image.offsetWidth).length;
-  const facts = {
-    pictures: all("figure img:first-child").filter(image => image.naturalWidth).length,
-    addresses: all("[src], [href]").map(node => (node.src || node.href).slice(0, 5)),
-    classes: all("#classes th").map(node => node.textContent),
-    intruders: all("marquee").length,
-    overflows: document.documentElement.scrollWidth > innerWidth,
-    labels: [shown(), (all("#labels")[0].click(), shown())],
-  };
-  document.body.textContent = encodeURIComponent(JSON.stringify(facts));
-}</script>"""
+def test_a_page_of_the_users_own_is_kept(inputs, tmp_path):
+    write("tf-classification", inputs["classes"], tmp_path / "out")
+    (page := tmp_path / "out.html").write_text("<title>My notes on beam-prep</title>")
+    with pytest.raises(beam_prep.UsageError, match=r"out\.html exists.*--overwrite"):
+        report(tmp_path / "out")
+    assert "My notes" in page.read_text()
+    write_report(str(tmp_path / "out"), str(page), overwrite=True)
+    assert "Class balance" in report(tmp_path / "out")
+
+
+@pytest.mark.parametrize("format", ["webdataset", "tfrecord", "parquet", "coco", "yolo"])
+def test_a_pack_is_drawn_in_every_format(format, inputs, tmp_path):
+    write("pack", inputs["boxes"], tmp_path / "out", format=format)
+    page = report(tmp_path / "out")
+    assert "15 boxes" in text_of(page, "classes")
+    assert page.count('<img class="labels"') == 8
+
+
+def test_edits_and_warnings_are_recorded_and_the_command_repeats_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sources = [datasets.coco(tmp_path / name, count) for name, count in (("a and b", 8), ("c", 3))]
+    edits = {
+        "class_map": {"cat": "no", "bird": None},
+        "min_box": 14.5,
+        "resplit": "train=70,val=30",
+    }
+    beam_prep.run("pack", input=sources, output="out", workers=1, **edits)
+    manifest = json.loads((tmp_path / "out/val/manifest.json").read_bytes())
+    page = report(tmp_path / "out/val")
+    assert re.search(r"(?s)--min-box\s+14\.5.*cat\s+→\s+no.*bird\s+dropped", text_of(page, "edits"))
+    (tmp_path / "class_map.yaml").write_text(text_of(page, "class-map"))
+    command = shlex.split(text_of(page, "command").replace("\\\n", ""))[1:]
+    given = commands._job_options(**arguments.parse(command)[1])
+    del given["beam_args"]
+    again = beam_prep.Job(**given)
+    assert (again.inputs, again.output) == (tuple(map(str, sources)), str(tmp_path / "out"))
+    assert again.settings == beam_prep.Job("pack", input=sources, **edits).settings
+    manifest["warnings"] = ["no <b>box</b> at all"]
+    (tmp_path / "out/val/manifest.json").write_text(json.dumps(manifest))
+    assert "no <b>box</b> at all" in text_of(report(tmp_path / "out/val"), "warnings")
 
 
 def test_in_a_browser(tmp_path):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on PATH")
     names = ['"><marquee>cat</marquee>', "{{ 7 * 7 }} &amp; 猫", "قطة" * 60]
     file = datasets.coco(tmp_path / "in") / "annotations/instances_train.json"
     document = json.loads(file.read_text())
@@ -135,18 +152,7 @@ def test_in_a_browser(tmp_path):
     file.write_text(json.dumps(document))
     write("tf-detection", tmp_path / "in", tmp_path / "<marquee>")
     page = report(tmp_path / "<marquee>")
-    assert "default-src 'none'" in page
-    # The page's own policy forbids all scripts, so this copy allows the probe.
-    probed = page.replace("default-src 'none'", "default-src 'none'; script-src 'unsafe-inline'")
-    (tmp_path / "probed.html").write_text(probed + PROBE, "utf-8")
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-        "--disable-component-update --disable-sync --window-size=600,900 --dump-dom"
-    ).split() + ["--no-sandbox"] * (os.geteuid() == 0)
-    flags += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]  # It can reach no host.
-    command = [chromium, *flags, f"--user-data-dir={tmp_path}/profile", tmp_path / "probed.html"]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    facts = json.loads(unquote(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
+    facts = browse(page, tmp_path)
     assert sorted(facts.pop("classes")) == sorted(names)
     assert set(facts.pop("addresses")) == {"data:"}
     assert facts == {"pictures": 8, "intruders": 0, "overflows": False, "labels": [8, 0]}

@@ -1,0 +1,50 @@
+"""An audit as text."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .._audit.audit import Audit
+from .._audit.problems import UNUSED_FILE, Problem
+from .phrases import counted, first_few
+
+_SHOWN_FOR_EACH_REASON = 20
+
+
+def describe(audit: Audit, shows_all: bool) -> str:
+    """Bad samples are always all named. The totals come last, where a terminal leaves them."""
+    sections = defaultdict[tuple[str, str], list[Problem]](list)
+    for problem in audit.problems:
+        sections[problem.kind, problem.reason].append(problem)
+    lines = []
+    for kind, reason in sorted(sections, key=lambda heading: heading[0]):
+        problems = sections[kind, reason]
+        shown = problems if shows_all or kind == "bad" else problems[:_SHOWN_FOR_EACH_REASON]
+        lines.append(f"{reason} ({len(problems):,} {kind})")
+        lines += (_line(problem, len(audit.splits) > 1, shows_all) for problem in shown)
+        if hidden := len(problems) - len(shown):
+            lines.append(f"  and {hidden:,} more; --all shows them")
+    unused = len(sections["skipped", UNUSED_FILE])
+    return "\n".join([*lines, *_totals(audit, unused)])
+
+
+def _line(problem: Problem, names_splits: bool, shows_all: bool) -> str:
+    def named(split: str, key: str) -> str:
+        return f"[{split}] {key}" if names_splits and split else key
+
+    line = f"  {named(problem.split, problem.key)}: {problem.detail}"
+    if others := list(map(named, problem.other_splits, problem.others)):
+        return f"{line}; with {', '.join(others) if shows_all else first_few(others)}"
+    return line
+
+
+def _totals(audit: Audit, unused: int) -> Iterator[str]:
+    if len(audit.splits) > 1:
+        sizes = [f"{name} {tally.samples:,}" for name, tally in audit.splits.items()]
+        yield f"{counted(len(sizes), 'split')}: {first_few(sizes)}"
+    if suspicions := audit.count("suspect"):
+        yield f"{counted(suspicions, 'suspicion')}, which only --strict fails on"
+    yield (
+        f"{counted(audit.samples, 'sample')}: {audit.count('bad'):,} bad, "
+        f"{audit.count('skipped') - unused:,} skipped by rule, "
+        f"{counted(audit.count('repaired'), 'repair')}"
+    )

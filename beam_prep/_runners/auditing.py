@@ -1,0 +1,65 @@
+"""Running an audit on any engine, with a scratch folder that its workers can reach."""
+
+import argparse
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from .._errors import RunError, UsageError
+from .._storage import paths
+from .engines import start_engine
+from .options import pipeline_options
+
+if TYPE_CHECKING:
+    from .._audit.audit import Audit
+    from .._job.job import Job
+
+_GRAPH = "beam_prep._beam.audit:audit"
+
+
+@contextmanager
+def auditor(
+    beam_args: Sequence[str], workers: int | None, page: str | None = None
+) -> Iterator[Callable[[Mapping[str, Any]], "tuple[Job, Audit]"]]:
+    """Gives a function of a `Job`'s arguments. The audit's records last until the block ends."""
+    with start_engine(beam_args, workers) as engine, ExitStack() as cleanup:
+        # Imported here, while the local engine is starting on another core.
+        from .._audit.audit import assemble
+        from .._audit.records import Records
+        from .._job.job import Job
+
+        def run(arguments: Mapping[str, Any]) -> "tuple[Job, Audit]":
+            if shared := _temp_location(beam_args):
+                scratch = paths.join(paths.absolute(shared), f"beam-prep-check-{uuid.uuid4().hex}")
+            else:
+                scratch = cleanup.enter_context(tempfile.TemporaryDirectory())
+            job, records = Job(**arguments, output=scratch), Records(scratch)
+            engine.check(job)
+            if engine.only_builds:
+                raise UsageError("check has no results unless it runs; leave out --dry_run")
+            if not all(map(paths.is_local, job.inputs)):
+                pipeline_options(beam_args)  # This process reads the pictures that it draws.
+            if shared:
+                cleanup.callback(_quietly, records.clear)
+            records.start()
+            engine.run(_GRAPH, job, lambda: None)
+            return job, assemble(records)
+
+        if page and not paths.is_local(paths.absolute(page)):
+            pipeline_options(beam_args)
+        yield run
+
+
+def _temp_location(beam_args: Sequence[str]) -> str | None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--temp_location")
+    location: str | None = parser.parse_known_args(beam_args)[0].temp_location
+    return location
+
+
+def _quietly(clear: Callable[[], None]) -> None:
+    """A failure to tidy up must not hide the findings, or the error that came first."""
+    with suppress(RunError):
+        clear()
