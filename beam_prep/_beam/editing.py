@@ -33,7 +33,11 @@ class Edit(MakesDataset):
     PlanBatches and PartitionSplits add this step themselves where it is missing.
     """
 
-    has_origins = is_edited = True
+    applies_edits = True
+
+    @property
+    def has_origins(self) -> bool:
+        return True
 
     def expand(self, references: beam.PCollection) -> beam.PCollection:
         job, makers = self._job, makers_of(references)
@@ -144,13 +148,13 @@ def ready_to_plan(references: beam.PCollection, job: Job) -> beam.PCollection:
 
 def _edited(references: beam.PCollection, job: Job) -> beam.PCollection:
     makers = makers_of(references)
-    for maker in (maker for maker in makers if not maker.is_edited):
+    for maker in (maker for maker in makers if not maker.applies_edits):
         if missed := edits_in(maker.job.settings).keys() - edits_in(job.settings).keys():
             raise UsageError(
                 f"the job that lists {maker.job.input} has {flag(min(missed))}, which this one "
                 "lacks; put Edit(job) after that ReadListing"
             )
-    done = [edits_in(maker.job.settings) if maker.is_edited else {} for maker in makers]
+    done = [edits_in(maker.job.settings) if maker.applies_edits else {} for maker in makers]
     if only_merges(job) or (done and all(edits == edits_in(job.settings) for edits in done)):
         return merged_if_mixed(references, job)
     return references | Edit(job)

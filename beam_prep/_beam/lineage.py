@@ -7,15 +7,18 @@ from typing import Any
 
 import apache_beam as beam
 
-from .._job.job import Job
+from .._job.job import Job, is_edited
 from .base import JobTransform
 
 
 class MakesDataset(JobTransform):
     """A step whose references all belong to one dataset."""
 
-    has_origins = False
-    is_edited = False
+    applies_edits = False
+
+    @property
+    def has_origins(self) -> bool:
+        return is_edited(self._job)
 
     @property
     def job(self) -> Job:

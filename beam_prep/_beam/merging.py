@@ -21,8 +21,6 @@ _BUFFERED_REFERENCES = 4096
 class ReadInputs(MakesDataset):
     """What ReadListing does for a job that has several inputs, several splits or edits."""
 
-    has_origins = True
-
     def expand(self, begin: Any) -> beam.PCollection:
         scan = beam.ParDo(_ScanFn(self._job)).with_output_types(KeyedBlob)
         found = begin | beam.Impulse() | "Scan" >> scan.with_outputs("merger", main="parts")
@@ -61,7 +59,9 @@ class Merge(MakesDataset):
     tell their origin. Screen, Edit and PlanBatches add this step themselves where it is missing.
     """
 
-    has_origins = True
+    @property
+    def has_origins(self) -> bool:
+        return True
 
     def expand(self, references: beam.PCollection) -> beam.PCollection:
         job, inputs = self._job, [maker.job.input for maker in makers_of(references)]
@@ -105,7 +105,7 @@ class _JoinFn(JobFn):
 
 
 def ready_to_screen(references: beam.PCollection, job: Job) -> beam.PCollection:
-    if has_splits(job) and any(maker.is_edited for maker in makers_of(references)):
+    if has_splits(job) and any(maker.applies_edits for maker in makers_of(references)):
         raise UsageError("Screen takes one split at a time; put it before Edit")
     return merged_if_mixed(references, job)
 

@@ -1,7 +1,7 @@
 """Which splits of which inputs a job reads, and which output each of them joins."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from .._errors import BeamPrepError
 from .._job.job import Job, for_input, has_splits
@@ -10,6 +10,7 @@ from .._planning.listing import input_splits, open_listing, safe_split
 from .._sources.base import Part
 from .._sources.splits import find, is_split, same_split, standard_name
 from .._storage import paths
+from .._storage.folder_files import Folders
 from .merging import COMPARED_ONLY, Merger, short_names
 
 _UNSPLIT = "data"
@@ -47,19 +48,26 @@ def split_jobs(job: Job) -> dict[str, Job]:
 
 
 class Inputs:
-    """Lists a job's inputs one after another. `merger` is known once `parts` has ended."""
+    """Lists a job's inputs one after another. `merger` is known once `parts` has ended.
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    `walked` and `parsed` are the folders and label files that workers have already read.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        walked: Mapping[str, Folders] | None = None,
+        parsed: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._job, self._walked, self._parsed = job, walked, parsed
         self._names = dict(zip(job.inputs, short_names(job.inputs), strict=True))
         self._origins: list[Origin] = []
         self._warnings: list[str] = []
 
     def parts(self) -> Iterator[NumberedPart]:
-        job, settings = self._job, self._job.settings
-        readings = self._readings()
+        settings, readings = self._job.settings, self._readings()
         for reading in readings:
-            dataset, parts = open_listing(for_input(job, reading.input, reading.split))
+            dataset, parts = self._open(reading.input, reading.split)
             yield from self._take(reading, dataset, parts)
         if settings.drop_duplicates and not settings.resplit and not settings.all_splits:
             for reading, origin in zip(readings, list(self._origins), strict=True):
@@ -67,6 +75,9 @@ class Inputs:
 
     def merger(self) -> Merger:
         return Merger(self._job.recipe, self._origins, self._warnings)
+
+    def _open(self, input: str, split: str | None) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
+        return open_listing(for_input(self._job, input, split), self._walked, self._parsed)
 
     def _readings(self) -> list[Reading]:
         job, wanted = self._job, self._job.settings.split
@@ -102,7 +113,7 @@ class Inputs:
             if evaluation_rank(split) <= max(own_rank, 1):
                 continue
             try:
-                dataset, parts = open_listing(for_input(self._job, input, split))
+                dataset, parts = self._open(input, split)
                 whole = list(parts)
             except BeamPrepError:
                 self._warnings.append(

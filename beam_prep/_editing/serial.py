@@ -1,6 +1,7 @@
 """The editing functions in a plain loop, for `load`, previews and dry runs."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -55,9 +56,10 @@ def split_of(reference: Reference) -> str:
 
 
 def load_merged(job: Job, merger: Merger, numbered: NumberedPart) -> Iterator[Reference]:
+    """The one input of a job with no edit is left as it was listed."""
     dataset = merger.listings[numbered.origin].dataset
-    for reference in load_part(job.recipe, dataset, numbered.start, numbered.part):
-        yield merger.join(numbered.origin, reference)
+    references = load_part(job.recipe, dataset, numbered.start, numbered.part)
+    return map(partial(merger.join, numbered.origin), references) if is_edited(job) else references
 
 
 def edit(job: Job, merged: Dataset, references: Iterable[Reference]) -> Iterator[Reference]:

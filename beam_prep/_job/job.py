@@ -90,10 +90,10 @@ def has_splits(job: Job) -> bool:
 
 
 def for_input(job: Job, input: str, split: str | None) -> Job:
-    """A job that lists one split of one input, with no edits and no output."""
+    """A job that lists one split of one input, with no edits."""
     unedited = {name: getattr(Settings, name) for name in EDITS}
     one = copy.copy(job)
-    one.inputs, one.input, one.output = (input,), input, None
+    one.inputs, one.input = (input,), input
     one._settings = dataclasses.replace(job.settings, split=split, **unedited)
     one._output_split = one._input_splits = None
     return one

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import msgspec
@@ -53,35 +53,35 @@ def launch(
 
 def _write(engine: Engine, job: "Job", *, shows_progress: bool) -> Outcome | SplitOutcomes:
     from .._editing.inputs import split_jobs
-    from .._editing.outputs import make_room_for_splits
+    from .._editing.outputs import holding_splits
     from .._job.job import output_of
     from .._output.claim import clear_staging, exclusively
     from .._output.manifest import load_manifest
     from .._writing.shards import refuse_taken_output
+    from .._writing.ties import tie_splits
     from .progress import Progress
 
     splits = split_jobs(job)
     jobs = list(splits.values()) or [job]
     outputs = list(map(output_of, jobs))
-    folders = dict.fromkeys([output_of(job), *outputs])
-    with ExitStack() as locks:
-        for folder in folders:
-            locks.enter_context(exclusively(folder))
+    with exclusively(root := output_of(job)):
         for one in jobs:
             refuse_taken_output(one)
-        if splits:
-            make_room_for_splits(job, list(splits))
-        with closing(Progress(outputs, is_shown=shows_progress)) as progress:
+        with (
+            holding_splits(job, list(splits)) if splits else nullcontext(),
+            closing(Progress(outputs, is_shown=shows_progress)) as progress,
+        ):
             try:
                 engine.run("prepare", job, progress.tick)
             finally:
                 with suppress(RunError):
-                    for folder in folders:
+                    for folder in {root, *outputs}:
                         clear_staging(folder)
         outcomes = [Outcome(load_manifest(one), progress.kept_shards(one)) for one in outputs]
         if not splits:
             return outcomes[0]
-        return SplitOutcomes(dict(zip(splits, outcomes, strict=True)), [])
+        ties = tie_splits(root, list(splits))
+        return SplitOutcomes(dict(zip(splits, outcomes, strict=True)), ties)
 
 
 def run(
