@@ -1,0 +1,105 @@
+"""Tiling beside SAHI, and splitting a million references."""
+
+import json
+import re
+from itertools import product
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from PIL import Image
+
+from .comparisons import OFFLINE, compare
+from .inputs import Inputs
+from .measure import markdown, measure, python_of, side
+
+_SIDE = 4000
+_PILLOWS_QUALITY = 75
+
+
+def _scenes(inputs: Inputs, count: int, every: int) -> tuple[Path, int]:
+    """A DOTA harbour, repeated to fill each scene, with one in `every` of its ships as polygons."""
+    root = inputs.folder / f"scenes-{every}"
+    root.mkdir()
+    harbour = np.asarray(Image.open(inputs.data / "dota/images/P0706.png").convert("RGB"))
+    lines = (inputs.data / "dota/labelTxt/P0706.txt").read_text().splitlines()[2:]
+    ships = np.array([line.split()[:8] for line in lines], float).reshape(-1, 4, 2)
+    ships = ships[(ships <= harbour.shape[1::-1]).all(axis=(1, 2))]
+    Image.fromarray(np.tile(harbour, (4, 4, 1))[:_SIDE, :_SIDE]).save(root / "0.jpg", quality=90)
+    shifts = np.array(list(product(range(4), repeat=2))) * harbour.shape[1::-1]
+    ships = (ships + shifts[:, None, None]).reshape(-1, 4, 2)
+    ships = ships[(ships < _SIDE).all(axis=(1, 2))][::every]
+    objects = [
+        {
+            "category_id": 1,
+            "bbox": [*ship.min(axis=0), *np.ptp(ship, axis=0)],
+            "segmentation": [ship.ravel().tolist()],
+        }
+        for ship in ships
+    ]
+    images, annotations = [], []
+    for number in range(count):
+        if number:
+            (root / f"{number}.jpg").symlink_to(root / "0.jpg")
+        images.append({"id": number, "file_name": f"{number}.jpg", "height": _SIDE, "width": _SIDE})
+        for one in objects:
+            annotations.append(one | {"id": len(annotations), "image_id": number})
+    categories = [{"id": 1, "name": "ship"}]
+    document = {"images": images, "annotations": annotations, "categories": categories}
+    (root / "annotations.json").write_text(json.dumps(document))
+    return root, len(objects)
+
+
+def _same_tiles(name: str, ours: Path, theirs: Path) -> None:
+    """The same windows, the same number of objects to within 1%, and like pixels in one tile."""
+    mine, other = (
+        json.loads(path.read_bytes())
+        for path in (ours / "annotations.json", theirs / "tiles_coco.json")
+    )
+    my_files, their_files = (
+        {
+            tuple(map(int, re.search(pattern, image["file_name"]).group("scene", "x", "y"))): (
+                folder / image["file_name"]
+            )
+            for image in document["images"]
+        }
+        for document, folder, pattern in (
+            (mine, ours / "images", r"(?P<scene>\d+)\.jpg_y(?P<y>\d+)_x(?P<x>\d+)"),
+            (other, theirs, r"(?P<scene>\d+)_\d+_(?P<x>\d+)_(?P<y>\d+)_"),
+        )
+    )
+    agrees = my_files.keys() == their_files.keys()
+    if agrees:
+        a, b = (np.asarray(Image.open(f[max(f)]), int) for f in (my_files, their_files))
+        ratio = len(mine["annotations"]) / len(other["annotations"])
+        agrees = abs(a - b).mean() < 3 and abs(ratio - 1) < 0.01
+    if not agrees:
+        raise SystemExit(f"our tiles are unlike those of {name}")
+
+
+def tiling(inputs: Inputs, runs: int) -> list[str]:
+    python, lines = python_of("peers"), []
+    for scenes, every in ((inputs.count(60), 20), (inputs.count(8), 1)):
+        root, objects = _scenes(inputs, scenes, every)
+        ours = "pack", "--input", root, "--format=coco", "--tile=512"
+        sides = {
+            "SAHI": lambda output, root=root: (
+                *OFFLINE,
+                *side("sahi_tiles", root, output, python=python),
+            )
+        }
+        ours = *ours, f"--jpeg-quality={_PILLOWS_QUALITY}"
+        lines += ["", f"Scenes of {objects:,} objects, 100 tiles from each:", ""]
+        lines += compare(inputs, scenes, runs, ours, sides, _same_tiles)
+    return lines
+
+
+def splitting(inputs: Inputs, runs: int) -> list[str]:
+    count = inputs.count(1_000_000)
+    results = [measure(side("split", count)) for _ in range(runs)]
+    seconds, memory = median(run.seconds for run in results), max(run.largest for run in results)
+    row = f"{count:,} references, in one process", f"{seconds:.1f}", f"{memory:,.0f}"
+    return markdown(("Split 80/10/10", "s", "MB"), [row])
+
+
+TABLES = {"tiling": tiling, "splitting": splitting}
