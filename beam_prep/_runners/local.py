@@ -72,7 +72,10 @@ class LocalEngine:
 
     def check(self, job: "Job") -> None:
         if job.output and not is_local(job.output):
-            pipeline_options(self._beam_args)  # This process, too, will look at the bucket.
+            from .running_job import refuse_running_job  # Only a bucket's run pays for the import.
+
+            # This process, too, will look at the bucket.
+            refuse_running_job(pipeline_options(self._beam_args), job.output)
 
     def run(self, graph: str, job: "Job", tick: Callable[[], None]) -> None:
         order = Order(sys.path, self._beam_args, self._workers, graph, pickle.dumps(job))
