@@ -2,9 +2,11 @@
 # install nothing but the package itself, which each job sends along. In the driver's environment:
 #
 #   python -m beam_prep._runners.wheel > deploy/requirements.txt
-#   docker build --build-arg PYTHON=3.11 --tag IMAGE deploy
+#   docker build --platform linux/amd64 --build-arg PYTHON=3.11 --build-arg BEAM=2.78.0 \
+#       --tag IMAGE deploy
 #
-# PYTHON and BEAM must be the driver's.
+# PYTHON and BEAM must be the driver's. The platform is the workers', which on an Arm laptop is not
+# Docker's default. The list covers both clouds, and Albumentations if the driver has it.
 ARG PYTHON=3.11
 ARG BEAM=2.78.0
 FROM apache/beam_python${PYTHON}_sdk:${BEAM}

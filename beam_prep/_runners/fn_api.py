@@ -1,8 +1,10 @@
 """All that we change in Beam's FnApiRunner: how it starts and feeds workers, and where it listens.
 
-Only the driver process imports this, so the changes reach no one else's pipeline.
+Only the driver process imports this, so the changes reach no one else's pipeline. Setting an
+attribute that Beam has renamed would do nothing, so each one is first checked to be there.
 """
 
+import inspect
 import os
 import sys
 import threading
@@ -23,11 +25,37 @@ from apache_beam.runners.worker import data_plane
 from apache_beam.runners.worker.sdk_worker import SdkHarness
 from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
+from .._errors import RunError
+
 _LOOPBACK = "127.0.0.1"
+# What is replaced or overridden below, with the number of arguments if it is a method.
+PATCHED: list[tuple[Any, str, int | None]] = [
+    (worker_handlers, "grpc", None),
+    (worker_handlers.GrpcWorkerHandler, "host_from_worker", 1),
+    (worker_handlers.GrpcWorkerHandler, "start_worker", 1),
+    (worker_handlers.WorkerHandlerManager, "close_all", 1),
+    (GroupingBuffer, "partition", 2),
+    (BundleManager, "_send_input_to_worker", 4),
+    (data_plane, "_DEFAULT_SEND_QUEUE_MAX_BYTES", None),
+    (data_plane, "_DEFAULT_SEND_QUEUE_MAX_ELEMENTS", None),
+    (data_plane, "_DEFAULT_SIZE_FLUSH_THRESHOLD", None),
+    (SdkHarness, "_execute", 3),
+]
+
+
+def check_patched_names() -> None:
+    for owner, name, arguments in PATCHED:
+        target = getattr(owner, name, None)
+        if target is None or (arguments and len(inspect.signature(target).parameters) != arguments):
+            raise RunError(
+                f"the local runner does not fit Beam {beam.__version__}, which has changed "
+                f"{owner.__name__}.{name}; install a version that beam-prep's requirements allow"
+            )
 
 
 def run(build: Callable[[beam.Pipeline], None], options: Any, workers: list[Connection]) -> None:
     """Run a pipeline on processes that are waiting in `serve`."""
+    check_patched_names()
     idle = list(workers)
 
     class ForkedWorker(worker_handlers.GrpcWorkerHandler):

@@ -104,7 +104,9 @@ def _job_options(worker_id: str, provision_url: str) -> Any:
     }
     # The rest are in Java's forms, and say nothing about storage.
     storage = ("aws_", "s3_", "hdfs_", "azure_", "blob_")
-    return PipelineOptions([], **{k: v for k, v in named.items() if k.startswith(storage)})
+    kept = {name: value for name, value in named.items() if name.startswith(storage)}
+    # Our own bucket settings travel among the experiments.
+    return PipelineOptions([], experiments=list(named.get("experiments") or ()), **kept)
 
 
 if __name__ == "__main__":

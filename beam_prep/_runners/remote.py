@@ -5,27 +5,34 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from .._errors import BeamPrepError, UsageError
 from .._job.job import Job
+from .._storage.bucket_settings import as_experiments
+from .._storage.paths import is_local
 from .failures import explain
 from .options import logging_left_alone, pipeline_options, without_credentials
+from .running_job import refuse_running_job
 
 _TICK_SECONDS = 1
 _CANCEL_SECONDS = 30
 _MESSAGE_READER = "wait_until_finish_read"
-# The modules of the runners that need more than Beam does. Each has `check` and `prepared`.
+# The modules of the runners that need more than Beam does. Each has `check` and `prepared`,
+# and `run` if Beam cannot be left to follow the job.
 _PLATFORMS = {"DataflowRunner": ".dataflow", "SparkRunner": ".spark"}
 
 
 class RemoteEngine:
     def __init__(self, beam_args: Sequence[str]) -> None:
         self._options = pipeline_options(beam_args)
-        from apache_beam.options.pipeline_options import StandardOptions
+        from apache_beam.options.pipeline_options import DebugOptions, StandardOptions
         from apache_beam.runners import create_runner
 
+        for setting in as_experiments():
+            self._options.view_as(DebugOptions).add_experiment(setting)
         try:
             with logging_left_alone():
                 name = self._options.view_as(StandardOptions).runner
@@ -44,15 +51,22 @@ class RemoteEngine:
         return is_dataflow and bool(self._options.get_all_options()["dry_run"])
 
     def check(self, job: Job) -> None:
-        if self._platform:
-            with _quiet_beam():
+        with _quiet_beam():
+            if self._platform:
                 self._platform.check(self._options, job)
+            if job.output and not is_local(job.output) and not self.only_builds:
+                refuse_running_job(self._options, job.output)
 
     def run(self, graph: str, job: Job, tick: Callable[[], None]) -> None:
-        platform = self._platform
+        platform, submit = self._platform, partial(self._submit, graph, job)
         with _quiet_beam(), platform.prepared(self._options, job) if platform else nullcontext():
             try:
-                _wait(self._submit(graph, job), tick)
+                if self.only_builds:
+                    submit()
+                elif platform and hasattr(platform, "run"):
+                    platform.run(self._options, job, submit, tick)
+                else:
+                    _wait(submit(), tick)
             except BeamPrepError:
                 raise
             except Exception as error:
@@ -71,10 +85,7 @@ class RemoteEngine:
         finally:
             FileSystems.set_options(self._options)  # This process still needs the credentials.
         graphs.named(graph)(pipeline, job)
-        result = pipeline.run()
-        if getattr(result, "has_job", False):
-            print(f"Submitted as job {result.job_id()}", file=sys.stderr)
-        return result
+        return pipeline.run()
 
 
 def _wait(result: Any, tick: Callable[[], None]) -> None:
@@ -84,7 +95,13 @@ def _wait(result: Any, tick: Callable[[], None]) -> None:
             tick()
     except BaseException:
         # Or the job would go on writing, and costing, after an interrupt.
-        wait([_in_background(lambda: result.cancel())], _CANCEL_SECONDS)
+        cancelled = _in_background(lambda: result.cancel())
+        if not wait([cancelled], _CANCEL_SECONDS).done or cancelled.exception():
+            print(
+                "The runner did not confirm that the job is cancelled; "
+                "if it is still running on your cluster, stop it there",
+                file=sys.stderr,
+            )
         raise
     finished.result()
 

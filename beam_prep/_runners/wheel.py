@@ -61,6 +61,14 @@ def requirements() -> list[str]:
     return sorted([*others, *(f"{name}=={version}" for name, version in pins.items())])
 
 
+def _optional_requirements() -> list[str]:
+    """What only some jobs need. A worker image holds it, as its workers may have no network."""
+    wanted = [f"apache-beam[aws,gcp]=={metadata.version('apache-beam')}"]
+    with suppress(metadata.PackageNotFoundError):
+        wanted.append(f"albumentations=={metadata.version('albumentations')}")
+    return wanted
+
+
 def _project(requirement: str) -> str:
     return re.sub(r"[._]", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
 
@@ -95,4 +103,4 @@ def _digest(data: bytes) -> str:
 
 
 if __name__ == "__main__":
-    print(*requirements(), sep="\n")
+    print(*requirements(), *_optional_requirements(), sep="\n")

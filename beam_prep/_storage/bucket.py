@@ -98,7 +98,14 @@ class Buckets(ABC):
 
     def __init__(self, settings: BucketSettings, attempts: int | None = None) -> None:
         self.settings = settings
-        self.retrier = Retrier(self.classify, self.as_os_error, settings.retry_seconds, attempts)
+        self.retrier = Retrier(self.classify, settings.retry_seconds, attempts, self._tell_user)
+
+    def _tell_user(self, error: Exception) -> None:
+        print(
+            f"A bucket keeps failing: {self.as_os_error(error)}; "
+            f"trying each request for up to {self.settings.retry_seconds} s",
+            file=sys.stderr,
+        )
 
     def request(self, send: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Call the vendor's library, again and again while the fault is one that passes."""

@@ -157,18 +157,21 @@ class Gcs(Buckets):
             return FileNotFoundError("there is no such bucket or object (404)")
         if isinstance(error, RetryError):
             return self.as_os_error(error.cause)
-        if not (status := _status(error)):
+        status = _status(error)
+        # After a 401, the library fails in trying to renew the credentials that it does not have.
+        is_refused = status in (401, 403) or isinstance(error, GoogleAuthError)
+        if is_refused and isinstance(self._credentials, AnonymousCredentials):
+            return PermissionError(
+                "access is denied, and no Google credentials were found; "
+                "run `gcloud auth application-default login`"
+            )
+        if not status:
             return OSError(str(error).strip().partition("\n")[0].partition("upload_id=")[0])
         # The rest repeats the request's URL, which for an upload grants access to it.
         details = getattr(error, "errors", None) or [{}]
         fact = f"{details[0].get('message') or type(error).__name__} ({status})".replace("\n", " ")
         if "requester pays" in str(error).lower():
             return PermissionError(f"the requester pays; set {GCS_BILLING_PROJECT} to your project")
-        if status in (401, 403) and isinstance(self._credentials, AnonymousCredentials):
-            return PermissionError(
-                f"{fact}, and no Google credentials were found; "
-                "run `gcloud auth application-default login`"
-            )
         return OSError(fact)
 
     def _bucket(self, name: str) -> Any:

@@ -1,7 +1,6 @@
 """Riding out a service's bad minutes: exponential back-off, and fewer requests at once."""
 
 import random
-import sys
 import threading
 from collections.abc import Callable
 from enum import Enum, auto
@@ -31,11 +30,11 @@ class Retrier:
     def __init__(
         self,
         classify: Callable[[Exception], Fault],
-        describe: Callable[[Exception], object],
         seconds: float,
         attempts: int | None = None,
+        on_long_wait: Callable[[Exception], None] = lambda _: None,
     ) -> None:
-        self._classify, self._describe, self._attempts = classify, describe, attempts
+        self._classify, self._attempts, self._on_long_wait = classify, attempts, on_long_wait
         self.seconds = seconds
         # For five minutes: pauses from 0.1 s to 20 s, and a word to the user after 10 s.
         self.first_pause, self.longest_pause = seconds / 3000, seconds / 15
@@ -58,8 +57,9 @@ class Retrier:
                 waited = monotonic() - started
                 if waited >= self._seconds_for(error) or next(attempts) == self._attempts:
                     raise
-                if waited > self._brief_seconds:
-                    self._tell_user(error)
+                if waited > self._brief_seconds and not self._has_told_user:
+                    self._has_told_user = True
+                    self._on_long_wait(error)
             sleep(random.uniform(pause / 2, pause))
             pause = min(2 * pause, self.longest_pause)
 
@@ -94,12 +94,3 @@ class Retrier:
             self._allowed += 1
         else:
             self._has_told_user = False
-
-    def _tell_user(self, error: Exception) -> None:
-        if not self._has_told_user:
-            self._has_told_user = True
-            print(
-                f"beam-prep: a bucket keeps failing: {self._describe(error)}; "
-                f"trying each request for up to {self.seconds:g} s",
-                file=sys.stderr,
-            )
