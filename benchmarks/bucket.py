@@ -38,7 +38,7 @@ def _row(inputs: Inputs, runs: int, pattern: str, count: int) -> list[str]:
         job = beam_prep("run", "tf-classification", "--set=size=224", *flags, python=python)
         return measure(("env", "AWS_EC2_METADATA_DISABLED=true", "no_proxy=*", *job)).seconds
 
-    with _serving(pictures) as port:
+    with serving(pictures) as port:
         server = f"--s3_endpoint_url=http://127.0.0.1:{port}", *_KEYS
         for turn in range(runs):
             local.append(seconds(f"--input={pictures}", f"--output={output}"))
@@ -51,7 +51,7 @@ def _row(inputs: Inputs, runs: int, pattern: str, count: int) -> list[str]:
 
 
 @contextmanager
-def _serving(pictures: Path) -> Iterator[int]:
+def serving(pictures: Path) -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as door:
         command = map(str, side("slow_s3", door.fileno(), pictures, _DELAY_SECONDS))
         with subprocess.Popen([*command], pass_fds=[door.fileno()], cwd=PROJECT) as server:

@@ -86,7 +86,7 @@ class SlowBucket(asyncio.Protocol):
 
 
 async def serve(listener: socket.socket, folder: Path, delay: float) -> None:
-    files = sorted(folder.glob("*/*"))
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
     objects = {f"in/{path.relative_to(folder)}": path.read_bytes() for path in files}
     server = await asyncio.get_running_loop().create_server(
         lambda: SlowBucket(objects, delay), sock=listener, backlog=1024

@@ -1,29 +1,86 @@
-import os
-import socket
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.cluster import servers
-from tests.cluster.servers import KEY_ID, KEYS, SECRET, installed, port, serving
+from tests.cluster.servers import (
+    ISOLATION,
+    KEY_ID,
+    KEYS,
+    SECRET,
+    has_only_loopback,
+    installed,
+    port,
+    serving,
+    users_cloud_variables,
+)
+from tests.cluster.stand_ins.https import Certificate
 
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated():
     """No test may reach a real service, or see the user's own credentials."""
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+    if not has_only_loopback():
         pytest.skip("needs a network namespace with only loopback; use `./run.sh test cluster`")
     with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith(("AWS_", "GOOGLE_")) or name.lower().endswith("_proxy"):
-                patch.delenv(name)
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_CONFIG_FILE", os.devnull)
-        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
-        patch.setenv("NO_GCE_CHECK", "true")
+        for name in users_cloud_variables():
+            patch.delenv(name)
+        for name, value in ISOLATION.items():
+            patch.setenv(name, value)
+        # It reads NO_GCE_CHECK as it is imported, which may have been while tests were collected.
+        if metadata := sys.modules.get("google.auth.compute_engine._metadata"):
+            patch.setattr(metadata, "_NO_GCE_CHECK", True)
         yield
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    pytest.importorskip("botocore"), pytest.importorskip("google.cloud.storage")
+    return Certificate(tmp_path_factory.mktemp("certificate"))
+
+
+@pytest.fixture
+def stand_in(certificate, monkeypatch):
+    """Starts the stand-in for a scheme, and points this process and its children at it."""
+    from apache_beam.internal.gcp import auth
+    from apache_beam.io.filesystems import FileSystems
+
+    from tests.cluster.stand_ins.gcs import Gcs
+    from tests.cluster.stand_ins.s3 import S3
+
+    def start(scheme):
+        service = running.enter_context({"s3": S3, "gs": Gcs}[scheme](certificate))
+        for name, value in service.environment.items():
+            monkeypatch.setenv(name, value)
+        return service
+
+    monkeypatch.setattr(
+        "google.auth.compute_engine._metadata.ping",
+        lambda *_, **__: pytest.fail("Google's client would have asked a metadata server"),
+    )
+    monkeypatch.setattr(FileSystems, "_pipeline_options", None)
+    monkeypatch.setattr(auth._Credentials, "_credentials_init", False)
+    monkeypatch.setattr("beam_prep._storage.bucket._clients", {})
+    with ExitStack() as running:
+        yield start
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Pauses take no time, and move this clock on instead."""
+    clock = SimpleNamespace(now=0.0, pauses=[])
+
+    def sleep(seconds):
+        clock.now += seconds
+        clock.pauses.append(seconds)
+
+    for module in ("_storage.retrying", "_runners.dataflow_job"):
+        monkeypatch.setattr(f"beam_prep.{module}.sleep", sleep)
+        monkeypatch.setattr(f"beam_prep.{module}.monotonic", lambda: clock.now)
+    return clock
 
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,8 @@ install_python_packages() {
     [[ -d $cache/gcs/gcp_storage_emulator ]] ||
         uv --no-deps --target "$cache/gcs" gcp-storage-emulator==2026.7.19
     # The Dataflow test installs the staged wheel with no network, so uv's cache must hold these.
-    "$python" -m beam_prep._runners.wheel >"$cache/worker.txt"
+    "$python" -c 'from beam_prep._runners import wheel; print(*wheel.requirements(), sep="\n")' \
+        >"$cache/worker.txt"
     rm -rf "$cache/worker"
     uv --offline --target "$cache/worker" -r "$cache/worker.txt" 2>/dev/null ||
         uv --target "$cache/worker" -r "$cache/worker.txt"
@@ -51,6 +52,8 @@ install_python_packages() {
 
 # uv leaves the libraries uncompiled, and the tests import them many times.
 unset PYTHONDONTWRITEBYTECODE
+# Google's client reads this as it is imported, which is before any fixture can set it.
+export NO_GCE_CHECK=true
 # Cloud clients call outside hosts by default. With only loopback, they can reach nothing.
 # With process ids of their own, no server outlives the tests, however they end.
 isolate=(unshare --net --pid --mount-proc --kill-child)

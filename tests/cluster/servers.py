@@ -18,6 +18,26 @@ from tests.support import PROJECT
 CACHE = PROJECT / ".cache/cluster"
 KEY_ID, SECRET = "dummy-key-id", "dummy-secret-5f1c"
 KEYS = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET}
+# With these, the clients ask no metadata server and find none of the user's files.
+ISOLATION = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "CLOUDSDK_CONFIG": os.devnull,
+    "NO_GCE_CHECK": "true",
+}
+
+
+def has_only_loopback():
+    return [name for _, name in socket.if_nameindex()] == ["lo"]
+
+
+def users_cloud_variables():
+    return [
+        name
+        for name in os.environ
+        if name.startswith(("AWS_", "GOOGLE_")) or name.lower().endswith("_proxy")
+    ]
 
 
 def port(number):
