@@ -8,25 +8,31 @@ import apache_beam as beam
 from msgspec.structs import replace
 
 from .._codecs.blobs import from_blob, to_blob
+from .._editing.inputs import Inputs
+from .._editing.serial import load_merged
 from .._job.job import Job
 from .._model.reference import Dataset, Reference
 from .._planning import listing, screening
 from .base import JobFn, JobTransform, KeyedBlob, at_bundle_end, counter
+from .lineage import MakesDataset
+from .merging import ready_to_screen
+from .read_ahead import ReadAhead, open_results
 
 _BUFFERED_REFERENCES = 16384
 
 
-class ReadListing(JobTransform):
+class ReadListing(MakesDataset):
     """List the job's input, on the workers, as a PCollection of `Reference`.
 
     Samples that will not be written stay in it with their `skip` set, so that they are counted
-    and named.
+    and named. Several inputs come merged.
     """
 
     def expand(self, begin: Any) -> beam.PCollection:
         scan = beam.ParDo(_ScanFn(self._job)).with_output_types(KeyedBlob)
-        found = begin | beam.Impulse() | "Scan" >> scan.with_outputs("dataset", main="parts")
-        load = beam.ParDo(_LoadFn(self._job), beam.pvalue.AsSingleton(found.dataset))
+        results = begin | ReadAhead(self._job)
+        found = results | "Scan" >> scan.with_outputs("merger", main="parts")
+        load = beam.ParDo(_LoadFn(self._job), beam.pvalue.AsSingleton(found.merger))
         return (
             found.parts
             | "Spread" >> beam.GroupByKey()
@@ -35,19 +41,23 @@ class ReadListing(JobTransform):
 
 
 class _ScanFn(JobFn):
-    def process(self, _: Any) -> Iterator[Any]:
-        dataset, parts = listing.open_listing(self.job)
-        yield beam.pvalue.TaggedOutput("dataset", to_blob(dataset))
-        for start, part in parts:
-            yield start, to_blob(part)
+    def process(self, results: Any) -> Iterator[Any]:
+        inputs = Inputs(self.job, *open_results(results))
+        for number, part in enumerate(inputs.parts()):
+            yield number, to_blob(part)
+        yield beam.pvalue.TaggedOutput("merger", to_blob(inputs.merger()))
 
 
 class _LoadFn(JobFn):
-    def process(self, group: Any, dataset: Any) -> Iterator[Reference]:
-        start, [blob] = group
-        part = from_blob(blob)
-        counter("listed").inc(len(part.items))
-        yield from listing.load_part(self.job.recipe, from_blob(dataset), start, part)
+    def start_bundle(self) -> None:
+        self._merger = None
+
+    def process(self, group: Any, merger: Any) -> Iterator[Reference]:
+        _, [blob] = group
+        numbered = from_blob(blob)
+        self._merger = merger = self._merger or from_blob(merger)
+        counter("listed").inc(len(numbered.part.items))
+        yield from load_merged(self.job, merger, numbered)
 
 
 class Screen(JobTransform):
@@ -57,7 +67,7 @@ class Screen(JobTransform):
     """
 
     def expand(self, references: beam.PCollection) -> beam.PCollection:
-        groups = references | GroupNeighbours(self._job)
+        groups = ready_to_screen(references, self._job) | GroupNeighbours(self._job)
         return groups | "Inspect" >> beam.ParDo(_ScreenFn(self._job)).with_output_types(Reference)
 
 

@@ -1,18 +1,21 @@
-"""Parsing one COCO JSON file."""
+"""Parsing one COCO JSON file, piece by piece: the whole takes twice its size in memory."""
 
 import codecs
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 from .._codecs import documents
+from .._codecs.json_pieces import parse_in_pieces
 from .._errors import DataError
 from .._model.reference import File
+from .shelf import Shelf
 
 T = TypeVar("T")
 Id = int | str
@@ -20,6 +23,7 @@ Class = tuple[str, int]
 """A name, and how many categories of that name came before it."""
 
 _DIGIT = re.compile(rb"\d")
+_NOTHING = Raw()
 
 
 class Category(Struct):
@@ -66,8 +70,8 @@ class _Outline(Struct):
     images: Raw = Raw()
 
 
-class _Whole(Struct):
-    images: list[Picture]
+class _Piece(Struct):
+    images: list[Picture] | UnsetType = UNSET
     categories: list[Category] = []
     annotations: list[Object] = []
 
@@ -78,7 +82,7 @@ class Document:
 
     categories: list[Category]
     pictures: list[Picture]
-    objects: dict[str, list[Object]]
+    objects: Shelf[Object]
     """By image id, as text: exporters mix 1 and "1"."""
     has_outlines: bool = False
     first_points: bytes = b""
@@ -90,41 +94,62 @@ class Summary:
     """A file of another split, of which only the classes and the pictures' names matter."""
 
     categories: list[Category]
-    pictures: bytes
+    pictures: list[bytes]
+    """Each piece's, as JSON."""
 
     def names(self) -> list[str]:
         try:
-            return [one.name for one in msgspec.json.decode(self.pictures, type=list[Named])]
+            lists = (msgspec.json.decode(text, type=list[Named]) for text in self.pictures)
+            return [one.name for pictures in lists for one in pictures]
         except msgspec.DecodeError:
             return []  # It is refused when that split is read.
 
 
-def read_document(file: File) -> Document:
-    whole = _parse(file, _Whole)
-    if nameless := next((picture for picture in whole.images if not picture.name), None):
+def read_document(file: File, *, keeps_outlines: bool = True) -> Document:
+    document, has_images = Document([], [], Shelf(Object)), False
+    for piece in _pieces(file, _Piece):
+        document.categories += piece.categories
+        if piece.images is not UNSET:
+            document.pictures += piece.images
+            has_images = True
+        for one in piece.annotations:
+            if not document.has_outlines and _DIGIT.search(one.segmentation):
+                document.has_outlines = True
+            if one.keypoints and not document.first_points and _DIGIT.search(one.keypoints):
+                document.first_points = bytes(one.keypoints)
+            if not keeps_outlines and one.bbox and any(one.bbox):  # Else the outline gives the box.
+                one.segmentation = _NOTHING
+            document.objects.add(str(one.image_id), one)
+    if not has_images:
+        raise _not_coco(file, "Object missing required field `images`")
+    if nameless := next((picture for picture in document.pictures if not picture.name), None):
         raise DataError(f"{file.path} gives image {nameless.id} no `file_name`; add it")
-    document = Document(whole.categories, whole.images, defaultdict(list))
-    for one in whole.annotations:
-        document.objects[str(one.image_id)].append(one)
-        if not document.has_outlines and _DIGIT.search(one.segmentation):
-            document.has_outlines = True
-        if one.keypoints and not document.first_points and _DIGIT.search(one.keypoints):
-            document.first_points = bytes(one.keypoints)
     return document
 
 
 def read_summary(file: File) -> Summary:
-    outline = _parse(file, _Outline)
-    return Summary(outline.categories, bytes(outline.images))
+    summary = Summary([], [])
+    for piece in _pieces(file, _Outline):
+        summary.categories += piece.categories
+        if piece.images:
+            summary.pictures.append(bytes(piece.images))
+    return summary
 
 
-def _parse(file: File, form: type[T]) -> T:
-    data = documents.read_bytes(file)
+def _pieces(file: File, form: type[T]) -> Iterator[T]:
+    return parse_in_pieces(file, partial(_parse, file, form))
+
+
+def _not_coco(file: File, fact: object) -> DataError:
+    return DataError(f"{file.path} is not in COCO's form ({fact}); correct that")
+
+
+def _parse(file: File, form: type[T], data: bytes) -> T:
     text = memoryview(data)[len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8) :]
     try:
         return msgspec.json.decode(text, type=form, strict=False)
     except msgspec.ValidationError as error:
-        raise DataError(f"{file.path} is not in COCO's form ({error}); correct that") from None
+        raise _not_coco(file, error) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         documents.parse_text(file, data)
         # These files are often one long line, so the text says more than its position.

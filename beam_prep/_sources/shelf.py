@@ -5,7 +5,7 @@ import os
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import IO, Generic, TypeVar
 
@@ -38,17 +38,20 @@ class Shelf(Generic[T]):
         if self._held_bytes > _BYTES_IN_MEMORY:
             self._spill()
 
-    def pop(self, key: str) -> list[T]:
-        """The key's records, if any, in the order in which they were added."""
+    def pop(self, key: str, default: Sequence[T] = ()) -> Sequence[T]:
+        """The key's records, in the order in which they were added."""
         packed = []
         for offset, length in self._spilled.pop(key, ()):
             packed += marshal.loads(os.pread(self._file.fileno(), length, offset))
         packed += self._held.pop(key, ())
-        return [self._kind(*marshal.loads(one)) for one in packed]
+        return [self._kind(*marshal.loads(one)) for one in packed] or default
 
-    def __iter__(self) -> Iterator[str]:
-        """The keys that are left, in the order in which they first came."""
-        return iter(list(self._held))
+    def items(self) -> Iterator[tuple[str, Sequence[T]]]:
+        """Take all that is left, in the order in which the keys first came."""
+        return ((key, self.pop(key)) for key in list(self._held))
+
+    def __len__(self) -> int:
+        return len(self._held)
 
     @cached_property
     def _file(self) -> IO[bytes]:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from .._errors import UsageError
 from .._model.reference import File
 from .bucket_settings import BucketSettings, bucket_settings
-from .key_ranges import KeyRange, Page, list_in_turn, list_ranges
+from .key_ranges import KeyRange, Page, list_ranges
 from .plain_http import Answer, Request
 from .retrying import Fault, Retrier
 
@@ -144,13 +144,7 @@ class Buckets(ABC):
     def pages(self, folder: str) -> Iterator[Page]:
         """The listing of everything below `folder`, in no set order."""
         bucket, prefix = split(f"{folder}/")
-        list_page = partial(self.list_page, bucket)
-        if self.lists_ranges(bucket):
-            return list_ranges(list_page, [KeyRange(prefix)])
-        return list_in_turn(list_page, prefix)
-
-    def lists_ranges(self, bucket: str) -> bool:
-        return self.settings.is_fast
+        return list_ranges(partial(self.list_page, bucket), [KeyRange(prefix)])
 
     @abstractmethod
     def _plain_request(self, path: str) -> Request | None: ...

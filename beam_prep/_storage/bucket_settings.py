@@ -11,15 +11,17 @@ from .._errors import UsageError
 
 FAST = "BEAM_PREP_FAST_BUCKETS"
 RETRY_SECONDS = "BEAM_PREP_RETRY_SECONDS"
+S3_LISTS_IN_ORDER = "BEAM_PREP_S3_LISTS_IN_ORDER"
 S3_REQUESTER_PAYS = "BEAM_PREP_S3_REQUESTER_PAYS"
 GCS_BILLING_PROJECT = "BEAM_PREP_GCS_BILLING_PROJECT"
-_NAMES = FAST, RETRY_SECONDS, S3_REQUESTER_PAYS, GCS_BILLING_PROJECT
+_NAMES = FAST, RETRY_SECONDS, S3_LISTS_IN_ORDER, S3_REQUESTER_PAYS, GCS_BILLING_PROJECT
 
 
 class BucketSettings(NamedTuple):
     is_fast: bool
     """Whether to use our own GET, and to list several ranges of keys at once."""
     retry_seconds: int
+    s3_lists_in_order: bool
     s3_requester_pays: bool
     gcs_billing_project: str | None
 
@@ -37,6 +39,7 @@ def bucket_settings(beam_options: Any) -> BucketSettings:
     return BucketSettings(
         _switch(FAST, given.get(FAST, "1")),
         int(seconds),
+        _switch(S3_LISTS_IN_ORDER, given.get(S3_LISTS_IN_ORDER, "0")),
         _switch(S3_REQUESTER_PAYS, given.get(S3_REQUESTER_PAYS, "0")),
         given.get(GCS_BILLING_PROJECT),
     )

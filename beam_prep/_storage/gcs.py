@@ -54,9 +54,13 @@ def connect(options: Any, settings: BucketSettings) -> "Gcs":
     return Gcs(create_storage_client(options), credentials, settings)
 
 
+def _is_emulated() -> bool:
+    return bool(os.environ.get("STORAGE_EMULATOR_HOST"))
+
+
 def _default_credentials() -> Any:
     """None will do for a public bucket. Beam would look five times, with pauses in between."""
-    if os.environ.get("STORAGE_EMULATOR_HOST"):
+    if _is_emulated():
         return None
     try:
         return google.auth.default(Client.SCOPE)[0]
@@ -142,6 +146,7 @@ class Gcs(Buckets):
             [int(one["size"]) for one in items],
             [int(datetime.fromisoformat(one["updated"]).timestamp()) for one in items],
             answer.get("nextPageToken"),
+            self.settings.is_fast and not _is_emulated(),
         )
 
     def classify(self, error: Exception) -> Fault:

@@ -4,6 +4,9 @@ A listing comes in pages, and each page says where the next begins, so one listi
 thousand answers in turn for each million keys. But the keys form a tree, by their characters, and
 any branch can be listed by its prefix. Each page shows where the tree forks, and what remains of
 its range is cut there. The ranges never overlap, and nothing need be known about the names.
+
+This needs a server that lists in the order of the keys. Some go folder by folder, and would lose
+keys without a sign, so any that is not known to keep the order is followed page by page.
 """
 
 import heapq
@@ -27,6 +30,8 @@ class Page(NamedTuple):
     """When each object was last changed."""
     token: str | None
     """Set if more pages follow."""
+    is_in_key_order: bool
+    """Whether the server is known to list so, and from any key that it is given."""
 
 
 class KeyRange(NamedTuple):
@@ -49,27 +54,19 @@ class KeyRange(NamedTuple):
 ListPage = Callable[[KeyRange], Page]
 
 
-def list_in_turn(list_page: ListPage, prefix: str) -> Iterator[Page]:
-    """For a server that cannot start in the middle."""
-    yield (page := list_page(KeyRange(prefix)))
-    while page.token:
-        yield (page := list_page(KeyRange(prefix, token=page.token)))
-
-
 def list_ranges(list_page: ListPage, ranges: Iterable[KeyRange]) -> Iterator[Page]:
     """Every page of `ranges`, in no set order."""
     return _list(list_page, ranges, None)
 
 
-def divide(list_page: ListPage, prefix: str, wanted: int) -> tuple[list[Page], list[KeyRange]]:
-    """List just enough of `prefix` to leave the rest as `wanted` ranges or more, if it has them."""
-    pages: list[Page] = []
+def divide(list_page: ListPage, prefix: str, wanted: int) -> Iterator[Page | KeyRange]:
+    """Just enough pages of `prefix` to leave `wanted` ranges or more, and then those ranges."""
     ranges = [KeyRange(prefix)]
     while 0 < len(ranges) < wanted:
         branches: list[KeyRange] = []
-        pages += _list(list_page, ranges, branches)
+        yield from _list(list_page, ranges, branches)
         ranges = branches
-    return pages, sorted(ranges, key=_urgency)
+    yield from sorted(ranges, key=_urgency)
 
 
 def _list(
@@ -106,14 +103,14 @@ def _within(key_range: KeyRange, page: Page) -> Page:
     first = next((n for n, key in enumerate(keys) if not key_range.skips(key)), len(keys))
     if first < len(keys) and key_range.skips(keys[-1]):
         raise OSError(f"the server cannot list from a given key; set {FAST}=0")
-    return Page(keys[first:], page.sizes[first:], page.seconds[first:], page.token)
+    return page._replace(keys=keys[first:], sizes=page.sizes[first:], seconds=page.seconds[first:])
 
 
 def _rest(key_range: KeyRange, page: Page, *, may_cut: bool) -> Iterator[KeyRange]:
     """What follows `page` in its range, as up to three ranges."""
     if not page.token:
         return
-    if not page.keys:
+    if not (page.keys and page.is_in_key_order):
         yield key_range._replace(token=page.token)
         return
     first, last = page.keys[0], page.keys[-1]

@@ -149,10 +149,6 @@ class S3(Buckets):
             return File(path)
         return listed_file(path, found["ContentLength"], found["LastModified"].timestamp())
 
-    def lists_ranges(self, bucket: str) -> bool:
-        is_directory_bucket = bucket.endswith("--x-s3")  # These list in no order.
-        return super().lists_ranges(bucket) and not is_directory_bucket
-
     def list_page(self, bucket: str, key_range: KeyRange) -> Page:
         where = {"StartAfter": key_range.start, "ContinuationToken": key_range.token}
         answer = self.request(
@@ -162,7 +158,11 @@ class S3(Buckets):
             **{name: value for name, value in where.items() if value},
         )
         token = answer.get("NextContinuationToken") if answer.get("IsTruncated") else None
-        return Page(answer["Keys"], answer["Sizes"], answer["Seconds"], token)
+        server = answer["ResponseMetadata"]["HTTPHeaders"].get("server")
+        # Amazon's directory buckets list in no order.
+        is_ordered = server == "AmazonS3" and not bucket.endswith(("--x-s3", "--xa-s3"))
+        is_ordered = self.settings.is_fast and (is_ordered or self.settings.s3_lists_in_order)
+        return Page(answer["Keys"], answer["Sizes"], answer["Seconds"], token, is_ordered)
 
     def classify(self, error: Exception) -> Fault:
         if isinstance(error, _BROKEN_BODY):

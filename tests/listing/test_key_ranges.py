@@ -8,15 +8,15 @@ import pytest
 from beam_prep._model.reference import File
 from beam_prep._storage import key_ranges
 from beam_prep._storage.folder_files import join_runs, runs_of
-from beam_prep._storage.key_ranges import KeyRange, Page, divide, list_in_turn, list_ranges
+from beam_prep._storage.key_ranges import KeyRange, Page, divide, list_ranges
 
 
 class Keys:
     """A token is a place in the list."""
 
-    def __init__(self, keys, page, find=bisect_right):
+    def __init__(self, keys, page, find=bisect_right, is_trusted=True):
         self.keys, self.page, self.find = sorted(set(keys)), page, find
-        self.asked = []
+        self.is_trusted, self.asked = is_trusted, []
 
     def __call__(self, key_range):
         self.asked.append(key_range)
@@ -25,7 +25,7 @@ class Keys:
         found = [k for k in self.keys[start:][: self.page + 1] if k.startswith(key_range.prefix)]
         token = str(start + self.page) if len(found) > self.page else None
         keys = found[: self.page]
-        return Page(keys, list(map(len, keys)), [7] * len(keys), token)
+        return Page(keys, list(map(len, keys)), [7] * len(keys), token, self.is_trusted)
 
 
 def listed(pages):
@@ -47,8 +47,8 @@ def test_every_key_is_listed_once(find):
         keys = sorted(set(awkward_keys(draw)))
         server = Keys([*keys, "in", "in0", "im/a"], draw.choice([1, 2, 5, 20]), find)
         assert listed(list_ranges(server, [KeyRange("in/")])) == keys, seed
-        assert listed(list_in_turn(server, "in/")) == keys, seed
-        pages, rest = divide(server, "in/", draw.choice([1, 3, 10]))
+        found = list(divide(server, "in/", draw.choice([1, 3, 10])))
+        pages, rest = ([one for one in found if type(one) is kind] for kind in (Page, KeyRange))
         shares = [list_ranges(server, rest[worker::2]) for worker in range(2)]
         assert listed([*pages, *shares[0], *shares[1]]) == keys, seed
 
@@ -74,8 +74,12 @@ def test_a_thousand_pages_take_few_round_trips(name):
     assert len(server.asked) < 2500
 
 
-def test_a_server_that_ignores_the_start_is_refused():
-    server = Keys((f"in/{number:03d}" for number in range(100)), 10, find=lambda *_: 0)
+def test_a_server_that_ignores_the_start_is_followed_by_token_or_else_refused():
+    server = Keys(
+        (f"in/{number:03d}" for number in range(100)), 10, find=lambda *_: 0, is_trusted=False
+    )
+    assert listed(list_ranges(server, [KeyRange("in/")])) == server.keys
+    server.is_trusted = True
     with pytest.raises(OSError, match="cannot list from a given key; set BEAM_PREP_FAST_BUCKETS=0"):
         list(list_ranges(server, [KeyRange("in/")]))
 
@@ -83,7 +87,8 @@ def test_a_server_that_ignores_the_start_is_refused():
 def test_folders_hold_the_same_files_in_whatever_order_the_pages_come():
     keys = ["in/", "in/b", "in/b/", "in/b//z", "in/b/y", "in/c", "in/a", "in/a/deep/x"]
     pages = [
-        Page(some, list(map(len, some)), [7] * len(some), None) for some in (keys[5:], keys[:5])
+        Page(some, list(map(len, some)), [7] * len(some), None, False)
+        for some in (keys[5:], keys[:5])
     ]
     folders = join_runs(run for page in pages for run in runs_of("s3://data/in", page))
 

@@ -92,5 +92,5 @@ def test_a_shelf_gives_each_keys_records_back_in_order(memory, monkeypatch):
         shelf.add(key, Record(*fields, Raw(b"[%d]" % number)))
         expected[key].append(Record(*fields, b"[%d]" % number))
     assert shelf.pop("3") == expected.pop("3")
-    assert shelf.pop("3") == shelf.pop("absent") == []
-    assert [(key, shelf.pop(key)) for key in shelf] == list(expected.items())
+    assert shelf.pop("3") == shelf.pop("absent") == ()
+    assert list(shelf.items()) == list(expected.items())

@@ -18,7 +18,8 @@ NO_TRANSFORM = ("Cache-Control", "no-transform")
 
 
 class Gcs(BucketService):
-    url, throttled = "gs://data", (429, "The rate limit is exceeded")
+    name, url = "UploadServer", "gs://data"
+    throttled = (429, "The rate limit is exceeded")
 
     def __init__(self, certificate):
         super().__init__(certificate)

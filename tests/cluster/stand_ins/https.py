@@ -151,7 +151,8 @@ class _Handler(BaseHTTPRequestHandler):
             body, self.close_connection = body[: len(body) // 2], True
         elif fault == "body damaged" and body and answer.has_checksum:
             body = bytes([body[0] ^ 1]) + body[1:]
-        self.send_response(answer.status)
+        self.send_response_only(answer.status)
+        self.send_header("Server", service.name)
         for header in (*answer.headers, ("Content-Length", len(answer.body))):
             self.send_header(*header)
         self.end_headers()

@@ -22,7 +22,8 @@ _TOKEN, _REGION = "dummy-session/token+=", "eu-west-3"
 
 
 class S3(BucketService):
-    url, throttled, most_parts = "s3://data", (503, "SlowDown"), 10_000
+    name, url = "AmazonS3", "s3://data"
+    throttled, most_parts = (503, "SlowDown"), 10_000
 
     def __init__(self, certificate):
         super().__init__(certificate)
