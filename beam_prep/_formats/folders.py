@@ -50,7 +50,8 @@ class FolderFormat(PackFormat):
 
 
 def is_file_in(name: str, folder: str) -> bool:
-    return paths.parent(name) == folder and not is_litter(paths.name(name))
+    parent, _, own = name.rpartition("/")
+    return parent == folder and not is_litter(own)
 
 
 def file_stem(target: Target, record: Record, epoch: int, number: int) -> str:

@@ -1,6 +1,6 @@
 """Ultralytics' folders: images/, a file of lines for each picture in labels/, and data.yaml."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -84,8 +84,9 @@ class _Writer(FolderWriter):
             self.note(record, "too_small_for_yolo", detail)
         stem = self.write_picture(sample)
         rows = zip(record.objects.labels, self._coordinates(record), strict=True)
-        lines = (b"%d %b\n" % (label, _as_text(values)) for label, values in rows)
-        self.write_member("labels", f"{_LABELS}/{stem}.txt", b"".join(lines))
+        # A JSON list has the very digits, and is many times quicker than formatting each number.
+        lines = (msgspec.json.encode([label, *values])[1:-1] + b"\n" for label, values in rows)
+        self.write_member("labels", f"{_LABELS}/{stem}.txt", b"".join(lines).replace(b",", b" "))
 
     def _without_crowds(self, record: Record) -> Record:
         objects = record.objects
@@ -96,22 +97,23 @@ class _Writer(FolderWriter):
         single = [row for row, is_crowd in enumerate(objects.crowd) if not is_crowd]
         return replace(record, objects=objects.take(single))
 
-    def _coordinates(self, record: Record) -> Iterator[Array]:
+    def _coordinates(self, record: Record) -> list[list[float]]:
         """What follows the class on each line, in fractions of the picture."""
-        if not record.objects.boxes:
-            return
+        if not (count := len(record.objects.boxes)):
+            return []
         size = np.array([record.width, record.height])
-        boxes = np.array(record.objects.boxes).reshape(-1, 2, 2) / size
-        centred = np.hstack([(boxes[:, 0] + boxes[:, 1]) / 2, boxes[:, 1] - boxes[:, 0]])
-        if "keypoints" in self.labels:
-            points = self._keypoints(record) / (*size, 1)
-            yield from np.hstack([centred, points.reshape(len(points), -1)])
-        elif "corners" in self.labels:
-            yield from self._corners(record) / size
-        elif "segments" in self.labels:
-            yield from (self._ring(record, row) / size for row in range(len(boxes)))
+        if "segments" in self.labels:
+            rings = (self._ring(record, row) / size for row in range(count))
+            return [ring.round(_DECIMALS).ravel().tolist() for ring in rings]
+        if "corners" in self.labels:
+            table = self._corners(record) / size
         else:
-            yield from centred
+            low, high = np.array(record.objects.boxes).reshape(-1, 2, 2).swapaxes(0, 1) / size
+            parts = [(low + high) / 2, high - low]
+            if "keypoints" in self.labels:
+                parts.append((self._keypoints(record) / (*size, 1)).reshape(count, -1))
+            table = np.concatenate(parts, axis=1)
+        return list(table.round(_DECIMALS).reshape(count, -1).tolist())
 
     def _keypoints(self, record: Record) -> Array:
         unlabelled = np.zeros(
@@ -177,8 +179,3 @@ def _joined(polygons: Sequence[Array]) -> Array:
         here, there = np.multiply(np.unravel_index(gaps.argmin(), gaps.shape), steps)
         ring = np.concatenate([ring[: here + 1], part[there:], part[: there + 1], ring[here:]])
     return ring
-
-
-def _as_text(values: Array) -> bytes:
-    """A JSON list has the very digits, and is many times quicker than formatting each number."""
-    return msgspec.json.encode(values.round(_DECIMALS).ravel().tolist())[1:-1].replace(b",", b" ")

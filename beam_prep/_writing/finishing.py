@@ -146,7 +146,8 @@ def _manifest(
         name: FieldEntry(field.dtype, totals.shapes.get(name, list(field.shape)), field.nesting)
         for name, field in target.fields.items()
     }
-    own = [file for file in totals.files if format.is_sample_file(file.path)]
+    listed = set(files)
+    own = [file for file in totals.files if file not in listed]
     return Manifest(
         format_version=format.version,
         **identity_of(job),
