@@ -1,7 +1,7 @@
 """Reading an output back, in any format, one batch at a time."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -9,13 +9,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from .. import _storage
 from .._codecs.images import decode_image
 from .._errors import UsageError
-from .._formats.base import Damaged
+from .._formats.base import Damaged, FileEntry
 from .._storage import paths
 from ..transforms._arrangements.tensor import ImageTensor
-from .integrity import size_fault
+from .integrity import file_sizes, sample_files, size_fault
 from .manifest import damaged, load_manifest
 
 # A shuffle mixes this many runs of this many steps at a time, which bounds the tables in memory.
@@ -83,15 +82,21 @@ class StoredOutput:
 
     def check_sizes(self, shards: list[int]) -> None:
         """Fail now, rather than hours into training, if a file is missing or cut off."""
+        names = [name for shard in shards for name in self.format.shard_files(self.target, shard)]
+        if unlisted := set(names) - self._entries.keys():
+            raise damaged(self.folder, f"the manifest does not list {min(unlisted)}")
         # One listing of a bucket costs less than a request for each file.
-        remote = () if paths.is_local(self.folder) else _storage.walk(self.folder)
-        sizes = {paths.relative(file.path, self.folder): file.size for file in remote}
-        for name in (n for shard in shards for n in self.format.shard_files(self.target, shard)):
-            if name not in self._entries:
-                raise damaged(self.folder, f"the manifest does not list {name}")
-            entry = self._entries[name]
-            if sizes.get(name) != entry.bytes and (fault := size_fault(self.folder, entry)):
-                raise damaged(self.folder, fault)
+        sizes = {} if paths.is_local(self.folder) else file_sizes(self.folder)
+
+        def check(entries: Iterable[FileEntry]) -> None:
+            for entry in entries:
+                if sizes.get(entry.path) != entry.bytes and (
+                    fault := size_fault(self.folder, entry)
+                ):
+                    raise damaged(self.folder, fault)
+
+        check(self._entries[name] for name in names)
+        check(sample_files(self.folder, self.manifest))
 
     def batch_numbers(
         self, rank: int, world_size: int, epoch: int | None, seed: int | None

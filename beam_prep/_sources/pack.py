@@ -12,7 +12,9 @@ from .. import _storage
 from .._codecs import documents, limits
 from .._codecs.images import SUFFIXES
 from .._errors import DataError, UsageError
+from .._formats.folders import IMAGES, FolderFormat
 from .._formats.index import ShardIndex, decode_index
+from .._formats.yolo import DESCRIPTION
 from .._model.layout import Layout
 from .._model.reference import File
 from .._output.manifest import FINDINGS, MANIFEST, Manifest, PackFacts, damaged, parse_manifest
@@ -25,9 +27,6 @@ from .pack_rows import Rows, references_of
 SUPPLIES = frozenset({"mask", "boxes", "segments", "keypoints", "corners", "text", "label"})
 
 _ROWS_IN_PART = 1024
-# People go on to edit these, so they are read as anyone's would be, and not through the index.
-_EDITABLE = {"coco": (coco.read, None), "yolo": (ultralytics.read, "train")}
-"""The reader, and the split that it is to ask for."""
 
 
 class _Pack(NamedTuple):
@@ -84,8 +83,8 @@ def read(request: Request) -> Listing:
     split, folders = request.choose(found)
     packs = [_open(request, folder) for folder in folders]
     _refuse_unlike(packs)
-    if packs[0].manifest.settings["format"] in _EDITABLE:
-        return dataclasses.replace(_read_editable(request, packs), split=split)
+    if isinstance(packs[0].manifest.format, FolderFormat):
+        return dataclasses.replace(_read_editable(request, packs[0]), split=split)
     request.use(request.root)
     _, manifest, facts = packs[0]
     if request.classes and manifest.classes and list(request.classes) != manifest.classes:
@@ -117,8 +116,8 @@ def _open(request: Request, folder: str) -> _Pack:
 
 def _refuse_unlike(packs: Sequence[_Pack]) -> None:
     def nature(pack: _Pack) -> object:
-        format, facts = pack.manifest.settings["format"], pack.facts
-        editable = pack.folder if format in _EDITABLE else None
+        facts = pack.facts
+        editable = pack.folder if isinstance(pack.manifest.format, FolderFormat) else None
         return editable, pack.manifest.classes, facts.labels, facts.corner_boxes, facts.image_bits
 
     if other := next((pack for pack in packs if nature(pack) != nature(packs[0])), None):
@@ -128,17 +127,27 @@ def _refuse_unlike(packs: Sequence[_Pack]) -> None:
         )
 
 
-def _read_editable(request: Request, packs: Sequence[_Pack]) -> Listing:
-    [(folder, manifest, _)] = packs
-    reader, split = _EDITABLE[manifest.settings["format"]]
-    request.use(*(f"{folder}/{name}" for name in ("index", MANIFEST, FINDINGS)))
-    request.use(f"{request.root}/data.yaml")
+def _read_editable(request: Request, pack: _Pack) -> Listing:
+    """People go on to edit such a folder, so it is read as anyone's would be, not by its index."""
+    request.use(*(f"{pack.folder}/{name}" for name in ("index", MANIFEST, FINDINGS)))
     notes = Notes(warnings=request.notes.warnings)
-    return reader(
-        dataclasses.replace(
-            request, input=folder, split=split, _implied_split=None, _is_file=False, notes=notes
-        )
+    own = dataclasses.replace(
+        request, input=pack.folder, split=None, _implied_split=None, _is_file=False, notes=notes
     )
+    if pack.manifest.settings["format"] == "coco":
+        return coco.read(own)
+    request.use(*(f"{folder}/{DESCRIPTION}" for folder in (request.root, pack.folder)))
+    if role := _role_in_tie(request, pack.folder):
+        return ultralytics.read(dataclasses.replace(own, input=request.root, split=role))
+    return ultralytics.read(dataclasses.replace(own, split="train"))
+
+
+def _role_in_tie(request: Request, folder: str) -> str | None:
+    """What the YAML file for all the splits calls this one, if there is such a file."""
+    file = request.tree.file(f"{request.root}/{DESCRIPTION}")
+    document = documents.read_yaml(file, typed=False) if file.exists else None
+    entries = document.items() if isinstance(document, dict) else ()
+    return next((role for role, path in entries if path == f"{paths.name(folder)}/{IMAGES}"), None)
 
 
 def _parts(request: Request, packs: Sequence[_Pack]) -> Iterator[Part]:

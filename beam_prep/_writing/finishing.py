@@ -158,7 +158,7 @@ def _manifest(
         pack=_pack_facts(target.dataset, own) if isinstance(format, PackFormat) else None,
         edits=record_of_edits(dataset, plan.census),
         warnings=[portable(warning, dataset, job.settings) for warning in dataset.warnings],
-        left_out=sorted(set(dataset.labels).difference(target.dataset.labels)),
+        left_out=_left_out(set(dataset.labels), set(target.dataset.labels)),
         records="sample" if job.recipe.is_per_sample else "batch",
         fields=fields,
         layout=plan.layout,
@@ -166,6 +166,11 @@ def _manifest(
         findings=FindingCounts(skipped, repaired, dict(totals.characters.most_common(_COMMONEST))),
         files=files,
     )
+
+
+def _left_out(given: set[str], held: set[str]) -> list[str]:
+    drawn = {"boxes", "segments"} if "mask" in held - given else set()
+    return sorted(given - held - drawn)
 
 
 def _pack_facts(dataset: Dataset, sample_files: list[FileEntry]) -> PackFacts:

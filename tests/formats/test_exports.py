@@ -192,6 +192,8 @@ def test_verify_names_a_stray_or_missing_file_but_no_cache(made, tmp_path):
     assert beam_prep.verify(tmp_path) == []
     (tmp_path / "labels/0001.txt").rename(tmp_path / "labels/mine.txt")
     assert beam_prep.verify(tmp_path) == ["labels/0001.txt is missing"]
+    with pytest.raises(beam_prep.DataError, match="txt is missing"):
+        beam_prep.read(tmp_path)
     (tmp_path / "labels/0001.txt").write_bytes((tmp_path / "labels/mine.txt").read_bytes())
     assert beam_prep.verify(tmp_path) == ["labels/mine.txt is not in the manifest"]
 
@@ -224,6 +226,10 @@ def test_tied_splits_are_one_input(format, tmp_path):
             "flip_idx": [0, 2, 1],
             "kpt_names": {number: list(labelled.POINTS) for number in range(3)},
         }
+        description = tmp_path / "out/data.yaml"
+        description.write_text(description.read_text().replace("cat", "kitten"))
+        renamed = write("tf-detection", tmp_path / "out", tmp_path / "again", split="val")
+        assert renamed["classes"][0] == "kitten"
 
 
 def test_a_tie_never_replaces_someone_elses_file(made, tmp_path):

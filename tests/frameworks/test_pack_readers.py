@@ -173,3 +173,15 @@ def test_ultralytics_keeps_pictures_whose_labels_pass_the_edge(tmp_path, ultraly
         pack(tmp_path / task, tmp_path / f"{task}.out", format="yolo")
         _, [found] = ultralytics_labels(tmp_path / f"{task}.out", task)
         assert found["cls"].tolist() == [[1]]
+
+
+def test_tensorflow_reads_a_packed_tfrecord(rich, tmp_path):
+    tf = pytest.importorskip("tensorflow")
+    root, samples = rich
+    pack(root / "in", tmp_path, format="tfrecord", shards=1)
+    features = {name: tf.io.FixedLenFeature((), tf.string) for name in ("key", "image", "json")}
+    records = tf.data.TFRecordDataset(str(tmp_path / "train-00000-of-00001.tfrecord"))
+    for record, sample in zip(records, samples, strict=True):
+        found = tf.io.parse_single_example(record, features)
+        assert found["key"] == json.loads(found["json"].numpy())["key"] == sample["key"]
+        assert tf.io.decode_jpeg(found["image"]).shape == (sample["height"], sample["width"], 3)
