@@ -95,7 +95,8 @@ SUSPICIONS = {
     ),
     "tiny_box": Reason(
         "Tiny boxes",
-        "Most are slips of the mouse, and too small to learn from. `--min-box` takes them out.",
+        "They are slips of the mouse, or objects too small to learn from. `--min-box` takes them"
+        " out.",
     ),
     "sliver_box": Reason(
         "Slivers",

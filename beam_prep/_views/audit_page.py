@@ -24,7 +24,7 @@ from .saving import save
 # With the charts, whose rows are counted and whose names are cut, the page stays under 10 MB.
 PICTURE_BYTES = 6_000_000
 _TEXT_BYTES = 1_000_000
-_MOST_SECTIONS = 60
+_MOST_SECTIONS, _MOST_SIZES = 60, 12
 _DRAWN = {"suspect": 12, "repaired": 4}
 """Findings of one reason, by their kind."""
 _MEMBERS, _ROWS, _NAMED = 6, 200, 5
@@ -187,9 +187,17 @@ def _usual_shape(tiles: Sequence[Tile]) -> float:
 
 
 def _size_bars(sizes: Counter[tuple[int, int]]) -> list[Bar]:
+    if len(sizes) <= _MOST_SIZES:
+        return [
+            Bar(f"{width}\N{MULTIPLICATION SIGN}{height}", count, f"{count:,}")
+            for (height, width), count in sizes.most_common()
+        ]
+    octaves = Counter[int]()
+    for size, count in sizes.items():
+        octaves[max(size).bit_length() - 1] += count
     return [
-        Bar(f"{width}\N{MULTIPLICATION SIGN}{height}", count, f"{count:,}")
-        for (height, width), count in sizes.most_common(100)
+        Bar(f"{2**power}\N{EN DASH}{2 * 2**power - 1}", count, f"{count:,}")
+        for power, count in sorted(octaves.items())
     ]
 
 
