@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-from pycocotools import mask as coco_mask
 
 from ..transforms._kernels.boxes import describe_box
 from ..transforms._sample import Array, Objects
@@ -13,7 +12,6 @@ from .problems import Suspicion
 SAME_IOU = 0.9
 TINY_SIDE, TINY_AREA = 3, 25
 SLIVER_ASPECT = 20
-_BLOCK = 256
 
 
 def suspect_boxes(objects: Objects, classes: Sequence[str]) -> Iterator[Suspicion]:
@@ -46,30 +44,30 @@ def box_sides(objects: Objects) -> Array:
 
 def _repeats(objects: Objects) -> list[tuple[int, int]]:
     """Each object that covers an earlier one, with the first such. A crowd covers no one."""
-    if len(objects) < 2:
-        return []
     found: dict[int, int] = {}
-    for earlier, row in _overlapping(objects.boxes):
+    for earlier, row in _overlapping(objects.boxes.tolist()):
         is_open = earlier < found.get(row, row) and not objects.crowd[[earlier, row]].any()
         if is_open and _same_shape(objects, earlier, row):
             found[row] = earlier
     return sorted(found.items())
 
 
-def _overlapping(boxes: Array) -> Iterator[tuple[int, int]]:
-    """Pairs of rows. Such boxes start near one another, so only those are compared."""
-    order = np.argsort(boxes[:, 0], kind="stable")
-    extents = boxes[order].astype(np.float64)
-    extents[:, 2:] -= extents[:, :2]
-    for start in range(0, len(boxes), _BLOCK):
-        block = extents[start : start + _BLOCK]
-        reach = (block[:, 0] + (1 - SAME_IOU) * block[:, 2]).max()
-        near = extents[start : np.searchsorted(extents[:, 0], reach, side="right")]
-        ones, others = np.nonzero(coco_mask.iou(block, near, [0] * len(near)) >= SAME_IOU)
-        for one, other in zip(ones.tolist(), others.tolist(), strict=True):
-            if one < other:
-                rows = int(order[start + one]), int(order[start + other])
-                yield min(rows), max(rows)
+def _overlapping(boxes: list[list[float]]) -> Iterator[tuple[int, int]]:
+    """Pairs of rows, by a sweep from the left: such boxes start near one another.
+
+    For a picture's few boxes, plain Python takes a fraction of NumPy's time.
+    """
+    order = sorted(range(len(boxes)), key=boxes.__getitem__)
+    for place, one in enumerate(order):
+        left, top, right, bottom = boxes[one]
+        for later in range(place + 1, len(order)):
+            x1, y1, x2, y2 = boxes[other := order[later]]
+            if x1 - left > (1 - SAME_IOU) * (right - left):
+                break
+            shared = (min(right, x2) - x1) * max(0, min(bottom, y2) - max(top, y1))
+            union = (right - left) * (bottom - top) + (x2 - x1) * (y2 - y1) - shared
+            if shared >= SAME_IOU * union:
+                yield min(one, other), max(one, other)
 
 
 def _same_shape(objects: Objects, one: int, other: int) -> bool:

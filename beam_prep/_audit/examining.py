@@ -1,5 +1,6 @@
 """The one pass over the pixels: all that can be found in a sample by itself."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -110,18 +111,18 @@ def _suspicions(
 
 
 def _count(tally: Tally, sample: Sample, in_mask: list[int]) -> None:
-    classes = sample.objects.classes.tolist() or [one for one in in_mask if one != IGNORE]
-    sizes = np.log2(box_sides(sample.objects).prod(axis=1).clip(1)) // 2
-    for counts, values in (
-        (tally.classes, [*classes, sample.label] if sample.label >= 0 else classes),
-        (tally.box_sizes, sizes.astype(int).tolist()),
-        (tally.text_lengths, [len(sample.text)] if sample.text else []),
-    ):
-        for value in values:
-            counts[value] += 1
+    for number in sample.objects.classes.tolist() or set(in_mask) - {IGNORE}:
+        tally.classes[number] += 1
+    for width, height in box_sides(sample.objects).tolist():
+        tally.box_sizes[int(math.log2(max(1, width * height))) // 2] += 1
+    if sample.label >= 0:
+        tally.classes[sample.label] += 1
+    if sample.text:
+        tally.text_lengths[len(sample.text)] += 1
 
 
 def _labels(sample: Sample, needs: frozenset[str]) -> Labels:
-    mask = None if sample.mask is None else crc32c(np.ascontiguousarray(sample.mask).tobytes())
-    rows = np.column_stack([sample.objects.classes, sample.objects.boxes]).astype(np.float32)
+    mask = None if sample.mask is None else crc32c(sample.mask.tobytes())
+    rows = np.empty((len(sample.objects), 5), np.float32)
+    rows[:, 0], rows[:, 1:] = sample.objects.classes, sample.objects.boxes
     return Labels(sample.label, sample.text, mask, rows.tobytes() if "boxes" in needs else None)

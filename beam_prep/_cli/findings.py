@@ -31,6 +31,8 @@ def _line(problem: Problem, names_splits: bool, shows_all: bool) -> str:
     def named(split: str, key: str) -> str:
         return f"[{split}] {key}" if names_splits and split else key
 
+    if problem.reason == UNUSED_FILE:
+        return f"  {problem.detail}"
     line = f"  {named(problem.split, problem.key)}: {problem.detail}"
     if others := list(map(named, problem.other_splits, problem.others)):
         return f"{line}; with {', '.join(others) if shows_all else first_few(others)}"
