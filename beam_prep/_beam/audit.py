@@ -8,17 +8,16 @@ import apache_beam as beam
 from .._audit.examining import examine
 from .._audit.records import Records
 from .._codecs.blobs import from_blob
-from .._job.job import Job, is_edited, only_merges, output_of
+from .._job.job import Job, only_merges, output_of
 from .base import JobFn
 from .editing import Edit
 from .find_copies import LinkFingerprints
-from .merging import ReadInputs
 from .read_listing import GroupNeighbours, ReadListing
 
 
 def audit(pipeline: beam.Pipeline, job: Job) -> None:
     """The job's output is a scratch folder, which gets the `Records`."""
-    references = pipeline | (ReadInputs(job) if is_edited(job) else ReadListing(job))
+    references = pipeline | ReadListing(job)
     if not only_merges(job):
         references |= Edit(job)
     _ = (
