@@ -104,12 +104,11 @@ class _Reader:
 
     def _labels(self, meta: Element) -> list[str]:
         """The classes. A label with a parent is a point of that skeleton."""
-        classes = []
+        classes: list[str] = []
         for label in meta.iterfind("*/labels/label"):
             is_point = bool((label.findtext("parent") or "").strip())
-            (self._keypoint_names if is_point else classes).append(
-                label.findtext("name", "").strip()
-            )
+            names = self._keypoint_names if is_point else classes
+            names.append(label.findtext("name", "").strip())
         return classes
 
     def _sample(self, file: File, line: int, image: Element, left_out: Counter[str]) -> Marked:
@@ -133,10 +132,10 @@ class _Reader:
 
     def _find_pictures(self, file: File, subset: str, samples: Sequence[Marked]) -> None:
         request, beside = self._request, paths.parent(file.path)
-        tops = [request.images] if request.images else [beside, paths.parent(beside), request.root]
-        tops = [top for top in tops if request.images or f"{top}/".startswith(f"{request.root}/")]
-        below = (f"images/{subset}", subset, "images", "") if paths.stays_inside(subset) else ("",)
-        folders = [paths.join(top, name) for top in tops for name in below]
+        tops = [request.images] if request.images else [beside, request.root, *request.wrappers()]
+        own = [f"images/{subset}", subset] if paths.stays_inside(subset) else []
+        below = ["images", "", *own] if subset == _NO_SUBSET else [*own, "images", ""]
+        folders = list(dict.fromkeys(paths.join(top, name) for top in tops for name in below))
         names = [sample.reference.key for sample in samples]
         locate = locator(request, names, folders, "" if subset == _NO_SUBSET else subset)
         for sample in samples:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from .. import _storage
 from .._codecs import documents
@@ -20,7 +21,7 @@ _FOLDERS = re.compile(r"label_?txt.*|annfiles|annotations|labels", re.IGNORECASE
 _HEADER = re.compile(r"(imagesource|gsd|acquisition[ _]dates?)\s*:", re.IGNORECASE)
 _NUMBER = r"[-+]?[\d.]+(?:[eE][-+]?\d+)?"
 _LINE = re.compile(rf"((?:{_NUMBER}[\s,]+){{8}})(.+?)(?:[\s,]+(\d))?")
-_PROBES = 8
+_PROBES = 16
 
 
 def _label_folders(request: Request) -> Iterator[str]:
@@ -30,16 +31,14 @@ def _label_folders(request: Request) -> Iterator[str]:
             yield folder
 
 
-def _label_files(request: Request, folder: str) -> list[str]:
-    # Ultralytics' converter leaves DOTA's files in labels/train_original, beside its own.
+def _label_files(request: Request, folder: str) -> Iterator[str]:
     files = request.tree.files_below(folder, (".txt",))
-    return [path for path in files if not is_class_file(path)]
+    return (path for path in files if not is_class_file(path))
 
 
 def _is_dota(request: Request, folder: str) -> bool | None:
     """None if its files say nothing. A line of YOLO's has no word in it."""
-    files = _label_files(request, folder)
-    heads = (request.head(path) for path in files[:: max(1, len(files) // _PROBES)])
+    heads = map(request.head, islice(_label_files(request, folder), _PROBES))
     firsts = [head.strip().partition("\n")[0].strip() for head in heads if head.strip()]
     if not firsts:
         return None

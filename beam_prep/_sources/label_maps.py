@@ -9,9 +9,11 @@ from .._codecs import documents
 from .._errors import DataError, UsageError
 from .._model.reference import File
 from .._storage import paths
+from . import class_files
 from .base import Request
 from .class_files import ClassFile
 
+_GIVEN = "--classes"
 _TOKEN = re.compile(
     r"""#[^\r\n]*|(?P<open>[{<])|(?P<close>[}>])"""
     r"""|(?P<key>\w+)\s*:\s*(?P<value>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-\w.]+)"""
@@ -21,7 +23,7 @@ _TOKEN = re.compile(
 def class_source(request: Request, folders: Sequence[str]) -> ClassFile | None:
     """`--classes`, or else a label map, or else a class file."""
     if request.classes is not None:
-        return ClassFile("--classes", request.classes, tuple(range(len(request.classes))))
+        return ClassFile(_GIVEN, request.classes, tuple(range(len(request.classes))))
     return find(request, folders) or request.class_file_in(*folders, *request.wrappers())
 
 
@@ -75,9 +77,8 @@ def _item(file: File, item: dict[str, str], position: int) -> tuple[int, str]:
 
 def states_ids(listed: ClassFile) -> bool:
     """A plain list has only its lines' positions."""
-    return paths.suffix(listed.path) in (".pbtxt", ".json") or listed.ids != tuple(
-        range(len(listed.ids))
-    )
+    is_plain = listed.path == _GIVEN or paths.suffix(listed.path) in class_files.SUFFIXES
+    return not is_plain or listed.ids != tuple(range(len(listed.ids)))
 
 
 def record_ids(listed: ClassFile) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ In the formats that use this, only the whole dataset shows which classes, keypoi
 label there are.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -66,6 +66,12 @@ class MarkedSet:
 
     def objects(self) -> Iterator[Named]:
         return (one for sample in self for one in sample.objects)
+
+    def rename(self, change: Callable[[Name], Name]) -> None:
+        for sample in self:
+            sample.tags = [change(tag) for tag in sample.tags]
+            for one in sample.objects:
+                one.name = change(one.name)
 
 
 def choose_names(request: Request, names: Iterable[str]) -> tuple[str, list[str]]:

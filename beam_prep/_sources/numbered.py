@@ -1,12 +1,10 @@
 """Naming the classes of a dataset that gives them only as numbers."""
 
-from collections.abc import Mapping
-
 from .._errors import UsageError
 from . import label_maps
 from .base import Request
-from .class_files import ClassFile
-from .marked import MarkedSet, Name
+from .class_files import BACKGROUND, ClassFile
+from .marked import MarkedSet
 
 _MOST_UNNAMED = 100_000
 
@@ -20,20 +18,24 @@ def by_number(
     """
     names = (*(one.name for one in found.objects()), *(t for sample in found for t in sample.tags))
     numbers = {name for name in names if isinstance(name, int)}
+    has_masks = "mask" in request.required and any(sample.reference.mask for sample in found)
+    if has_masks:  # Their pixels are the ids, whatever other labels there are.
+        found.classes = listed.by_id() if listed else ()
+        for sample in found:
+            sample.objects, sample.fault = (), None
+        return
     if listed is None and not numbers:
         return
     if listed is None:
         request.warn("the classes are known only by their numbers; name them with --classes")
         listed = _unnamed(numbers, first)
     elif numbers and not label_maps.states_ids(listed):
-        start = _start(request, numbers, listed) if first is None or 0 in numbers else first
+        start = _start(request, numbers, listed, first)
         listed = listed._replace(ids=tuple(range(start, start + len(listed.names))))
     found.classes, found.class_ids = listed.names, label_maps.record_ids(listed)
     positions = {number: position for position, number in enumerate(listed.ids)}
-    for sample in found:
-        sample.tags = [_position(tag, positions) for tag in sample.tags]
-        for one in sample.objects:
-            one.name = _position(one.name, positions)
+    # An id that the list lacks becomes a name, by which its sample is refused.
+    found.rename(lambda n: positions.get(n, f"id {n}") if isinstance(n, int) else n)
 
 
 def _unnamed(numbers: set[int], first: int | None) -> ClassFile:
@@ -44,9 +46,11 @@ def _unnamed(numbers: set[int], first: int | None) -> ClassFile:
     return ClassFile("", tuple(map(str, ids)), tuple(ids))
 
 
-def _start(request: Request, numbers: set[int], listed: ClassFile) -> int:
-    if 0 in numbers or "background" in listed.names[0].lower():
+def _start(request: Request, numbers: set[int], listed: ClassFile, first: int | None) -> int:
+    if 0 in numbers or listed.names[0].lower() in BACKGROUND:
         return 0
+    if first is not None:
+        return first
     if max(numbers) >= len(listed.names):
         return 1
     raise UsageError(
@@ -54,8 +58,3 @@ def _start(request: Request, numbers: set[int], listed: ClassFile) -> int:
         f"{listed.path} has {len(listed.names)} names, so they may count from 0 or from 1; "
         "put a label map (.pbtxt) beside the data, or start the list with `background` for 0"
     )
-
-
-def _position(name: Name, positions: Mapping[int, int]) -> Name:
-    # An id that the list lacks stays a name, so that its sample is refused by it.
-    return positions.get(name, f"id {name}") if isinstance(name, int) else name

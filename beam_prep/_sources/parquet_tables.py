@@ -6,18 +6,16 @@ Listing reads only the label columns. Where the pictures lie is found out on all
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
-
 from .._errors import DataError
-from .._model.reference import Extent, File, Reference, Skip
+from .._model.reference import File, Reference, Skip
 from .._storage import paths
 from . import label_maps, object_columns, shard_files
 from .base import Listing, Request
 from .class_files import ClassFile
-from .marked import Marked, MarkedSet, choose_names, to_listing
+from .marked import Marked, choose_names, to_listing
 from .numbered import by_number
 from .row_labels import Columns, add_labels, label_columns
 
@@ -44,25 +42,15 @@ def read(request: Request) -> Listing:
         raise DataError(f"{request.input} holds no Parquet file; check --input")
     files = shard_files.by_split(request, shards)
     split, chosen = choose_names(request, files)
-    request.use(*shards)
     declared = _Shard(request.tree.file(files[chosen[0]][0])).class_names(request)
     listed = label_maps.class_source(request, [request.root])
     if declared and request.classes is None:
         listed = ClassFile("the table", declared, tuple(range(len(declared))))
-    found = MarkedSet()
 
-    def add(name: str) -> None:
-        own = (_Shard(request.tree.file(path)) for path in files[name])
-        names = listed.names if listed else ()
-        found.by_split[name] = [one for shard in own for one in shard.samples(request, names)]
+    def read_shard(file: File) -> Iterator[Marked]:
+        return _Shard(file).samples(request, listed.names if listed else ())
 
-    for name in chosen:
-        shard_files.warn_of_missing(request, files[name])
-        add(name)
-    if listed is None and any(sample.tags or sample.objects for sample in found):
-        for name in files.keys() - chosen:  # Only all splits together show the classes.
-            add(name)
-    shard_files.make_keys_unique(request, [one for name in chosen for one in found.by_split[name]])
+    found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(listed))
     object_columns.settle_boxes(request, found)
     by_number(request, found, listed, first=0)
     return dataclasses.replace(to_listing(request, found, split, chosen), complete=_with_places)
@@ -72,9 +60,9 @@ class _Shard:
     def __init__(self, file: File) -> None:
         from .._storage import parquet  # It imports pyarrow, which few jobs need.
 
-        self._file, self._reading = file, parquet.reading
+        self._file, self._parquet = file, parquet
         self._table = parquet.open_table(file)
-        with self._reading(file):
+        with parquet.reading(file):
             self._features = parquet.features(self._table)
             self._kinds = parquet.column_kinds(self._table)
         self.pictures = {
@@ -130,15 +118,16 @@ class _Shard:
         ]
         number = 0
         for group in range(self._table.num_row_groups):
-            with self._reading(file):
+            with self._parquet.reading(file):
                 rows = self._table.read_row_group(group, wanted, use_threads=False).to_pylist()
             for place in range(self._table.metadata.row_group(group).num_rows):
                 row = rows[place] if wanted else {}
                 stated = str((row.get(image) or {}).get("path") or "").replace("\\", "/")
                 whole, name = f"{file.path}/{number}", paths.name(stated)
-                picture = self._cell(f"{whole}/{name}" if name else whole, group, place, image)
+                cell = partial(self._parquet.cell, file, group, place)
+                picture = cell(self.pictures[image], f"{whole}/{name}" if name else whole)
                 reference = Reference(name, picture, annotation=File(whole, 0, file.modified))
-                reference.mask = self._cell(f"{whole}/{mask}", group, place, mask) if mask else None
+                reference.mask = cell(self.pictures[mask], f"{whole}/{mask}") if mask else None
                 sample = Marked(reference)
                 add_labels(request, sample, row, columns)
                 sample.tags = [_in_list(tag, names, classes) for tag in sample.tags]
@@ -146,12 +135,6 @@ class _Shard:
                     one.name = _in_list(one.name, object_names, classes)
                 yield sample
                 number += 1
-
-    def _cell(self, path: str, group: int, place: int, column: str) -> File:
-        """A stand-in until `_with_places`. Its extent's length is its row in the row group."""
-        file, leaf = self._file, self.pictures[column]
-        extent = Extent(file.path, group, place, leaf, outer=file)
-        return File(path, 0, file.modified, extent)
 
 
 def _class_names(feature: Any, fields: Sequence[str]) -> tuple[str, ...]:
@@ -178,27 +161,14 @@ def _in_list(name: str | int, own: Sequence[str], classes: Sequence[str]) -> str
 
 
 def _with_places(references: list[Reference]) -> Iterator[Reference]:
+    from .._storage.parquet import located
+
     for reference in references:
         if reference.skip is None:
-            if image := _located(reference.image):
+            if image := located(reference.image):
                 reference.image = image
             else:
                 fact = "has no picture's bytes; write the table again with them embedded"
                 reference.skip = Skip("missing_file", f"{reference.image.path} {fact}")
-            reference.mask = reference.mask and _located(reference.mask)
+            reference.mask = reference.mask and located(reference.mask)
         yield reference
-
-
-def _located(cell: File) -> File | None:
-    extent = cell.extent
-    if extent is None or extent.outer is None:
-        return None
-    found = _cells(extent.outer, extent.offset, extent.encoding)[extent.length]
-    return found and replace(found, path=cell.path)
-
-
-@lru_cache(maxsize=8)
-def _cells(file: File, row_group: int, column: str) -> list[File | None]:
-    from .._storage import parquet
-
-    return parquet.cells(file, row_group, column)

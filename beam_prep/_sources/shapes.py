@@ -183,10 +183,11 @@ def _pixel_count(area: Area) -> float:
     return abs(math.fsum(xs[n - 1] * ys[n] - xs[n] * ys[n - 1] for n in range(len(xs)))) / 2
 
 
-def segmentation(areas: Sequence[Area], size: Size | None) -> list[list[float]] | bytes:
+def segmentation(areas: Sequence[Area], size: Size | None) -> bytes:
+    """As COCO's JSON, which takes a quarter of the memory of lists."""
     polygons = [area.polygon for area in areas if area.polygon]
     if all(area.bitmap is None for area in areas):
-        return polygons
+        return msgspec.json.encode(polygons)
     if size is None or size[0] * size[1] > limits.IMAGE_PIXELS:
         raise ValueError("a mask needs the picture's true width and height")
     runs = [

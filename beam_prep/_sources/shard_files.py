@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 
 from .._codecs.images import SUFFIXES
+from .._errors import DataError
+from .._model.reference import File
 from .._storage import paths
 from . import splits
 from .base import Request
-from .marked import Marked
+from .marked import Marked, MarkedSet
 
 _NEVER_SHARDS = SUFFIXES | {".xml", ".txt", ".json"}
 _SUFFIX = re.compile(r"\.(tar|tgz|parquet|(tf)?rec(ord)?s?|gz)\b", re.IGNORECASE)
@@ -58,7 +60,37 @@ def by_split(request: Request, shards: Sequence[str]) -> dict[str, list[str]]:
     return dict(grouped)
 
 
-def warn_of_missing(request: Request, shards: Iterable[str]) -> None:
+def read_splits(
+    request: Request,
+    files: Mapping[str, Sequence[str]],
+    chosen: Sequence[str],
+    read_shard: Callable[[File], Iterable[Marked]],
+    *,
+    knows_classes: bool,
+) -> MarkedSet:
+    """The `chosen` splits; and the others too, if only all of them together show the classes."""
+    found = MarkedSet()
+
+    def add(split: str) -> None:
+        if odd := [path for path in files[split] if not paths.is_utf8(path)]:
+            raise DataError(f"the name of {odd[0]!a} is not UTF-8; rename it")
+        shards = map(request.tree.file, files[split])
+        found.by_split[split] = [sample for shard in shards for sample in read_shard(shard)]
+
+    request.use(*(path for own in files.values() for path in own))
+    for split in chosen:
+        _warn_of_missing(request, files[split])
+        add(split)
+    _make_keys_unique(request, list(found))
+    if not knows_classes and any(sample.tags or sample.objects for sample in found):
+        for split in sorted(files.keys() - chosen):
+            add(split)
+    # Keypoints are named in the order in which they are met, whichever split was chosen.
+    found.by_split = dict(sorted(found.by_split.items()))
+    return found
+
+
+def _warn_of_missing(request: Request, shards: Iterable[str]) -> None:
     """Names such as `train-00003-of-00016` say how many there should be."""
     matches = (_COUNTED.match(request.relative(path)) for path in shards)
     for (start, total), count in Counter((m[1], m[2]) for m in matches if m).items():
@@ -66,7 +98,7 @@ def warn_of_missing(request: Request, shards: Iterable[str]) -> None:
             request.warn(f"only {count:,} of the shards {start}*-of-{total} are there")
 
 
-def make_keys_unique(request: Request, samples: Sequence[Marked]) -> None:
+def _make_keys_unique(request: Request, samples: Sequence[Marked]) -> None:
     """If their own names repeat or are missing, all are named by their place in their shard."""
     keys = {sample.reference.key for sample in samples} - {""}
     if len(keys) < len(samples):

@@ -1,9 +1,8 @@
 """What a `tf.train.Example` with the usual `image/...` keys says about its picture."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +13,7 @@ from .._model.reference import Annotation, File, Reference
 from .._storage import paths
 from . import shapes
 from .base import Request, numeric_id, stated_size
-from .marked import Keypoint, Marked, Name, Named
+from .marked import Keypoint, Marked, Named
 
 _IMAGE, _MASK = "image/encoded", "image/segmentation/class/encoded"
 _OBJECT = "image/object/"
@@ -22,6 +21,11 @@ _CORNERS = ("bbox/xmin", "bbox/ymin", "bbox/xmax", "bbox/ymax")
 _LARGEST_FRACTION = 2
 
 Features = Mapping[str, Any]
+
+
+class StatedClass(NamedTuple):
+    number: int | None
+    text: str
 
 
 def _values(features: Features, key: str) -> list[Any]:
@@ -42,7 +46,8 @@ class ExampleReader:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self.class_names: dict[int, set[str]] = defaultdict(set)
+        self.classes: dict[StatedClass, int] = {}
+        """Each with the number that stands for it in the samples."""
         self.kinds: set[str] = set()
 
     def sample(self, shard: File, whole: File, record: bytes, features: Features) -> Marked:
@@ -83,12 +88,12 @@ class ExampleReader:
             sample.tags = [label]
         return sample
 
-    def _class(self, number: Any, text: Any) -> Name | None:
-        if not isinstance(number, int) or number < 0:
-            return None if text is None else str(text)
-        if text:
-            self.class_names[number].add(str(text))
-        return number
+    def _class(self, number: Any, text: Any) -> int | None:
+        is_id = isinstance(number, int) and number >= 0
+        if not is_id and not text:
+            return None
+        stated = StatedClass(number if is_id else None, str(text or ""))
+        return self.classes.setdefault(stated, len(self.classes))
 
     def _add_objects(self, sample: Marked, whole: File, features: Features) -> None:
         try:
@@ -134,7 +139,7 @@ class ExampleReader:
         return objects
 
 
-def _outline(png: memoryview, whole: File) -> list[list[float]] | bytes:
+def _outline(png: memoryview, whole: File) -> bytes:
     pixels = decode_mask(bytes(png), f"a mask of {whole.path}").pixels
     size = pixels.shape[0], pixels.shape[1]
     return shapes.segmentation([shapes.bitmap(pixels, 0, 0)], size)

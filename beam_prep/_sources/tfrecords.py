@@ -1,7 +1,8 @@
 """TFRecord files with the keys of the Object Detection API, DeepLab or ImageNet."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import msgspec
 
@@ -18,9 +19,9 @@ from .._storage.members import gunzipped
 from . import label_maps, shard_files
 from .base import Listing, Request, rejected
 from .class_files import ClassFile
-from .marked import Marked, MarkedSet, choose_names, to_listing
+from .marked import Marked, MarkedSet, Name, choose_names, to_listing
 from .numbered import by_number
-from .standard_keys import ExampleReader
+from .standard_keys import ExampleReader, StatedClass
 
 SUPPLIES = frozenset({"boxes", "segments", "keypoints", "mask", "label", "text"})
 
@@ -32,6 +33,7 @@ class _Classes(msgspec.Struct):
 
     classes: tuple[str, ...]
     class_ids: tuple[int, ...]
+    fields: dict[str, msgspec.Raw]
 
 
 def _content(file: File) -> File | None:
@@ -68,25 +70,13 @@ def read(request: Request) -> Listing:
         raise DataError(f"{request.input} holds no TFRecord file; check --input")
     files = shard_files.by_split(request, shards)
     split, chosen = choose_names(request, files)
-    request.use(*shards)
     folders = list(dict.fromkeys([*map(paths.parent, files[chosen[0]]), request.root]))
-    own = _own_classes(request, folders[0])
-    mapped = own or label_maps.find(request, folders)
-    reader, found = ExampleReader(request), MarkedSet(boxes="fractions")
-
-    def add(name: str) -> None:
-        shards = map(request.tree.file, files[name])
-        found.by_split[name] = [one for shard in shards for one in _samples(shard, reader)]
-
-    for name in chosen:
-        shard_files.warn_of_missing(request, files[name])
-        add(name)
-    if mapped is None and any(sample.tags or sample.objects for sample in found):
-        for name in sorted(files.keys() - chosen):  # Only all splits together show the classes.
-            add(name)
-    shard_files.make_keys_unique(request, [one for name in chosen for one in found.by_split[name]])
-    found.kinds = reader.kinds
-    _settle_classes(request, found, _names(request, mapped, reader.class_names), folders)
+    mapped = _own_classes(request, folders[0]) or label_maps.find(request, folders)
+    reader = ExampleReader(request)
+    read_shard = partial(_samples, reader)
+    found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(mapped))
+    found.kinds, found.boxes = reader.kinds, "fractions"
+    _settle_classes(request, found, list(reader.classes), mapped, folders)
     return to_listing(request, found, split, chosen)
 
 
@@ -97,50 +87,59 @@ def _own_classes(request: Request, folder: str) -> ClassFile | None:
     except (BadSample, msgspec.DecodeError, UnicodeDecodeError):
         return None
     request.use(folder)
-    is_whole = 0 < len(stated.classes) == len(stated.class_ids)
-    return ClassFile(file.path, stated.classes, stated.class_ids) if is_whole else None
-
-
-def _names(
-    request: Request, mapped: ClassFile | None, stated: Mapping[int, set[str]]
-) -> ClassFile | None:
-    """The label map, which the records' own names must not contradict; or else those names."""
-    if mapped:
-        ids = {name: number for number, name in zip(mapped.ids, mapped.names, strict=True)}
-        for number, name in ((n, name) for n, names in stated.items() for name in sorted(names)):
-            if name in ids and (number, name) not in zip(mapped.ids, mapped.names, strict=True):
-                raise DataError(
-                    f"the records in {request.input} give {name!r} the id {number}, but "
-                    f"{mapped.path} gives it {ids[name]}; remove or correct the label map"
-                )
-        return mapped
-    for number, names in stated.items():
-        if len(names) > 1:
-            raise DataError(
-                f"the records in {request.input} give the id {number} to "
-                f"{' and '.join(map(repr, sorted(names)))}; put a label map (.pbtxt) beside them"
-            )
-    numbers = tuple(sorted(stated))
-    return ClassFile(".pbtxt", tuple(min(stated[n]) for n in numbers), numbers) if stated else None
+    first = int("image/class/label" in stated.fields)  # A mask counts from 0.
+    ids = tuple(range(first, first + len(stated.classes)))
+    if "image/object/class/label" in stated.fields and len(stated.class_ids) == len(ids):
+        ids = stated.class_ids
+    return ClassFile(file.path, stated.classes, ids) if ids else None
 
 
 def _settle_classes(
-    request: Request, found: MarkedSet, named: ClassFile | None, folders: Sequence[str]
+    request: Request,
+    found: MarkedSet,
+    stated: Sequence[StatedClass],
+    mapped: ClassFile | None,
+    folders: Sequence[str],
 ) -> None:
+    """`found` names each class by its place in `stated`."""
+    named = mapped or _from_texts(stated)
+    meanings = [_meaning(request, one, named) for one in stated]
+    found.rename(lambda place: meanings[int(place)])
     if named is None:
         first = 1 if "boxes" in found.kinds else None
         by_number(request, found, label_maps.class_source(request, folders), first)
         return
     by_number(request, found, named)
     if request.classes is not None:  # It gives the order, and the records' names stay.
-        for sample in found:
-            sample.tags = [named.names[t] if isinstance(t, int) else t for t in sample.tags]
-            for one in sample.objects:
-                one.name = named.names[one.name] if isinstance(one.name, int) else one.name
+        found.rename(lambda name: named.names[name] if isinstance(name, int) else name)
         found.classes, found.class_ids = request.classes, ()
 
 
-def _samples(file: File, reader: ExampleReader) -> Iterator[Marked]:
+def _from_texts(stated: Sequence[StatedClass]) -> ClassFile | None:
+    """The label map that the records imply, if each has an id and a name and they agree."""
+    names = {one.number: one.text for one in stated if one.number is not None and one.text}
+    if not names or any(one.text and names.get(one.number or 0) != one.text for one in stated):
+        return None
+    ids = tuple(sorted(names))
+    return ClassFile("the records", tuple(names[n] for n in ids), ids)
+
+
+def _meaning(request: Request, stated: StatedClass, named: ClassFile | None) -> Name:
+    """Where an id and a name disagree, the name wins if it can: scripts often get ids wrong."""
+    number, text = stated
+    if number is None or not text:
+        return text if number is None else number
+    if named is None:
+        request.warn("the records give one id to several classes, so their names are followed")
+        return text
+    listed = dict(zip(named.ids, named.names, strict=True)).get(number)
+    if listed != text and not text.startswith("/m/"):  # A code goes with a `display_name`.
+        followed = "the records" if text in named.names else "the label map"
+        request.warn(f"the label map and the records name some ids differently; {followed} won")
+    return text if listed != text and text in named.names else number
+
+
+def _samples(reader: ExampleReader, file: File) -> Iterator[Marked]:
     if (content := _content(file)) is None:
         raise DataError(f"{file.path} does not start with a record, plain or gzip; copy it again")
     for number, (offset, record) in enumerate(_records(content)):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -16,7 +17,7 @@ from .._storage import paths, tars
 from .._storage.tree import is_litter
 from . import label_maps, object_columns, shard_files
 from .base import Listing, Request, numeric_id, rejected, stated_size, unpaired
-from .marked import Marked, MarkedSet, Name, choose_names, to_listing
+from .marked import Marked, Name, choose_names, to_listing
 from .numbered import by_number
 
 SUPPLIES = frozenset({"label", "text", "mask", "boxes", "segments", "keypoints", "corners"})
@@ -39,22 +40,13 @@ def read(request: Request) -> Listing:
         raise DataError(f"{request.input} holds no tar file; check --input")
     files = shard_files.by_split(request, shards)
     split, chosen = choose_names(request, files)
-    request.use(*shards)
-    listed = label_maps.class_source(request, [request.root, *{*map(paths.parent, shards)}])
-    found, unread = MarkedSet(), set[str]()
-    for name in chosen:
-        shard_files.warn_of_missing(request, files[name])
-        found.by_split[name] = [
-            one for tar in files[name] for one in _samples(request, tar, unread)
-        ]
-    if listed is None and any(sample.tags or sample.objects for sample in found):
-        for name in files.keys() - chosen:  # Only all splits together show the classes.
-            found.by_split[name] = [
-                one for tar in files[name] for one in _samples(request, tar, set())
-            ]
+    folders = dict.fromkeys([request.root, *map(paths.parent, shards)])
+    listed = label_maps.class_source(request, list(folders))
+    unread: set[str] = set()
+    read_shard = partial(_samples, request, unread)
+    found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(listed))
     if unread:
         request.warn(f"these fields of the tars are not read: {', '.join(sorted(unread)[:10])}")
-    shard_files.make_keys_unique(request, [one for name in chosen for one in found.by_split[name]])
     by_number(request, found, listed, first=0)
     return to_listing(request, found, split, chosen)
 
@@ -78,12 +70,10 @@ def _runs(tar: File) -> Iterator[tuple[str, _Fields]]:
         yield key, fields
 
 
-def _samples(request: Request, path: str, unread: set[str]) -> list[Marked]:
+def _samples(request: Request, unread: set[str], tar: File) -> list[Marked]:
     """`unread` gains the fields that mean nothing here."""
-    if not paths.is_utf8(path):
-        raise DataError(f"the name of {path!a} is not UTF-8; rename it")
-    runs = list(_runs(request.tree.file(path)))
-    _check_layout(path, runs)
+    runs = list(_runs(tar))
+    _check_layout(tar.path, runs)
 
     def start(fields: _Fields) -> dict[str, Callable[[], bytes]]:
         wanted = fields.keys() & _READ_FIELDS if request.needs else ()

@@ -7,10 +7,13 @@ deletes folders whole; the standard library does none of that.
 import io
 import os
 import stat as modes
+from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from .._model.reference import File
+
+T = TypeVar("T")
 
 _BLOCK = 32 << 10
 _ZEROS = bytes(_BLOCK)
@@ -63,13 +66,19 @@ class _SparseFile(io.BufferedWriter):
 
 
 def create(path: str) -> IO[bytes]:
-    os.makedirs(os.path.dirname(native(path)), exist_ok=True)
-    return _SparseFile(io.FileIO(native(path), "wb"))
+    return _SparseFile(_with_folder(path, lambda: io.FileIO(native(path), "wb")))
 
 
 def rename(source: str, target: str) -> None:
-    os.makedirs(os.path.dirname(native(target)), exist_ok=True)
-    os.replace(native(source), native(target))
+    _with_folder(target, lambda: os.replace(native(source), native(target)))
+
+
+def _with_folder(path: str, make: Callable[[], T]) -> T:
+    """The folder is nearly always there, and asking first costs as much as a small file."""
+    with suppress(FileNotFoundError):
+        return make()
+    os.makedirs(os.path.dirname(native(path)), exist_ok=True)
+    return make()
 
 
 def delete(paths: list[str]) -> None:

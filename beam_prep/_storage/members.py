@@ -2,11 +2,12 @@
 
 `Extent.encoding` says how the member is kept:
 
-| `stored`           | as it is                                                          |
-| `zip`              | behind a zip's local header, stored or deflated                   |
-| `gzip`             | as a gzip stream, whose inflated size nobody knows beforehand     |
-| `base64`           | as a JSON string                                                  |
-| `parquet:<column>` | as that column's values, end to end, in the row group at `offset` |
+- `stored`: as it is.
+- `zip`: behind a zip's local header, stored or deflated.
+- `gzip`: as a gzip stream, whose inflated size nobody knows beforehand.
+- `base64`: as a JSON string.
+- `parquet:<column>`: as that column's values, end to end, in the row group numbered `offset`.
+- `row:<column>`: as one of those values, in the row numbered `length`.
 """
 
 import base64
@@ -57,7 +58,12 @@ def decoded(file: File, offset: int, encoding: str) -> File:
 def read_member(file: File, extent: Extent) -> bytes:
     """All of a member, in one request."""
     if extent.encoding == "base64":
-        return _read_base64(file, extent)
+        return _read_base64(extent)
+    if extent.encoding.startswith("row:"):
+        from . import parquet  # It imports pyarrow, which few jobs need.
+
+        cell = parquet.located(file)
+        return read_range(cell, 0, cell.size) if cell else b""
     data = read_range(_container(extent), extent.offset, extent.length)
     if len(data) < extent.length:
         raise BadSample("damaged_file", f"{file.path} is cut off; copy its container again")
@@ -66,7 +72,7 @@ def read_member(file: File, extent: Extent) -> bytes:
     return data
 
 
-def _read_base64(file: File, extent: Extent) -> bytes:
+def _read_base64(extent: Extent) -> bytes:
     # The string is nearly all of its document, so a copy of that on disk would gain nothing.
     if extent.outer and extent.outer.extent:
         text = read_member(extent.outer, extent.outer.extent)[extent.offset :][: extent.length]
@@ -102,7 +108,7 @@ def read_pieces(file: File, piece: int = _PIECE) -> Iterator[bytes]:
 
         return parquet.values(container, extent.offset, extent.encoding.partition(":")[2])
     if extent.encoding == "base64":
-        return iter([_read_base64(file, extent)])
+        return iter([_read_base64(extent)])
     pieces = _ranges(container, extent.offset, extent.length, piece)
     return inflating.unzip(file, extent, pieces) if extent.encoding == "zip" else pieces
 

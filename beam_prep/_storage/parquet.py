@@ -6,13 +6,15 @@ Importing this module imports pyarrow.
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 
 from .._errors import DataError
-from .._model.reference import File
+from .._model.reference import Extent, File
 from .members import decoded, member, opened, read_range
 
 COLUMN_BYTES = 4 << 30
@@ -62,6 +64,23 @@ def column_kinds(table: Any) -> dict[str, str]:
     return {field.name: kind(field.type) for field in table.schema_arrow}
 
 
+def cell(file: File, row_group: int, row: int, column: str, path: str) -> File:
+    """A cell by its row, which costs nothing to name and the whole row group to read."""
+    return File(
+        path, 0, file.modified, Extent(file.path, row_group, row, f"row:{column}", outer=file)
+    )
+
+
+def located(named: File) -> File | None:
+    """A `cell` by its bytes; None if it is null."""
+    if (extent := named.extent) is None or extent.outer is None:
+        raise ValueError(f"{named.path} is not a cell")
+    column = extent.encoding.removeprefix("row:")
+    found = cells(extent.outer, extent.offset, column)[extent.length]
+    return found and replace(found, path=named.path)
+
+
+@lru_cache(maxsize=8)
 def cells(file: File, row_group: int, column: str) -> list[File | None]:
     """A file for each row of a binary column, such as `image.bytes`; None where it is null.
 

@@ -6,7 +6,6 @@ import random
 import struct
 import subprocess
 import sys
-import tarfile
 import zipfile
 import zlib
 
@@ -17,6 +16,7 @@ import pytest
 from beam_prep import DataError, _storage
 from beam_prep._errors import BadSample
 from beam_prep._storage import copies, parquet, tars, zips
+from tests.imports.containers import tar_bytes, zipped
 
 _random = random.Random(0)
 CONTENTS = {
@@ -24,30 +24,6 @@ CONTENTS = {
     "a b/noise.jpg": _random.randbytes(70_000),
     "a b/text é.txt": b"cat dog\n" * 9000,
 }
-
-
-@pytest.fixture(autouse=True)
-def own_temporary_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    yield
-    copies.remove_unless_in_use()
-
-
-def zipped(path, contents, method=zipfile.ZIP_DEFLATED):
-    with zipfile.ZipFile(path, "w", method) as archive:
-        for name, data in contents.items():
-            archive.writestr(name, data)
-    return path
-
-
-def tar_bytes(contents):
-    stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w") as archive:
-        for name, data in contents.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-    return stream.getvalue()
 
 
 def listed(path):
@@ -58,19 +34,19 @@ def contents_of(files, container):
     return {f.path.removeprefix(f"{container}/"): _storage.read_later(f)() for f in files}
 
 
-def unpacked(tmp_path):
-    return [p for p in tmp_path.glob("beam_prep-unpacked-*/*") if p.stat().st_size]
+def unpacked(scratch):
+    return [p for p in scratch.glob("beam_prep-unpacked-*/*") if p.stat().st_size]
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
-def test_zip_members_whole_in_pieces_and_from_the_start(tmp_path, method):
+def test_zip_members_whole_in_pieces_and_from_the_start(tmp_path, scratch, method):
     path = zipped(tmp_path / "a.zip", CONTENTS, method)
     files = listed(path)
     assert contents_of(files, path) == CONTENTS
     for file, data in zip(files, CONTENTS.values(), strict=True):
         assert b"".join(_storage.read_pieces(file, 33)) == data
         assert _storage.read_start(file, 100) == data[:100]
-    assert not unpacked(tmp_path)
+    assert not unpacked(scratch)
 
 
 def test_a_streamed_zip64_with_a_program_in_front(tmp_path):
@@ -174,7 +150,7 @@ def test_too_many_members_and_a_cut_off_zip(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("is_zipped", [False, True])
 @pytest.mark.parametrize("is_gzip", [False, True])
-def test_tar_members(tmp_path, is_gzip, is_zipped):
+def test_tar_members(tmp_path, scratch, is_gzip, is_zipped):
     data = tar_bytes(CONTENTS)
     if is_gzip:  # In two streams, as parallel compressors write it.
         data = gzip.compress(data[:999]) + gzip.compress(data[999:])
@@ -183,7 +159,7 @@ def test_tar_members(tmp_path, is_gzip, is_zipped):
     if is_zipped:
         [tar] = listed(zipped(tmp_path / "a.zip", {"a.tar": data}))
     assert contents_of(tars.members(tar), tar.path) == CONTENTS
-    assert len(unpacked(tmp_path)) == (is_gzip or is_zipped)
+    assert len(unpacked(scratch)) == (is_gzip or is_zipped)
 
 
 @pytest.mark.parametrize("length", [0, 100, 512, 5000])
@@ -193,19 +169,19 @@ def test_a_cut_off_tar_is_refused(tmp_path, length):
         list(tars.members(_storage.stat(str(path))))
 
 
-def test_copies_stay_until_their_last_user_leaves(tmp_path):
+def test_copies_stay_until_their_last_user_leaves(tmp_path, scratch):
     (path := tmp_path / "a.tgz").write_bytes(gzip.compress(tar_bytes(CONTENTS)))
     list(tars.members(_storage.stat(str(path))))
-    another = f"import tempfile, beam_prep._storage; tempfile.tempdir = {str(tmp_path)!r}"
+    another = f"import tempfile, beam_prep._storage; tempfile.tempdir = {str(scratch)!r}"
     subprocess.run([sys.executable, "-c", another], check=True)
-    assert unpacked(tmp_path)
+    assert unpacked(scratch)
     copies.remove_unless_in_use()
-    assert not unpacked(tmp_path)
+    assert not unpacked(scratch)
 
 
 @pytest.mark.parametrize("has_dictionary", [False, True])
 @pytest.mark.parametrize("compression", ["none", "snappy"])
-def test_parquet_cells(tmp_path, compression, has_dictionary):
+def test_parquet_cells(tmp_path, scratch, compression, has_dictionary):
     rng = random.Random(1)
     choices = [None, b"", *(rng.randbytes(rng.randrange(1, 900)) for _ in range(60))]
     values = rng.choices(choices, k=200)
@@ -222,4 +198,4 @@ def test_parquet_cells(tmp_path, compression, has_dictionary):
     file = _storage.stat(str(path))
     cells = [cell for group in (0, 1) for cell in parquet.cells(file, group, "image.bytes")]
     assert [cell and _storage.read_later(cell)() for cell in cells] == [*values, None]
-    assert len(unpacked(tmp_path)) == (2 if compression == "snappy" else 0)
+    assert len(unpacked(scratch)) == (2 if compression == "snappy" else 0)
