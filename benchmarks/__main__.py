@@ -7,10 +7,18 @@ from pathlib import Path
 
 from tests.support import SHARED
 
-from . import bucket, comparisons, rates, scale
+from . import audit, bucket, comparisons, converting, editing, rates, scale
 from .inputs import Inputs
 
-TABLES = {**comparisons.ROWS, "rates": rates.table, **scale.TABLES, "bucket": bucket.table}
+TABLES = {
+    **comparisons.ROWS,
+    "rates": rates.table,
+    **scale.TABLES,
+    "bucket": bucket.table,
+    **converting.TABLES,
+    **audit.TABLES,
+    **editing.TABLES,
+}
 
 
 def main() -> None:

@@ -1,18 +1,14 @@
-"""The pipelines behind `run` and `check`. Every runner gets these very graphs."""
+"""The pipeline behind `run`. Every runner gets this very graph."""
 
 import pkgutil
 from collections.abc import Callable
-from typing import Any
 
 import apache_beam as beam
 
-from .._audit.checking import record_problems
 from .._job.job import Job, has_splits, is_edited, only_merges
 from . import Augment, Decode, Encode, PlanBatches, ReadListing, Screen, WriteManifest, WriteShards
-from .base import JobFn
 from .editing import Edit, PartitionSplits
 from .merging import ReadInputs
-from .read_listing import GroupNeighbours, open_group
 
 
 def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
@@ -45,13 +41,3 @@ def _write(references: beam.PCollection, job: Job) -> beam.PCollection:
         | WriteShards(job)
         | WriteManifest(job)
     )
-
-
-def check(pipeline: beam.Pipeline, job: Job) -> None:
-    """The job's output is a scratch folder, which gets the problems of each group of samples."""
-    _ = pipeline | ReadListing(job) | GroupNeighbours(job) | beam.ParDo(_CheckFn(job))
-
-
-class _CheckFn(JobFn):
-    def process(self, group: Any) -> None:
-        record_problems(self.job, *open_group(self.job, group))

@@ -6,6 +6,8 @@ from typing import Any, get_args
 
 from .. import __version__
 from .._model.settings import Format
+from . import check as check_command
+from . import preview as preview_command
 
 _OCRNET_PATHS = {"input": "cityscapes", "output": "cityscapes_bin"}
 
@@ -13,7 +15,7 @@ _OCRNET_PATHS = {"input": "cityscapes", "output": "cityscapes_bin"}
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The command's name and its keyword arguments. Flags that are not ours are left for Beam."""
     parser = _parser()
-    namespace, beam_args = parser.parse_known_args(argv)
+    namespace, beam_args = check_command.parse_known(parser, argv)
     arguments = vars(namespace)
     command = arguments.pop("command")
     if command in ("recipes", "demo"):
@@ -34,7 +36,7 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="beam-prep",
-        description="Turn computer-vision datasets into model-ready TFRecord or bin shards.",
+        description="Check, edit and pack computer-vision datasets, and prepare them for a model.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"beam-prep {__version__}")
@@ -65,21 +67,26 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--json", dest="as_json", action="store_true", help="print one JSON object, for scripts"
     )
-    check = command("check", "name every bad sample, in one pass", "RECIPE --input PATH [options]")
-    check.add_argument(
-        "--all", dest="shows_all", action="store_true", help="do not shorten long lists"
+    check = command(
+        "check",
+        "find bad samples, copies, leaks and suspect labels",
+        "[RECIPE] --input PATH [--output FILE.html] [options]",
     )
+    check_command.add_flags(check)
     preview = command(
         "preview",
         "draw samples before and after the recipe",
-        "RECIPE --input PATH --output FILE.png [options]",
+        "[RECIPE] --input PATH --output FILE.png [options]",
     )
-    preview.add_argument("--output", metavar="FILE.png", required=True, help="the contact sheet")
-    preview.add_argument("--count", type=int, metavar="N", help="samples to draw")
+    preview_command.add_flags(preview)
     for one in (run, check):
         one.add_argument(
             "--workers", type=int, metavar="N", help="local processes (default: all cores)"
         )
+    recipe_help = "a name from `beam-prep recipes`, or a YAML file"
+    run.add_argument("recipe", metavar="RECIPE", help=recipe_help)
+    for one in (check, preview):
+        one.add_argument("recipe", metavar="RECIPE", nargs="?", default=None, help=recipe_help)
     for one in (run, check, preview):
         _add_job_options(one)
 
@@ -90,6 +97,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     report.add_argument("folder", metavar="DIR", help="a finished output")
     report.add_argument("--output", metavar="FILE.html", required=True, help="the page")
+    report.add_argument(
+        "--overwrite", action="store_true", help="replace a file that beam-prep did not write"
+    )
     recipes = command("recipes", "list the recipes, or print one as editable YAML", "[NAME]")
     recipes.add_argument("name", metavar="NAME", nargs="?", default=None, help="a built-in recipe")
     demo = command("demo", "make a small dataset, prepare it, and report on it", "[DIR]")
@@ -100,9 +110,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_job_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "recipe", metavar="RECIPE", help="a name from `beam-prep recipes`, or a YAML file"
-    )
     add = parser.add_argument_group("input").add_argument
     add(
         "--input",

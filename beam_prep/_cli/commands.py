@@ -3,17 +3,16 @@
 Each imports what it needs only when it runs, to keep the others quick to start.
 """
 
-import tempfile
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from .._errors import DataError, UsageError, unknown_name
 from .._recipes import NAMES, builtin_path
-from .._runners.engines import start_engine
 from .._runners.launch import launch
-from .._runners.local import LocalEngine
 from .._storage import paths
+from . import check as check_command
+from . import preview as preview_command
 from .console import job_options, use_storage_flags
 
 
@@ -48,25 +47,8 @@ def _dry_run(recipe: str, beam_args: Sequence[str], as_json: bool, options: dict
     return 0 if would_succeed else 1
 
 
-def check(
-    recipe: str,
-    beam_args: Sequence[str],
-    workers: int | None = None,
-    shows_all: bool = False,
-    **options: Any,
-) -> int:
-    with tempfile.TemporaryDirectory() as scratch, start_engine(beam_args, workers) as engine:
-        if not isinstance(engine, LocalEngine):
-            raise UsageError("check runs on this machine; on a cluster, run with --max-rejected")
-        from .._audit.checking import recorded_problems
-        from .._job.job import Job
-        from . import summary
-
-        job = Job(recipe, output=scratch, **job_options(**options))
-        engine.run("check", job, lambda: None)
-        text, listed, bad = summary.of_check(recorded_problems(scratch), shows_all)
-    print(text)
-    return int(bad > job.settings.rejections_allowed(listed))
+def check(recipe: str | None, beam_args: Sequence[str], **options: Any) -> int:
+    return check_command.check(recipe, beam_args, **job_options(**options))
 
 
 def verify(folder: str, beam_args: Sequence[str]) -> int:
@@ -82,24 +64,17 @@ def verify(folder: str, beam_args: Sequence[str]) -> int:
     return 0
 
 
-def preview(
-    recipe: str, output: str, beam_args: Sequence[str], count: int = 8, **options: Any
-) -> int:
-    from .._job.job import Job
-    from .._views.preview import write_preview
-
-    job = Job(recipe, **job_options(**options))
-    use_storage_flags(beam_args, *job.inputs, output)
-    drawn = write_preview(job, paths.absolute(output), count)
-    print(f"Drew {drawn} samples in {output}")
-    return 0
+def preview(recipe: str | None, beam_args: Sequence[str], **options: Any) -> int:
+    inputs = options["input"] if isinstance(options["input"], list) else [options["input"]]
+    use_storage_flags(beam_args, *inputs, options["output"])
+    return preview_command.preview(recipe, beam_args, **job_options(**options))
 
 
-def report(folder: str, output: str, beam_args: Sequence[str]) -> int:
+def report(folder: str, output: str, beam_args: Sequence[str], overwrite: bool = False) -> int:
     use_storage_flags(beam_args, folder, output)
     from .._views.report import write_report
 
-    write_report(paths.absolute(folder), paths.absolute(output))
+    write_report(paths.absolute(folder), paths.absolute(output), overwrite=overwrite)
     print(f"Wrote {output}")
     return 0
 

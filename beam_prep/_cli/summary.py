@@ -1,12 +1,10 @@
 """What the commands print when they end."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from .._audit.checking import Checked
 from .._output.integrity import read_findings
 from .._output.manifest import FINDINGS, Counts, Manifest
 from .._runners.launch import Outcome, SplitOutcomes
@@ -26,7 +24,6 @@ _KINDS = {
     "text": "text labels",
     "label": "image classes",
 }
-_SHOWN_FOR_EACH_REASON = 20
 
 
 class Summary(Struct):
@@ -161,27 +158,3 @@ def of_verified(manifest: Manifest, output: str) -> str:
         counted(manifest.counts.written, "sample"),
     )
     return f"OK: {output} is whole; {samples} in {files}, {size(manifest.total_bytes)}"
-
-
-def of_check(groups: Iterable[Checked], shows_all: bool) -> tuple[str, int, int]:
-    """The text, the number of samples, and the number of bad ones, which are always all named."""
-    listed, counts = 0, Counter[tuple[str, str]]()
-    shown: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for group in groups:
-        listed += group.samples
-        for problem in group.problems:
-            heading = problem.kind, problem.reason
-            counts[heading] += 1
-            if shows_all or problem.kind == "bad" or counts[heading] <= _SHOWN_FOR_EACH_REASON:
-                shown[heading].append(f"  {problem.key}: {problem.detail}")
-    lines, totals = [], Counter[str]()
-    for (kind, reason), count in sorted(counts.items()):
-        hidden = count - len(shown[kind, reason])
-        more = [f"  and {hidden:,} more; --all shows them"] if hidden else []
-        lines += [f"{reason} ({count:,} {kind})", *shown[kind, reason], *more]
-        totals[kind] += count
-    lines.append(
-        f"{counted(listed, 'sample')}: {totals['bad']:,} bad, "
-        f"{totals['skipped']:,} skipped by rule, {counted(totals['repaired'], 'repair')}"
-    )
-    return "\n".join(lines), listed, totals["bad"]

@@ -12,7 +12,7 @@ from .._model.settings import Settings, flag
 _AWS_CREDENTIALS = ("access_key_id", "secret_access_key", "session_token")
 _OWN_FLAGS = [
     flag(name) for name in (*Settings.__annotations__, "input", "output", "set", "workers")
-] + ["--dry-run", "--json"]
+] + ["--dry-run", "--json", "--strict", "--key", "--class", "--finding"]
 # Each asks for the job to be run later, elsewhere or not at all. Any runner but those named would
 # pass over it, and write the output here and now.
 _HEEDED_ONLY_BY = {
