@@ -44,7 +44,7 @@ def open_listing(
             request, settings.mask_values, references, dataset.classes
         )
         dataset = replace(dataset, classes=classes, mask_values=values, mask_colours=colours)
-    parts = listing._parts or _parts_of(_accounted(request.tree, references), listing.complete)
+    parts = listing._parts or _parts_of(_accounted(request, references), listing.complete)
     class_ids = listing._class_ids
     is_drawn = "mask" in request.required and "mask" not in dataset.labels
     if is_drawn and not (dataset.classes and dataset.classes[0].lower() in BACKGROUND):
@@ -163,9 +163,12 @@ def _of_split(reading: Reading, listing: Listing) -> Iterable[Reference]:
     return listing.references
 
 
-def _accounted(tree: Tree, references: Iterable[Reference]) -> Iterator[Reference]:
+def _accounted(request: Request, references: Iterable[Reference]) -> Iterator[Reference]:
     for reference in references:
-        split_lists.use_files_of(tree, reference)
+        if reference.skip and reference.skip.reason == "no_annotation":
+            request.notes.unlabelled.add(reference.image.path)
+        else:
+            split_lists.use_files_of(request.tree, reference)
         yield reference
 
 
@@ -233,7 +236,8 @@ def _unused(settings: Settings, reading: Reading) -> Iterator[Reference]:
     left = leftovers.find(request, request.top)
     if not settings.source:
         refuse_partial(reading, left)
-    return leftovers.references(request, left.files)
+    unnamed = (path for path in left.files if path not in request.notes.unlabelled)
+    return leftovers.references(request, unnamed)
 
 
 def load_part(recipe: Recipe, dataset: Dataset, start: int, part: Part) -> Iterator[Reference]:

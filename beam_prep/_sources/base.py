@@ -94,6 +94,8 @@ class Notes:
     chosen: tuple[str, ...] = ()
     lists: Mapping[str, SplitList] = field(default_factory=dict)
     """The lists that divide a dataset whose layout has no splits."""
+    unlabelled: set[str] = field(default_factory=set)
+    """Pictures that were named for lacking a label. They are left over all the same."""
     warnings: list[str] = field(default_factory=list)
 
 

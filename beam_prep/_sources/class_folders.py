@@ -126,6 +126,12 @@ def is_evident(request: Request) -> bool:
     return has_splits(request) or (is_flat and has_classes(request))
 
 
+def has_layout_names(request: Request) -> bool:
+    """Whether a class would be called `images`, `JPEGImages` or the like."""
+    words = (splits.words(name) for name in _names(_splits(request)))
+    return any(not {"images", "imgs", "img"}.isdisjoint(own) for own in words)
+
+
 def _look_like_splits(names: Collection[str]) -> bool:
     return 2 * len(splits.splits_among(names)) > len(names)
 
@@ -233,7 +239,7 @@ def _references(
     is_unlabelled = "label" not in request.required and table == {}
     for path, name in named:
         reference = Reference(request.relative(path), tree.file(path))
-        if name in positions:
+        if name is not None and name in positions:
             reference.label = positions[name]
         elif not is_unlabelled:
             fact = (

@@ -88,14 +88,23 @@ def _sole_folder(request: Request) -> str | None:
     return None if splits.is_split(paths.name(folders[0])) else folders[0]
 
 
+def _is_wrapper(request: Request, folder: str) -> bool:
+    """Rather than a class, which has pictures of its own, and more than a cover."""
+    tree = request.tree
+    own = len(tree.files(folder, SUFFIXES))
+    return not own or own < sum(tree.has_files(child, SUFFIXES) for child in tree.folders(folder))
+
+
 def _last_resort(request: Request, able: Sequence[str]) -> Reading:
     inner = request
-    while (folder := _sole_folder(inner)) and not inner.tree.files(folder, SUFFIXES):
+    while (folder := _sole_folder(inner)) and _is_wrapper(request, folder):
         inner = inner.within(folder)
     wants_classes = "label" in request.needs and "class-folders" in able
     if wants_classes and SOURCES["class-folders"].fits(inner):
         if not request.required:
             _refuse_unread_labels(request)
+        elif class_folders.has_layout_names(inner) and _of_other_labels(inner, able):
+            _refuse_unknown(request, able)
         return Reading("class-folders", inner)
     if "images" not in able or not SOURCES["images"].fits(request):
         _refuse_unknown(request, able)
@@ -129,11 +138,19 @@ def _refuse_unknown(request: Request, able: Sequence[str]) -> NoReturn:
         lines.append(f"It holds {leftovers.describe(request, files)}")
     hints = (getattr(SOURCES[name], "missing", lambda _: None)(request) for name in able)
     lines += filter(None, hints)
-    others = [name for name in SOURCES if name not in (*able, *_LAST_RESORTS)]
-    if fitting := _search(request, others):
+    if fitting := _of_other_labels(request, able):
         lines.append(f"It fits {fitting[0].source}, which has no {wanted}: choose another recipe")
     lines.append(f"Point --input at a dataset in one of these layouts: {', '.join(able)}")
     raise DataError(". ".join(lines))
+
+
+def _of_other_labels(request: Request, able: Sequence[str]) -> list[Reading]:
+    """The readings whose labels the recipe cannot use."""
+    others = [name for name in SOURCES if name not in (*able, *_LAST_RESORTS)]
+    try:
+        return _search(request, others)
+    except (DataError, UsageError):
+        return []
 
 
 def _refuse_unread_labels(request: Request) -> None:
@@ -168,18 +185,18 @@ def refuse_partial(reading: Reading, left: leftovers.Leftovers) -> None:
     )
     able = [name for name in SOURCES if not lacking(name, request.required)]
     labelled = [name for name in able if name not in _LAST_RESORTS]
-    for folder in left.folders[:_FOLDERS_IN_WRAPPER]:
+    # A split that the dataset does not describe, such as COCO's test2017/, is no sign of that.
+    folders = [folder for folder in left.folders if not splits.is_split(paths.name(folder))]
+    for folder in folders[:_FOLDERS_IN_WRAPPER]:
         if not request.needs or not request.tree.has_files(folder, SUFFIXES):
             continue
         rest = dataclasses.replace(request.within(folder), images=None)
         if others := _search(rest, labelled, _WRAPPER_DEPTH - 1):
             used = leftovers.describe(request, _used_pictures(request, left), most=2)
             raise UsageError(
-                f"{request.top} holds several datasets: one of {used} ({reading.source}), and "
+                f"{request.top} holds several datasets: one of {used or 'no files'} ({reading.source}), and "
                 f"{', '.join(map(_describe, others))}; {remedy}"
             )
-    # A split without labels, such as COCO's test2017/, is no sign of a wrong reading.
-    folders = [folder for folder in left.folders if not splits.is_split(paths.name(folder))]
     strays = [path for folder in folders for path in request.tree.files_below(folder, SUFFIXES)]
     if len(strays) < _FEW_PICTURES:
         return

@@ -68,9 +68,7 @@ def _is_another_split(request: Request, folder: str) -> bool:
             splits.is_split(name) and any(splits.same_split(name, other) for other in names)
         )
 
-    if notes.lists or not is_among(notes.splits) or is_among(notes.chosen):
-        return False
-    return not request.tree.has_used_files(folder)
+    return not notes.lists and is_among(notes.splits) and not is_among(notes.chosen)
 
 
 def references(request: Request, files: Iterable[str]) -> Iterator[Reference]:

@@ -20,7 +20,7 @@ _PICTURE_WORDS = frozenset(
     "file filename fname filepath path image img imageid id name picture".split()
 )
 _CLASS_WORDS = frozenset(
-    "label labels class classes classname classid category target species breed diagnosis dx".split()
+    "label labels class classes classname classid category target species breed dx".split()
 )
 _TEXT_WORDS = frozenset(
     "text texts word words transcription transcript identity caption string gt plate".split()

@@ -126,7 +126,7 @@ def refusing_mixture(
     references: Iterable[Reference], root: str, wanted: str
 ) -> Iterator[Reference]:
     """For one split that is asked of a layout without any: its pictures must not lie in several."""
-    folder, seen = "", {}
+    folder, seen = "", dict[str, str]()
     for reference in references:
         if not reference.skip and folder != (above := reference.image.path.rpartition("/")[0]):
             folder = above

@@ -18,6 +18,7 @@ _VARIANTS = {"extra", "dev", "aug", "challenge", "public", "private", "a", "b"}
 _ORDER = ("train", "trainval", "val", "test")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\dA-Za-z_]+")
+_JOINED = re.compile(r"^(train|valid|val|test)(?=annot|label|mask|image|img|data|gt$)")
 _IN_FILE_NAME = re.compile(
     r"(?<![a-z0-9])(train[_-]?val|train(ing)?|val(id(ation)?)?|test(ing|-dev)?)(\d{4})?(?![a-z0-9])",
     re.IGNORECASE,
@@ -33,7 +34,7 @@ class _Spelling(NamedTuple):
 
 def words(name: str) -> list[str]:
     """In lower case. Words end at punctuation, at digits and where a capital follows."""
-    return [word.lower() for word in _WORD.findall(name)]
+    return [word.lower() for word in _WORD.findall(_JOINED.sub(r"\1 ", name))]
 
 
 def _spelling(name: str) -> _Spelling | None:

@@ -52,9 +52,11 @@ def _splits(request: Request) -> dict[str, _Split]:
         return _Split(folder, voc_layout.picture_folder(request, base, folder, _XML, base))
 
     bases = request.split_folders(request.input, lambda base: split_in(base) is not None)
-    if found := {name: split for name, base in bases.items() if (split := split_in(base))}:
+    found = {name: split for name, base in bases.items() if (split := split_in(base))}
+    if any(tree.has_files(split.pictures, SUFFIXES) for split in found.values()):
         return found
-    return _under_other_names(request)
+    # Without their pictures, XML files are the dataset only where the user points at them.
+    return _under_other_names(request) or ({} if request.wrapper else found)
 
 
 def _under_other_names(request: Request) -> dict[str, _Split]:

@@ -89,7 +89,26 @@ def _find(request: Request, entry: Entry) -> _Found:
         raise DataError(
             f"no picture in {entry.path} has a label file; expected, for one, {expected}"
         )
+    if "boxes" in request.needs and any(labels):
+        _doubt_missing_labels(request, images, labels)
     return _Found(entry, images, labels)
+
+
+def _doubt_missing_labels(
+    request: Request, images: Sequence[File], labels: Sequence[File | None]
+) -> None:
+    """A picture without a label file has no objects. Of very many, that is hard to believe."""
+    bare = [image.path for image, label in zip(images, labels, strict=True) if label is None]
+    if not bare:
+        return
+    folders = {paths.parent(path) for path in bare}
+    folders -= {paths.parent(one.path) for one, label in zip(images, labels, strict=True) if label}
+    if folders or 2 * len(bare) > len(images):
+        example = next((path for path in bare if paths.parent(path) in folders), bare[0])
+        request.warn(
+            f"{len(bare):,} of {len(images):,} pictures, such as {request.relative(example)}, have "
+            "no label file, and are taken to show no object"
+        )
 
 
 def _listed(request: Request, path: str) -> tuple[list[str], list[str]]:
