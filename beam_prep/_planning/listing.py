@@ -10,7 +10,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .._codecs.images import SUFFIXES
 from .._errors import DataError
 from .._job.job import Job
 from .._model.reference import Dataset, File, Reference, Skip
@@ -22,6 +21,7 @@ from .._sources.class_files import BACKGROUND, read_classes
 from .._sources.detection import Reading, detect, locate, refuse_partial
 from .._sources.keypoints import flip_order
 from .._sources.mask_values import settle_mask_values
+from .._sources.outputs import outputs_within
 from .._storage.folder_files import Folders
 from .._storage.tree import Tree
 
@@ -124,7 +124,7 @@ def request_of(
     job: Job, walked: Mapping[str, Folders] | None = None, parsed: Mapping[str, Any] | None = None
 ) -> Request:
     """`walked` and `parsed` are the folders and label files that workers have already read."""
-    settings, tree = job.settings, Tree(SUFFIXES, job.output, walked)
+    settings, tree = job.settings, Tree(outputs_within(job.output), walked)
     is_file = tree.given(job.input).exists
     for flag, folder in (
         ("--input", None if is_file else job.input),

@@ -194,7 +194,8 @@ def refuse_partial(reading: Reading, left: leftovers.Leftovers) -> None:
         if others := _search(rest, labelled, _WRAPPER_DEPTH - 1):
             used = leftovers.describe(request, _used_pictures(request, left), most=2)
             raise UsageError(
-                f"{request.top} holds several datasets: one of {used or 'no files'} ({reading.source}), and "
+                f"{request.top} holds several datasets: the {reading.source} one"
+                f"{f' of {used}' if used else ''}, and "
                 f"{', '.join(map(_describe, others))}; {remedy}"
             )
     strays = [path for folder in folders for path in request.tree.files_below(folder, SUFFIXES)]

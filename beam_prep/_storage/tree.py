@@ -8,16 +8,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
-
-import msgspec
+from typing import NamedTuple, TypeVar
 
 from .._errors import RunError
 from .._model.reference import File
-from . import failing_to, local, paths, read_later, stat, zips
+from . import failing_to, local, paths, stat, zips
 from .folder_files import Folders, list_folders
 
 OWN_FOLDER = ".beam_prep"
+_TYING_SPLITS = ("data.yaml", "README.md")
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found"}
 
 # Labelling programs write the address that they served a picture from. It is never fetched.
@@ -44,8 +43,14 @@ def _suffix(name: str) -> str:
     return name[name.rfind(".") :].lower()
 
 
-class _Claim(msgspec.Struct):
-    files: list[str] = []
+class Outputs(NamedTuple):
+    """How to tell our own outputs from the dataset that they may have been written into."""
+
+    coming: str | None = None
+    """Where this job will write."""
+    written_in: Callable[[str], Collection[str]] = lambda _: ()
+    """The names in an output folder that are the output's."""
+    data_suffixes: Collection[str] = ()
 
 
 @dataclass
@@ -83,20 +88,13 @@ class Tree:
     """Cached listings. A bucket is listed with one recursive request for each prefix."""
 
     def __init__(
-        self,
-        pictures: Collection[str] = (),
-        output: str | None = None,
-        walked: Mapping[str, Folders] | None = None,
+        self, outputs: Outputs | None = None, walked: Mapping[str, Folders] | None = None
     ) -> None:
-        """`pictures` are the suffixes of pictures; `output` is where this job will write.
-
-        `walked` holds the prefixes that a job's workers have already listed.
-        """
-        self._walked = walked or {}
+        """`walked` holds the prefixes that a job's workers have already listed."""
+        self._outputs, self._walked = outputs or Outputs(), walked or {}
         self._folders: dict[str, _Folder] = {}
         self._prefixes: list[str] = []
         self._archives: list[str] = []
-        self._pictures, self._output = pictures, output
         self._only_outputs: dict[str, bool] = {}
 
     def mount(self, path: str) -> None:
@@ -276,26 +274,23 @@ class Tree:
         return [f"{parent}/{name}" for name in names if not is_litter(name)]
 
     def _is_only_output(self, folder: str) -> bool:
-        """An output can be written into a folder of the dataset, which must then stay in sight."""
-        listing = self._list(folder)
-        if OWN_FOLDER not in listing.folders:
-            # A run makes its folder before it lists.
-            return folder == self._output and not listing.files and not listing.folders
         if folder not in self._only_outputs:
-            listing.hidden = self._written_in(folder)
-            self._only_outputs[folder] = not self.has_files(folder, self._pictures)
+            self._only_outputs[folder] = self._holds_only_outputs(folder)
         return self._only_outputs[folder]
 
-    def _written_in(self, output: str) -> set[str]:
-        claim = self.file(f"{output}/{OWN_FOLDER}/claim.json")
-        try:
-            files = msgspec.json.decode(read_later(claim)(), type=_Claim).files
-        except (RunError, msgspec.DecodeError, UnicodeDecodeError):
-            files = []
-        names = {path.partition("/")[0] for path in files}
-        if names & {"data.yaml", "annotations.json"}:
-            names |= {"images", "labels"}
-        return names | {name for name in self._list(output).files if "preview" in name}
+    def _holds_only_outputs(self, folder: str) -> bool:
+        listing = self._list(folder)
+        if OWN_FOLDER in listing.folders:
+            if self.is_zipped(folder):
+                return True
+            # An output can be written into a folder of the dataset, which must then stay in sight.
+            listing.hidden = self._outputs.written_in(folder)
+            return not self.has_files(folder, self._outputs.data_suffixes)
+        if any(name not in _TYING_SPLITS and not is_litter(name) for name in listing.files):
+            return False
+        if children := self._children(folder):
+            return all(map(self._is_only_output, children))
+        return folder == self._outputs.coming  # A run makes its folder before it lists.
 
     def _finds_file(self, path: str, root: str) -> bool:
         return not self.is_closed(path, root) and self.file(path).exists

@@ -91,6 +91,14 @@ def test_an_output_in_a_class_folder_does_not_hide_it(tmp_path, recipe, format):
     assert (list(found.samples), found.skips) == (["ant/a.jpg", "bee/b.jpg"], {})
 
 
+@pytest.mark.parametrize("output", ["out", "runs/first"])
+def test_an_output_with_pictures_is_no_part_of_the_input(tmp_path, output):
+    lay_out(tmp_path, YOLO | {"classes.txt": "cat\ndog"})
+    write("pack", tmp_path, tmp_path / output, format="yolo")
+    found = read(tmp_path)
+    assert (list(found.samples), found.skips) == (["images/a", "images/b"], {})
+
+
 def test_the_folder_that_a_run_has_just_made_is_no_class(tmp_path):
     (lay_out(tmp_path, {"ant/a.jpg": JPEG, "bee/b.jpg": JPEG}) / "a_out").mkdir()
     found = read(tmp_path, "tf-classification", output=tmp_path / "a_out")

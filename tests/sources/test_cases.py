@@ -129,7 +129,7 @@ def test_findings_tell_what_the_records_cannot(tmp_path, case, fact):
 
 
 def test_stops():
-    with pytest.raises(UsageError, match=r"several datasets.*two/.*one/ \(voc\)"):
+    with pytest.raises(UsageError, match=r"several datasets.*darknet.*two/.*one/ \(voc\)"):
         read(CASES / "two-exports")
     with pytest.raises(DataError, match="--mask-values binary"):
         read(CASES / "mask-0-255", "tf-segmentation")

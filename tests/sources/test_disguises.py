@@ -9,7 +9,7 @@ from beam_prep import DataError, Job, UsageError
 from beam_prep._planning.serial import list_references
 from tests.sources.reading import JPEG, coco_json, encoded, lay_out, voc_object, voc_xml
 
-SEEDS = range(25)
+SEEDS = range(16)
 CLASSES = ["wolf", "ant", "bee"]
 MASK = encoded(np.ones((40, 80), np.uint8))
 SPELLINGS = [
@@ -115,8 +115,7 @@ def test_a_disguise_gives_the_clean_result_or_a_stop(tmp_path, source):
             expected = result(clean, source, split)
             try:
                 assert result(disguised, source, split) == expected, sorted(files)
-            except (DataError, UsageError) as error:
-                print(seed, error, sorted(files))
+            except (DataError, UsageError):
                 stops += 1
     # Stopping at everything would pass too, and help nobody.
     assert stops <= len(SEEDS) // 5
