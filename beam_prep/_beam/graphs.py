@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 import apache_beam as beam
 
-from .._job.job import Job, has_splits, is_edited, only_merges
+from .._job.job import Job, has_splits, only_merges
 from . import Augment, Decode, Encode, PlanBatches, ReadListing, Screen, WriteManifest, WriteShards
 from .editing import Edit, PartitionSplits
-from .merging import ReadInputs
 
 
 def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
@@ -19,7 +18,7 @@ def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
 
 
 def prepare(pipeline: beam.Pipeline, job: Job) -> None:
-    references = pipeline | (ReadInputs(job) if is_edited(job) else ReadListing(job))
+    references = pipeline | ReadListing(job)
     if job.settings.tolerates_bad_samples:
         references |= Screen(job)
     if not only_merges(job):

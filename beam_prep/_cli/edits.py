@@ -1,18 +1,18 @@
 """What a summary says of merged and edited outputs, from each one's record of its edits."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .phrases import first_few
+from .._audit.classes import similar_classes
+from .phrases import counted, first_few
 
 Records = Mapping[str, Mapping[str, Any]]
 """Each output's `edits`, by its split."""
 
 ASKED_FOR = ("class_dropped", "duplicate", "empty_tile")
 """Reasons to skip that an option asks for, and that are no cause for a warning."""
-_SHOWN_CLASSES = 30
+_SHOWN_CLASSES = 100
 
 
 def describe(records: Records) -> str:
@@ -21,9 +21,12 @@ def describe(records: Records) -> str:
         return ""
     origins = _counts({split: _by_origin(record) for split, record in records.items()})
     classes = _counts({split: record["class_counts"] for split, record in records.items()})
+    found = [row for row in classes if set(row[1:]) != {"0"}]
     rows = [["samples from", *records], *origins]
     if classes:
-        rows += [[""], ["class", *records], *_commonest_and_rarest(classes)]
+        rows += [[""], ["class", *records], *_commonest_and_rarest(found)]
+    if absent := len(classes) - len(found):
+        rows.append([f"({counted(absent, 'class')} with none in any)"])
     widths = [max(len(row[n]) for row in rows if len(row) > 1) for n in range(1 + len(records))]
     lines = (
         "  ".join(["", name.ljust(widths[0]), *map(str.rjust, counts, widths[1:])]).rstrip()
@@ -69,12 +72,5 @@ def warnings(records: Records) -> Iterator[str]:
             yield f"{split} has nothing of these classes: {first_few(lacking)}"
     inputs = {origin["name"] for one in records.values() for origin in one.get("inputs", ())}
     if len(inputs) > 1:
-        for names in _alike(present):
-            yield f"the classes {' and '.join(map(repr, names))} stay apart; --class-map joins them"
-
-
-def _alike(classes: Iterable[str]) -> list[list[str]]:
-    spellings = defaultdict(list)
-    for name in classes:
-        spellings[re.sub(r"[\s_-]", "", name.casefold())].append(name)
-    return [names for names in spellings.values() if len(names) > 1]
+        for problem in similar_classes(present):
+            yield f"the classes {problem.detail}, and stay apart; --class-map joins them"

@@ -6,7 +6,7 @@ from .._model.reference import Window
 from ..transforms._kernels.boxes import box_areas, clip_polygon
 from ..transforms._kernels.geometry import Placement, reframe
 from ..transforms._kernels.points import bounds
-from ..transforms._sample import Array, Objects, Sample, Segment
+from ..transforms._sample import Array, Objects, Sample, Segment, segment_column
 
 
 def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
@@ -16,8 +16,8 @@ def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
     """
     whole, size = sample.objects, (window.height, window.width)
     corner = np.array([window.left, window.top])
-    parts = reframe(sample, Placement(sample.size, size, -window.top, -window.left)).objects
     is_cut = ((whole.boxes[:, :2] < corner) | (whole.boxes[:, 2:] > corner + size[::-1])).any(1)
+    parts = _moved(sample, window, is_cut)
     shares = np.where(is_cut, box_areas(parts.boxes) / box_areas(whole.boxes), 1)
     boxes = parts.boxes.copy()
     for row in np.flatnonzero(is_cut):
@@ -33,6 +33,21 @@ def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
     return parts.replace(boxes=boxes, areas=whole.areas * shares, truncated=truncated), shares
 
 
+def _moved(sample: Sample, window: Window, is_cut: Array) -> Objects:
+    """Clipping polygons is most of the work, so those that are whole are only shifted."""
+    whole, corner = sample.objects, np.array([window.left, window.top])
+    is_shifted = ~is_cut & [isinstance(segment, tuple) for segment in whole.segments]
+    others = [
+        () if shifted else one for one, shifted in zip(whole.segments, is_shifted, strict=True)
+    ]
+    placement = Placement(sample.size, (window.height, window.width), -window.top, -window.left)
+    sample = sample.replace(objects=whole.replace(segments=segment_column(others)))
+    parts = reframe(sample, placement).objects
+    for row in np.flatnonzero(is_shifted):
+        parts.segments[row] = tuple(polygon - corner for polygon in whole.segments[row])
+    return parts
+
+
 def _area(segment: Segment) -> float:
     if isinstance(segment, tuple):
         return sum(map(_polygon_area, segment))
@@ -40,8 +55,9 @@ def _area(segment: Segment) -> float:
 
 
 def _polygon_area(points: Array) -> float:
-    x, y = points.T
-    return abs(float((x * np.roll(y, -1) - y * np.roll(x, -1)).sum())) / 2
+    """The shoelace formula, from the first point, so that the closing edge adds nothing."""
+    x, y = (points - points[:1]).T
+    return abs(float((x[:-1] * y[1:] - y[:-1] * x[1:]).sum())) / 2
 
 
 def _box_around(segment: Segment) -> Array:

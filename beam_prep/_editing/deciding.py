@@ -40,7 +40,7 @@ def decide(
     links: Array,
 ) -> Fates:
     """The same whatever the order of the surveys, which are gone through more than once."""
-    samples, labels, groups, pictures = _gathered(surveys())
+    samples, labels, matched, pictures = _gathered(surveys())
     if (samples["index"][1:] == samples["index"][:-1]).any():
         raise UsageError("two references have one index; give each its own place in the listing")
     fates = np.zeros(sum(origin.samples for origin in origins), np.int8)
@@ -53,11 +53,13 @@ def decide(
         fates[_surplus_empty(settings, origins, samples[fates[samples["index"]] == 0])] = EMPTY
     warnings = []
     if settings.resplit:
-        warnings += _group_warnings(settings.group_by, len(groups), len(samples))
-        links = np.concatenate([links, _links_by_name(groups), _links_by_name(pictures)])
+        warnings += _group_warnings(settings.group_by, len(matched), len(samples))
+        links = np.concatenate([links, _links_by_name(matched), _links_by_name(pictures)])
         kept = samples["index"][fates[samples["index"]] == 0]
-        labels = labels[fates[labels["index"]] == 0]
-        fates[kept] = _split(settings.resplit, settings.seed, kept, labels, links)
+        groups = _groups(len(fates), kept, links)
+        holdings = _holdings(groups, labels)
+        del samples, labels  # They are most of what this worker holds.
+        fates[kept] = _split(settings.resplit, settings.seed, groups[kept], holdings)
         warnings += _share_warnings(settings.resplit, fates[kept])
     return Fates(fates, duplicates, kept_copies, tuple(warnings))
 
@@ -120,28 +122,43 @@ def _links_by_name(named: Array) -> Array:
     return links_between(named["index"][firsts[which]], named["index"], Kind.NAMED)
 
 
-def _split(
-    shares: Mapping[str, float], seed: int, indexes: Array, labels: Array, links: Array
-) -> Array:
-    """The split of each of the samples at `indexes`, which are in order."""
-    firsts = group(links, RELATIVES).first_of(indexes)
-    groups = np.unique(firsts, return_inverse=True)[1].astype(np.int32)
+def _groups(count: int, kept: Array, links: Array) -> Array:
+    """By index: the number of each kept sample's group of related pictures, and else -1."""
+    firsts, related = np.arange(count, dtype=np.int32), group(links, RELATIVES)
+    firsts[related.numbers] = related.firsts
+    is_first = np.zeros(count, bool)
+    is_first[firsts[kept]] = True
+    groups = np.full(count, -1, np.int32)
+    groups[kept] = np.cumsum(is_first, dtype=np.int32)[firsts[kept]] - 1
+    return groups
+
+
+def _holdings(groups: Array, labels: Array) -> Holdings:
+    """Each group and class as one number, sorted in place: `np.unique` takes twice the memory."""
+    width = int(labels["label"].max(initial=0)) + 1
+    is_small = width * len(groups) < 2**31
+    cells = groups[labels["index"]].astype(np.int32 if is_small else np.int64)
+    cells *= width
+    cells += labels["label"]
+    cells.sort()
+    cells = cells[np.searchsorted(cells, 0) :]
+    is_start = np.ones(len(cells) + 1, bool)
+    is_start[1:-1] = cells[1:] != cells[:-1]
+    counts = np.diff(np.flatnonzero(is_start).astype(np.int32))
+    holders, classes = np.divmod(cells[is_start[:-1]], width)
+    return Holdings(holders.astype(np.int32), classes.astype(np.min_scalar_type(width)), counts)
+
+
+def _split(shares: Mapping[str, float], seed: int, groups: Array, holdings: Holdings) -> Array:
+    """The split of each sample, given its group."""
     sizes = np.bincount(groups).astype(np.int32)
     if len(sizes) < len(shares):
         raise DataError(
-            f"--resplit asks for {len(shares)} splits, but there are only {len(sizes)} groups of "
-            f"related pictures among the {len(indexes):,} samples; ask for fewer splits, or "
-            "check --group-by"
+            f"--resplit asks for {len(shares)} splits, but the {len(groups):,} samples make only "
+            f"{len(sizes)}, as related pictures stay together; ask for fewer, or check --group-by"
         )
-    holdings = _holdings(groups[np.searchsorted(indexes, labels["index"])], labels["label"])
     splits: Array = deal(sizes, holdings, list(shares.values()), generator("resplit", seed))[groups]
     return splits
-
-
-def _holdings(groups: Array, classes: Array) -> Holdings:
-    width = int(classes.max(initial=0)) + 1
-    cells, counts = np.unique(groups.astype(np.int64) * width + classes, return_counts=True)
-    return Holdings(*(one.astype(np.int32) for one in (cells // width, cells % width, counts)))
 
 
 def _group_warnings(pattern: str | None, matched: int, samples: int) -> list[str]:

@@ -1,11 +1,12 @@
 """Which splits of which inputs a job reads, and which output each of them joins."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._errors import BeamPrepError
 from .._job.job import Job, for_input, has_splits
-from .._model.reference import Dataset, Origin
+from .._model.reference import Dataset, Origin, Reference
 from .._planning.listing import input_splits, open_listing, safe_split
 from .._sources.base import Part
 from .._sources.splits import find, is_split, same_split, standard_name
@@ -63,6 +64,7 @@ class Inputs:
         self._names = dict(zip(job.inputs, short_names(job.inputs), strict=True))
         self._origins: list[Origin] = []
         self._warnings: list[str] = []
+        self._strays: defaultdict[str, set[str]] = defaultdict(set)
 
     def parts(self) -> Iterator[NumberedPart]:
         settings, readings = self._job.settings, self._readings()
@@ -127,11 +129,22 @@ class Inputs:
         self, reading: Reading, dataset: Dataset, parts: Iterator[tuple[int, Part]]
     ) -> Iterator[NumberedPart]:
         samples = 0
-        for start, part in parts:
-            yield NumberedPart(len(self._origins), start, part)
-            samples = start + len(part.items)
+        for _, listed in parts:
+            if (part := self._without_repeated_strays(listed, reading.joins)).items:
+                yield NumberedPart(len(self._origins), samples, part)
+                samples += len(part.items)
         name = self._names[reading.input]
         self._origins.append(Origin(name, dataset, split=reading.joins, samples=samples))
+
+    def _without_repeated_strays(self, part: Part, output: str) -> Part:
+        """Each split of an input names the files that none of them uses; an output does so once."""
+        first = part.items[0] if isinstance(part.items, list) else None
+        if not (isinstance(first, Reference) and first.skip and first.skip.reason == "unused_file"):
+            return part
+        named = self._strays[output]
+        items = [one for one in part.items if one.image.path not in named]
+        named.update(one.image.path for one in items)
+        return Part(items, part.load)
 
 
 def _splits_by_input(job: Job) -> list[tuple[str, ...]]:

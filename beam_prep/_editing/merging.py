@@ -202,11 +202,11 @@ def _joined_keypoints(
         is_alike = other.keypoint_names == model.keypoint_names or (
             _has_numbered_points(other) and len(other.keypoint_names) == len(model.keypoint_names)
         )
-        if not is_alike and "boxes" in recipe.labels_from(other):
+        if not is_alike and "keypoints" in recipe.labels_from(other):
             first, second = (", ".join(one.keypoint_names) for one in (model, other))
             raise DataError(
                 f"{model.root} has the keypoints {first}, but {other.root} has {second}; "
-                "give both the same points in the same order, or prepare each by itself"
+                "give both the same points in the same order, or use a recipe without them"
             )
     flip_order = next((one.flip_order for one in (model, *datasets) if one.flip_order), ())
     return model.keypoint_names, flip_order

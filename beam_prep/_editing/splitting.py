@@ -6,6 +6,7 @@ swapped while that brings the sizes closer to the shares and takes no class out 
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -70,9 +71,10 @@ class _Dealer:
 
         self._group_starts = _starts(np.bincount(holdings.groups, minlength=len(sizes)))
         counts = np.bincount(holdings.classes)
-        shuffled = rng.permutation(np.arange(len(holdings.classes), dtype=np.int32))
-        self._rows_by_class = shuffled[np.argsort(holdings.classes[shuffled], kind="stable")]
+        self._rows_by_class = np.argsort(holdings.classes, kind="stable").astype(np.int32)
         self._class_starts = _starts(counts)
+        for start, stop in pairwise(self._class_starts):
+            rng.shuffle(self._rows_by_class[start:stop])
         present = rng.permutation(np.flatnonzero(counts))
         self.rarest_first: list[int] = present[np.argsort(counts[present], kind="stable")].tolist()
         # Kept up only while classes are being brought to every split.

@@ -16,6 +16,7 @@ from .._output.claim import CLAIM, load_claim
 from .._output.receipts import RECEIPTS
 
 _SECONDS_BETWEEN_LINES = 5
+_LONGEST_PAUSE = 60
 _BAR = (
     "{desc} {percentage:3.0f}%|{bar}| {n:,}/{total:,} samples [{elapsed}<{remaining}, {rate_fmt}]"
 )
@@ -78,7 +79,7 @@ class Progress:
         if self._is_shown:
             self._show(started)
         # Looking must stay cheap beside the job, however many receipts there are.
-        self._next_look = started + 50 * (time.monotonic() - started)
+        self._next_look = started + min(50 * (time.monotonic() - started), _LONGEST_PAUSE)
 
     def close(self) -> None:
         if self._bar is not None:
