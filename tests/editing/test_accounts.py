@@ -34,7 +34,7 @@ def test_listed_equals_written_plus_skipped(exports, edits, splits, tiles):
     try:
         written = outputs("detect-val", exports, **edits, **splits, **tiles).values()
     except DataError as error:
-        if "nothing to write" not in str(error) and "groups of related" not in str(error):
+        if "nothing to write" not in str(error) and "make only" not in str(error):
             raise
         reject()
     keys = []

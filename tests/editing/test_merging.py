@@ -1,5 +1,6 @@
 """Several inputs as one dataset. The painted pixels are the truth that labels are held to."""
 
+import json
 import shutil
 
 import numpy as np
@@ -128,3 +129,32 @@ def test_inputs_get_short_names_that_differ(inputs, names):
 def test_an_input_may_not_be_given_twice(exports):
     with pytest.raises(UsageError, match=r"names .*old twice"):
         Job("detect-val", input=[exports[0], exports[1] / "../old"])
+
+
+def test_a_stray_file_is_named_once_however_many_splits_are_pooled(exports, tmp_path):
+    root = shutil.copytree(exports[0], tmp_path / "old")
+    datasets.save(root / "stray.png", datasets.picture(8, 8))
+    assert output("detect-val", root, resplit="all=100").reasons("skipped") == {"unused_file": 1}
+
+
+def test_inputs_must_agree_on_their_keypoints_if_those_are_read(tmp_path):
+    for name, points in (("a", ["head", "tail"]), ("b", ["tail", "head"])):
+        root = write_coco(tmp_path / name, some_scenes(1, ["cat"]), ["cat"])
+        document = json.loads((path := root / "annotations/instances_train.json").read_text())
+        document["categories"][0]["keypoints"] = points
+        document["annotations"][0]["keypoints"] = [3, 5, 2, 9, 9, 2]
+        path.write_text(json.dumps(document))
+    inputs = [tmp_path / "a", tmp_path / "b"]
+    with pytest.raises(DataError, match=r"keypoints head, tail, but .* has tail, head"):
+        output("pack", inputs)
+    assert len(output("detect-val", inputs).samples) == 2
+
+
+def test_an_input_without_the_others_labels_is_packed_with_a_warning(exports, tmp_path):
+    masks = write_masks(tmp_path / "masks", some_scenes(1, ["fox"]), ["background", "fox"])
+    merged = output("pack", [masks, exports[0]], split="train")
+    assert [one.mask is None for one in merged.samples.values()] == [False] + [True] * 4
+    assert [one.split(",")[0] for one in merged.plan.dataset.warnings] == [
+        "masks has no boxes",
+        "old has no masks",
+    ]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from beam_prep import DataError, Job, UsageError
 from beam_prep._editing.splitting import Holdings, deal
-from tests.support.editing import references_by_split
-from tests.support.scenes import Scene, some_scenes, write_coco
+from tests.support.editing import outputs, references_by_split
+from tests.support.scenes import Scene, some_scenes, write_coco, write_masks
 
 CLASSES = ["cat", "dog", "bird"]
 SHARES = st.sampled_from([(80, 10, 10), (70, 20, 10), (80, 20), (50, 50), (98, 1, 1), (10, 90)])
@@ -117,5 +117,13 @@ def test_a_pictures_tiles_stay_together(related):
 def test_a_pattern_that_cannot_work_is_refused(related):
     with pytest.raises(UsageError, match="matches no key"):
         sides(related, resplit="train=50,val=50", group_by=r"(patient\d)")
-    with pytest.raises(DataError, match="only 1 group"):
+    with pytest.raises(DataError, match="44 samples make only 1,"):
         sides(related, resplit="train=50,val=50", group_by=r"(\.)")
+
+
+def test_a_class_that_only_masks_show_reaches_every_split(tmp_path):
+    classes = ["background", "cat", "dog"]
+    root = write_masks(tmp_path, some_scenes(21, ["dog", *["cat"] * 6]), classes)
+    for split in outputs("segment-val", root, resplit="train=80,val=10,test=10").values():
+        assert sum((sample.mask == 2).any() for sample in split.samples.values()) == 1
+        assert split.plan.census.classes[2] == 1

@@ -173,3 +173,13 @@ def test_the_pixel_limit_holds_for_the_scene_and_can_be_set(tmp_path):
     with pytest.raises(DataError, match="limit of 5,999; --max-pixels raises it"):
         output("detect-val", root, tile=60, max_pixels=5999)
     assert len(output("detect-val", root, tile=60, max_pixels=6000).samples) == 2
+
+
+def test_a_mask_drawn_from_outlines_keeps_even_a_sliver_in_each_tile(tmp_path):
+    scene = Scene("scene.png", [("dog", 10, 5, 51, 12), ("cat", 60, 30, 70, 55)], 0, SIZE)
+    root = write_coco(tmp_path, [scene], CLASSES)
+    tiled = output("segment-val", root, tile=50, tile_overlap=0, keep_classes="dog,background")
+    assert len(tiled.samples) == 4
+    for tile in tiled.samples.values():
+        is_dog, is_cat = (painted(tile.image, name) for name in ("dog", "cat"))
+        assert np.array_equal(tile.mask, np.select([is_dog, is_cat], [0, 255], 1))

@@ -1,0 +1,131 @@
+"""Edited jobs on the local runner, and as steps of a user's own pipeline."""
+
+import json
+
+import apache_beam as beam
+import pytest
+
+import beam_prep
+from beam_prep import Edit, Job, PartitionSplits, PlanBatches, ReadListing, RunError, UsageError
+from beam_prep._editing.outputs import holding_splits
+from beam_prep._runners.engines import start_engine
+from beam_prep._writing.ties import tie_splits
+from tests.support.editing import messy_exports, write_splits
+from tests.support.running import cli, digests, write
+
+EDITS = {
+    "class_map": {"fox": "dog", "bird": None},
+    "drop_duplicates": True,
+    "resplit": "train=70,val=30",
+    "tile": 40,
+    "tile_keep_empty": 0.5,
+    "max_rejected": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def exports(tmp_path_factory):
+    return messy_exports(tmp_path_factory.mktemp("exports"))
+
+
+@pytest.fixture(scope="module")
+def packed(exports, tmp_path_factory):
+    output = tmp_path_factory.mktemp("packed") / "out"
+    return output, beam_prep.run("pack", input=exports, output=output, workers=2, **EDITS)
+
+
+def test_a_run_gives_the_bytes_of_the_plain_functions(exports, packed, tmp_path):
+    output, returned = packed
+    manifests = write_splits("pack", exports, tmp_path, **EDITS)
+    assert returned == {"splits": manifests}
+    for name in manifests:
+        assert digests(output / name) == digests(tmp_path / name)
+        assert beam_prep.verify(output / name) == []
+
+
+def test_the_manifest_records_the_edits(packed):
+    train, val = packed[1]["splits"].values()
+    assert train["classes"] == val["classes"] == ["cat", "dog"]
+    assert train["settings"]["class_map"] == EDITS["class_map"]
+    assert train["settings"]["resplit"] == {"train": 70, "val": 30}
+    assert train["findings"]["skipped"]["duplicate"] == 2
+    inputs = train["edits"]["inputs"]
+    assert inputs[-1]["classes"] == {"bird": None, "fox": "dog"}
+    assert sum(one["kept"] for one in inputs) == train["counts"]["written"]
+    records = [
+        json.loads(one) for batch in beam_prep.read(packed[0] / "val") for one in batch["json"]
+    ]
+    labels = [label for record in records for label in record["objects"]["labels"]]
+    assert val["edits"]["class_counts"] == {"cat": labels.count(0), "dog": labels.count(1)}
+
+
+def test_the_command_resumes_and_shows_each_class_in_each_split(exports, packed, tmp_path):
+    output, returned = packed
+    before = digests(output)
+    next((output / "val").glob("*.tar")).unlink()
+    kept = {path: path.stat().st_mtime_ns for path in (output / "train").glob("*.tar")}
+    (names := tmp_path / "names.yaml").write_text("fox: dog\nbird: null\n")
+    flags = [f"--input={one}" for one in exports] + [f"--class-map={names}", "--drop-duplicates"]
+    flags += "--resplit=train=70,val=30 --tile=40 --tile-keep-empty=.5 --max-rejected=1".split()
+    lines = cli("run", "pack", *flags, "--output", output, "--workers=1").stdout.splitlines()
+    assert digests(output) == before
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    counts = [str(one["edits"]["class_counts"]["dog"]) for one in returned["splits"].values()]
+    assert ["dog", *counts] in [line.split() for line in lines]
+
+
+def test_a_split_left_by_an_earlier_job_is_refused_or_removed(exports, tmp_path):
+    write_splits("pack", exports, tmp_path, resplit="train=50,test=50")
+    (tmp_path / "test/notes.txt").write_text("mine")
+    assert tie_splits(str(tmp_path), ["train", "test"]) == ["README.md"]
+    job = Job("pack", input=exports, output=tmp_path)
+    refusal = pytest.raises(RunError, match="test holds an earlier output")
+    with refusal, holding_splits(job, ["train", "val"]):
+        pass
+    with holding_splits(Job("pack", input=exports, output=tmp_path, overwrite=True), ["train"]):
+        assert not (tmp_path / "README.md").exists()
+    assert [path.name for path in (tmp_path / "test").iterdir()] == ["notes.txt"]
+    assert beam_prep.verify(tmp_path / "train") == []
+
+
+def flattened(pipeline, job):
+    listings = [
+        pipeline | path >> ReadListing(Job("tf-detection", input=path, split="train"))
+        for path in job.inputs
+    ]
+    batches = listings | beam.Flatten() | PlanBatches(job) | beam_prep.Decode(job)
+    encoded = batches | beam_prep.Augment(job) | beam_prep.Encode(job)
+    _ = encoded | beam_prep.WriteShards(job) | beam_prep.WriteManifest(job)
+
+
+def test_flattened_listings_give_what_repeated_inputs_do(exports, tmp_path):
+    options = {"split": "train", "keep_classes": "dog,cat"}
+    write("tf-detection", exports[::-1], tmp_path / "inputs", **options)
+    job = Job("tf-detection", input=exports[::-1], output=tmp_path / "flattened", **options)
+    with start_engine([], 1) as engine:
+        engine.run(f"{__name__}:flattened", job, lambda: None)
+    assert digests(tmp_path / "flattened") == digests(tmp_path / "inputs")
+
+
+def test_steps_are_added_only_where_they_are_missing(exports):
+    def steps(job, *middle):
+        references = (pipeline := beam.Pipeline()) | ReadListing(job)
+        for step in middle:
+            references |= step
+        _ = references | PlanBatches(job)
+        return [label for label in pipeline.applied_labels if label.endswith(("Edit", "Merge"))]
+
+    edited = Job("pack", input=exports, min_box=4)
+    assert steps(Job("pack", input=exports[0])) == steps(Job("pack", input=exports)) == []
+    assert steps(edited) == ["PlanBatches/Edit"]
+    assert steps(edited, Edit(edited), beam.Filter(bool)) == ["Edit"]
+
+
+def test_edits_and_splits_are_never_passed_over(exports):
+    job = Job("pack", input=exports, resplit="train=80,val=20")
+    references = beam.Pipeline() | ReadListing(job)
+    with pytest.raises(UsageError, match="divide its references with PartitionSplits"):
+        references | "whole" >> PlanBatches(job)
+    with pytest.raises(UsageError, match="has --resplit, which this one lacks"):
+        references | "other" >> PlanBatches(Job("pack", input=exports))
+    assert list(references | PartitionSplits(job)) == ["train", "val"]
