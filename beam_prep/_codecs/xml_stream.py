@@ -13,7 +13,7 @@ from . import limits
 
 ELEMENT_BYTES = 64 << 20
 """One child of the root. The file as a whole has the limit of a COCO file."""
-_PIECE = 4 << 20
+_PIECE = 1 << 20
 
 
 def top_elements(file: File) -> Iterator[tuple[int, Element]]:

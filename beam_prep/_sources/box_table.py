@@ -37,6 +37,10 @@ _HEADERS = {
 _RETINANET = {"file": 0, "x1": 1, "y1": 2, "x2": 3, "y2": 4, "name": 5}
 _FLAGS = ("crowd", "truncated", "difficult")
 _TITLE_ROWS = 10
+_FORMS = (
+    "one has the columns filename, class, xmin, ymin, xmax and ymax, "
+    "or no header and the rows `file,x1,y1,x2,y2,class`"
+)
 
 
 class _Form(NamedTuple):
@@ -62,14 +66,17 @@ def _form(request: Request, path: str) -> _Form | None:
         }
         if columns.keys() >= _RETINANET.keys():
             return _Form(columns, number + 1, len(cells), {"imageid", "labelname"} <= set(names))
-    rows = [cells for _, cells in start if len(cells) > 1 and paths.suffix(cells[0]) in SUFFIXES]
-    if rows and len(rows) == len(start) and any(map(_is_retinanet, rows)):
-        return _Form(_RETINANET, 0, len(_RETINANET))
-    return None
+    named = [n for n, (_, cells) in enumerate(start) if paths.suffix(cells[0]) in SUFFIXES]
+    if not any(_is_retinanet(start[number][1]) for number in named):
+        return None
+    # A title may stand above the rows. A header that was not understood may mean other columns.
+    if any(sum(map(bool, cells)) >= len(_RETINANET) for _, cells in start[: named[0]]):
+        return None
+    return _Form(_RETINANET, named[0], len(_RETINANET))
 
 
 def _is_retinanet(cells: Sequence[str]) -> bool:
-    numbers = (re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell) for cell in cells[1:5])
+    numbers = (re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell) for cell in cells[1:5])
     return len(cells) >= len(_RETINANET) and all(numbers) and bool(cells[5]) and not any(cells[6:])
 
 
@@ -82,12 +89,15 @@ def fits(request: Request) -> bool:
     return describes_root(request, list(_tables(request)))
 
 
+def missing(request: Request) -> str | None:
+    if "boxes" in request.required and (found := request.candidates(".csv", ".tsv")):
+        return f"{request.relative(found[0])} is no box table: {_FORMS}"
+    return None
+
+
 def read(request: Request) -> Listing:
     if not (forms := _tables(request)):
-        raise DataError(
-            f"{request.input} holds no box table; one has the columns filename, class, xmin, "
-            "ymin, xmax and ymax, or no header and the rows `file,x1,y1,x2,y2,class`"
-        )
+        raise DataError(f"{request.input} holds no box table; {_FORMS}")
     files = request.by_split(forms)
     files = {"": files["annotations"]} if list(files) == ["annotations"] else files
     split, chosen = choose_names(request, files)

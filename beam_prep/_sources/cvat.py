@@ -4,6 +4,7 @@ Of its header only the labels are read. The rest names the annotators, and is ne
 """
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
@@ -151,7 +152,11 @@ def _shapes(drawn: Sequence[Element]) -> list[Shape]:
         # Several boxes in a group are related objects, not parts of one.
         is_grouped = group not in (None, "", "0") and boxes[group, label] < 2
         if form := _form(element):
-            found.append(Shape(label.strip(), form, group if is_grouped else None, _flags(element)))
+            found.append(
+                Shape(
+                    sys.intern(label.strip()), form, group if is_grouped else None, _flags(element)
+                )
+            )
     return found
 
 

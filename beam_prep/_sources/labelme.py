@@ -21,6 +21,7 @@ from .._storage import paths
 from .._storage.members import extent_in
 from . import shapes
 from .base import Listing, Request, rejected, stated_size
+from .class_files import is_class_file
 from .marked import Marked, MarkedSet, choose_names, to_listing
 from .namesakes import Namesakes, by_split_folder
 from .shapes import Area, Points, Shape
@@ -68,6 +69,9 @@ def fits(request: Request) -> bool:
     if any(_holds_documents(request, folder) for folder in {request.root, *tops}):
         return True
     folders = [child for top in tops for child in tree.folders(top)[:_PROBED_FOLDERS]]
+    texts = (path for folder in folders for path in tree.files(folder, (".txt",)))
+    if request.root in tops and len(folders) > 1 and len(list(filter(is_class_file, texts))) > 1:
+        return False  # Each folder is a dataset, with classes of its own.
     holding = [folder for folder in folders if _holds_documents(request, folder)]
     if len(holding) == 1 and request.root in tops:
         # If the pictures are in that folder too, it is the dataset, and this is its wrapper.

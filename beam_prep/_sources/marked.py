@@ -4,6 +4,7 @@ In the formats that use this, only the whole dataset shows which classes, keypoi
 label there are.
 """
 
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -141,11 +142,16 @@ def _kinds(
 
 def _used_classes(found: MarkedSet, read: Collection[str]) -> list[str]:
     """Sorted, the objects' first, so that their ids are the same with and without tags."""
-    objects = {one.name for one in found.objects() if isinstance(one.name, str)}
-    tags = {str(tag) for sample in found for tag in sample.tags}
+    objects = set(map(_composed, {o.name for o in found.objects() if isinstance(o.name, str)}))
+    tags = {_composed(str(tag)) for sample in found for tag in sample.tags}
     if "label" not in read:
         return sorted(objects or tags)
     return [*sorted(objects), *sorted(tags - objects)] if "boxes" in read else sorted(tags)
+
+
+def _composed(name: str) -> str:
+    """An accented letter has two spellings in Unicode, and is still one class."""
+    return unicodedata.normalize("NFC", name)
 
 
 class _Resolver:
@@ -156,13 +162,14 @@ class _Resolver:
     ) -> None:
         self._positions: dict[Name, int] = {n: n for n in range(len(classes))}
         for position, name in enumerate(classes):
-            self._positions.setdefault(name, position)
+            self._positions.setdefault(_composed(name), position)
         self._keypoint_names, self._read = keypoint_names, read
 
     def __call__(self, sample: Marked) -> Reference:
         reference = sample.reference
         if reference.skip:
             return reference
+        reference = replace(reference)  # The set would otherwise keep each object twice.
         place = (reference.annotation or reference.image).path
         try:
             if "boxes" in self._read:
@@ -201,6 +208,7 @@ class _Resolver:
         return self._position(tags[0], place)
 
     def _position(self, name: Name, place: str) -> int:
+        name = _composed(name) if isinstance(name, str) else name
         if name not in self._positions:
             fact = f"class {name!r} is not in the class list; add it there, or pass --classes"
             raise BadSample("unknown_class", f"{place}: {fact}")

@@ -120,8 +120,9 @@ class _Shard:
         for group in range(self._table.num_row_groups):
             with self._parquet.reading(file):
                 rows = self._table.read_row_group(group, wanted, use_threads=False).to_pylist()
-            for place in range(self._table.metadata.row_group(group).num_rows):
-                row = rows[place] if wanted else {}
+                if len(rows) != self._table.metadata.row_group(group).num_rows:
+                    raise ValueError(f"row group {group} has other rows than its footer says")
+            for place, row in enumerate(rows):
                 stated = str((row.get(image) or {}).get("path") or "").replace("\\", "/")
                 whole, name = f"{file.path}/{number}", paths.name(stated)
                 cell = partial(self._parquet.cell, file, group, place)

@@ -7,6 +7,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import mul
 from typing import Any
 
 import msgspec
@@ -25,7 +26,7 @@ Box = tuple[float, float, float, float]
 _ELLIPSE = np.exp(2j * np.pi * np.arange(64) / 64)
 _POINT_SIDE = 2.0
 """The least side of the box around keypoints, since an empty box would be taken out."""
-_LARGEST = 2**31
+_LARGEST = 2.0**40
 
 
 @dataclass(slots=True)
@@ -58,7 +59,7 @@ class Shape:
 
 def checked(values: Iterable[float]) -> list[float]:
     numbers = list(values)
-    if not all(-_LARGEST < number < _LARGEST for number in numbers):
+    if not math.hypot(*numbers) < _LARGEST:  # False for NaN too.
         raise ValueError("a coordinate is not a finite number of pixels")
     return numbers
 
@@ -116,6 +117,8 @@ def to_objects(shapes: Sequence[Shape], size: Size | None, outlined: bool) -> li
 
     Points join the only object with an area in their group, under their own names.
     """
+    if not all(shape.name for shape in shapes):
+        raise ValueError("its label is empty")
     owners = defaultdict(set)
     for shape in shapes:
         if shape.group is not None and isinstance(shape.form, Area):
@@ -150,13 +153,13 @@ def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: boo
         corners=next((tuple(area.polygon) for area in areas if area.is_turned), ()),
         **flags,
     )
-    return Named(name, annotation, keypoints, has_outline=bool(outlines))
+    return Named(name, annotation, keypoints or None, has_outline=bool(outlines))
 
 
 def _keypoints(owner: str, shapes: Sequence[Shape]) -> dict[str, Keypoint]:
     """Points that bear only their object's name are numbered from 1; a repeated name from 2."""
     named: dict[str, Keypoint] = {}
-    uses: Counter[str] = Counter()
+    uses: dict[str, int] = defaultdict(int)
     for shape in shapes:
         if not isinstance(shape.form, Points):
             continue
@@ -180,7 +183,8 @@ def _pixel_count(area: Area) -> float:
     if area.bitmap is not None:
         return float(np.count_nonzero(area.bitmap))
     xs, ys = area.polygon[::2], area.polygon[1::2]
-    return abs(math.fsum(xs[n - 1] * ys[n] - xs[n] * ys[n - 1] for n in range(len(xs)))) / 2
+    forward, backward = map(mul, xs, ys[1:] + ys[:1]), map(mul, ys, xs[1:] + xs[:1])
+    return abs(math.fsum(forward) - math.fsum(backward)) / 2  # The shoelace formula.
 
 
 def segmentation(areas: Sequence[Area], size: Size | None) -> bytes:

@@ -28,7 +28,7 @@ def reading(file: File) -> Iterator[None]:
     """Report what pyarrow finds wrong with `file` as a fault of the input."""
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, ValueError, IndexError) as error:
         fact = str(error).strip().partition("\n")[0]
         raise DataError(
             f"{file.path} is not a whole Parquet file ({fact}); copy or download it again"
@@ -87,10 +87,14 @@ def cells(file: File, row_group: int, column: str) -> list[File | None]:
     An uncompressed column holds its values as they are, and they are read in place. Those of any
     other are read from an unpacked copy.
     """
-    table = open_table(file)
+    with reading(file):
+        return _cells(file, open_table(file), row_group, column)
+
+
+def _cells(file: File, table: Any, row_group: int, column: str) -> list[File | None]:
     group = table.metadata.row_group(row_group)
-    chunks = (group.column(number) for number in range(group.num_columns))
-    chunk = next(chunk for chunk in chunks if chunk.path_in_schema == column)
+    paths = [table.schema.column(number).path for number in range(len(table.schema))]
+    chunk = group.column(paths.index(column))
     if chunk.total_uncompressed_size > COLUMN_BYTES:
         raise DataError(
             f"{file.path}: {column} takes {chunk.total_uncompressed_size:,} bytes in one row "
@@ -99,7 +103,7 @@ def cells(file: File, row_group: int, column: str) -> list[File | None]:
     is_in_place = chunk.compression == "UNCOMPRESSED" and "DELTA_BYTE_ARRAY" not in chunk.encodings
     if is_in_place:
         container, start = file, chunk.dictionary_page_offset or chunk.data_page_offset
-        stored = read_range(file, start, chunk.total_compressed_size)
+        stored = read_range(file, start, min(chunk.total_compressed_size, file.size))
     else:
         container, start, stored = decoded(file, row_group, f"parquet:{column}"), 0, b""
     first = sum(table.metadata.row_group(number).num_rows for number in range(row_group))
@@ -112,6 +116,8 @@ def cells(file: File, row_group: int, column: str) -> list[File | None]:
         offset = _place(value, stored, end) if is_in_place else end
         found.append(member(container, f"{column}/{row}", start + offset, len(value)))
         end = max(end, offset + len(value))
+    if len(found) != group.num_rows:
+        raise ValueError(f"{column} has {len(found):,} values for {group.num_rows:,} rows")
     return found
 
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from pycocotools import mask as coco_mask
 
+from beam_prep import UsageError
 from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.sources.reading import JPEG, encoded, lay_out, read
 
@@ -138,6 +139,13 @@ def test_splits_share_their_classes(tmp_path):
     found = read(lay_out(tmp_path, files | {"train/a.jpg": JPEG, "val/a.jpg": JPEG}), split="val")
     assert (found.dataset.classes, found.skips) == (("cat", "dog"), {})
     assert found.boxes == {"val/a": [("dog", 10, 5, 30, 35)]}
+
+
+def test_folders_with_class_lists_of_their_own_are_not_merged(tmp_path):
+    for name in ("first", "second"):
+        lay_out(tmp_path / name, {"a.json": document(BOX), "a.jpg": JPEG, "labels.txt": "dog"})
+    with pytest.raises(UsageError, match="several datasets"):
+        read(tmp_path)
 
 
 def test_flags_are_classes_of_the_picture(tmp_path):

@@ -143,6 +143,11 @@ def test_parquet_boxes_are_read_by_evidence(tmp_path):
         read_objects(tmp_path, {"bbox": [[0.5, 0.5, 0.2, 0.2]], "category": [1]})
 
 
+def test_a_table_of_nothing_but_bytes(tmp_path):
+    found = read(lay_out(tmp_path, {"t.parquet": parquet_bytes([{"jpg": JPEG}] * 2)}), "pack")
+    assert list(found.samples) == ["t.parquet/0", "t.parquet/1"]
+
+
 def test_a_cut_off_parquet_file(tmp_path):
     with pytest.raises(DataError, match="not a whole Parquet file"):
         read(lay_out(tmp_path, {"t.parquet": parquet_bytes([{"image": PICTURE}])[:-9]}), "pack")

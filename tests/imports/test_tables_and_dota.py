@@ -35,6 +35,7 @@ def test_the_real_table_in_both_forms(data, tmp_path):
     [
         TABLE,
         "a b.jpg,10,5,30,35,dog",
+        "My boxes,,,,,\na b.jpg,1.0E+01,5,30,35,dog",
         "\ufeff" + TABLE.replace("\n", "\r\n\r\n"),
         "sep=;\n" + TABLE.replace(",", ";").replace(";35", ";35,0"),
         "Boxes\n\n" + TABLE.replace(",", "\t").upper().replace("DOG", "dog") + "\t\t\n",
@@ -57,6 +58,18 @@ def test_rows_without_a_box_and_bad_rows(tmp_path):
     assert found.bad == {"c.jpg": "bad_annotation", "d.jpg": "bad_annotation"}
     assert "line 3" in found.detail("c.jpg")
     assert found.passed_over == {"e.jpg": "unused_file"}
+
+
+def test_other_columns_are_not_taken_for_corners(tmp_path):
+    lay_out(tmp_path, {"t.csv": "file,x,y,w,h,class\na.jpg,10,5,20,30,dog", "a.jpg": JPEG})
+    with pytest.raises(DataError, match="is no box table"):
+        read(tmp_path)
+
+
+def test_both_spellings_of_an_accent_are_one_class(tmp_path):
+    table = "a.jpg,1,2,3,4,caf\u00e9\na.jpg,5,6,7,8,cafe\u0301"
+    found = read(lay_out(tmp_path, {"t.csv": table, "a.jpg": JPEG}))
+    assert (found.dataset.classes, len(found.boxes["a.jpg"])) == (("caf\u00e9",), 2)
 
 
 def test_tables_that_share_a_folder_of_pictures(tmp_path):
