@@ -26,13 +26,14 @@ from .coco_objects import ObjectReader, point_names
 SUPPLIES = frozenset({"boxes", "segments", "keypoints"})
 
 _LISTS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
+_LABELME = re.compile(r'"shapes"\s*:\s*\[')
 _KEYPOINTS = "person_keypoints_"
 _OTHER_TASKS = ("captions_", "panoptic_", "stuff_")
 
 
 def _files(request: Request) -> list[str]:
     if given := request.given(".json"):
-        return given
+        return [path for path in given if not _LABELME.search(request.head(path))]
     found = [
         path
         for path in request.candidates(".json")

@@ -136,6 +136,8 @@ def _refuse_unknown(request: Request, able: Sequence[str]) -> NoReturn:
     lines = [f"found no samples with {wanted} in {request.input}"]
     if files := leftovers.all_files(request):
         lines.append(f"It holds {leftovers.describe(request, files)}")
+    if zips := [path for path in files if paths.suffix(path) == ".zip"]:
+        lines.append(f"To read {request.relative(zips[0])}, give the zip itself as --input")
     hints = (getattr(SOURCES[name], "missing", lambda _: None)(request) for name in able)
     lines += filter(None, hints)
     if fitting := _of_other_labels(request, able):

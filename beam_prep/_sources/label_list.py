@@ -13,7 +13,7 @@ from .list_lines import IMAGE_SUFFIX, list_locator, split_path, use_other_lists
 
 SUPPLIES = frozenset({"text"})
 
-_LINE = re.compile(rf'{IMAGE_SUFFIX}(?:[ \t]+\S|, ?")')
+LINE = re.compile(rf'{IMAGE_SUFFIX}(?:[ \t]+\S|, ?")')
 _ICDAR_LINE = re.compile(rf'([^\t]+?{IMAGE_SUFFIX}), ?"(.*)"')
 
 _Line = tuple[str, str]
@@ -22,7 +22,7 @@ _Line = tuple[str, str]
 
 def _lists(request: Request) -> list[str]:
     return request.given(".txt", ".tsv") or [
-        path for path in request.candidates(".txt", ".tsv") if _LINE.search(request.head(path))
+        path for path in request.candidates(".txt", ".tsv") if LINE.search(request.head(path))
     ]
 
 

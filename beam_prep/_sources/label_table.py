@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._errors import DataError, UsageError
 from .._model.reference import Reference, Skip
 from .._storage import paths
-from . import class_folders, picture_tables, splits
+from . import class_folders, label_list, picture_tables, splits
 from .base import Listing, Request, unpaired
 from .picture_tables import Row, Table
 
@@ -40,7 +40,10 @@ def _tables(request: Request) -> list[_Labelled]:
         return []
     if request.is_guessed and "text" not in request.required and class_folders.has_splits(request):
         return []  # It looks up the labels of a split without class folders itself.
-    tables = (picture_tables.read(request, path) for path in picture_tables.candidates(request))
+    files = picture_tables.candidates(request)
+    if request.is_guessed and "text" in request.required:
+        files = [path for path in files if not _is_label_list(request, path)]
+    tables = (picture_tables.read(request, path) for path in files)
     found = [_labelled(request, table) for table in tables if table and not table.has_boxes]
     with_labels = [one for one in found if one.kind]
     if not with_labels:
@@ -53,11 +56,16 @@ def _tables(request: Request) -> list[_Labelled]:
     return with_labels + [one for one in bare if request.split_of(one.table.path) not in named]
 
 
+def _is_label_list(request: Request, path: str) -> bool:
+    """A line of one is a path and then the text, whatever separators that holds."""
+    first = request.head(path).strip().partition("\n")[0]
+    return paths.suffix(path) != ".csv" and bool(label_list.LINE.search(first))
+
+
 def _labelled(request: Request, table: Table) -> _Labelled:
     kind = next(iter(sorted(request.required & SUPPLIES)), None) or _likeliest_kind(table)
-    is_plain_list = not table.header and paths.suffix(table.path) != ".csv"
-    if kind == "text" and is_plain_list and request.is_guessed:
-        return _Labelled(table, None)  # That is a label-list.
+    if kind == "text" and request.is_guessed and _is_label_list(request, table.path):
+        return _Labelled(table, None)
     if kind == "label" and table.is_one_hot:
         return _Labelled(table, kind)
     column = table.label_column(kind)

@@ -24,6 +24,8 @@ def from_root(path: str, root: str, images: str | None) -> str:
     """A file's path from `--images` if it lies there, or else from the dataset's root."""
     if images and path.startswith(f"{images}/"):
         return paths.relative(path, images)
+    if path.startswith(f"{root}/"):
+        return path[len(root) + 1 :]
     for prefix, stand_in in _prefixes(root, None):
         if path.startswith(prefix):
             return stand_in + path[len(prefix) :]

@@ -4,7 +4,7 @@ import heapq
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -85,7 +85,7 @@ def _find(request: Request, entry: Entry) -> _Found:
         )
     labels = [label_file(request, image.path, entry) for image in images]
     if images and "boxes" in request.required and not any(labels):
-        expected = _places(images[0].path, entry)[0]
+        expected = next(_places(images[0].path, entry))
         raise DataError(
             f"no picture in {entry.path} has a label file; expected, for one, {expected}"
         )
@@ -167,19 +167,25 @@ def _use_other_split(request: Request, path: str) -> None:
 
 
 def label_folder(request: Request, entry: Entry) -> str:
-    usual = _in_labels(f"{entry.path}/").rstrip("/")
+    usual = _in_labels(entry.path)
     return entry.labels or request.tree.folder(usual) or entry.path
 
 
-def _in_labels(path: str) -> str:
-    return _LAST_IMAGES.sub(r"\1/labels/", path, count=1)
+@lru_cache(maxsize=64)
+def _in_labels(folder: str) -> str:
+    return _LAST_IMAGES.sub(r"\1/labels/", f"{folder}/", count=1).rstrip("/")
 
 
-def _places(image: str, entry: Entry | None = None) -> tuple[str, ...]:
-    beside = paths.without_suffix(image) + ".txt"
+def _places(image: str, entry: Entry | None = None) -> Iterator[str]:
+    folder, _, name = image.rpartition("/")
+    name = f"{name.rpartition('.')[0] or name}.txt"
     if entry and entry.labels:
-        return (f"{entry.labels}/{paths.relative(beside, entry.path)}",)
-    return _in_labels(beside), beside, beside.replace("/JPEGImages/", "/labels/")
+        yield f"{entry.labels}{folder.removeprefix(entry.path)}/{name}"
+        return
+    yield f"{_in_labels(folder)}/{name}"
+    yield f"{folder}/{name}"
+    if "/JPEGImages/" in image:
+        yield f"{folder}/{name}".replace("/JPEGImages/", "/labels/")
 
 
 def label_file(request: Request, image: str, entry: Entry | None = None) -> File | None:

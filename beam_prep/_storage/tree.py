@@ -21,7 +21,7 @@ _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found"}
 
 # Labelling programs write the address that they served a picture from. It is never fetched.
 _WEB_HOST = re.compile(r"^https?://[^/]*/*", re.IGNORECASE)
-_PLAIN_NAME = re.compile(r"[^./\\][^/\\]*")
+_PLAIN_NAME = re.compile(r"[^./\\][^/\\]*(/[^./\\][^/\\]*)*")
 
 T = TypeVar("T")
 
@@ -119,10 +119,17 @@ class Tree:
 
     def file(self, path: str) -> File:
         """The file at `path`, in any letter case. If there is none, its `exists` is false."""
-        if (real := self.spelt(path)) is None:
-            return File(path)
-        folder, _, name = real.rpartition("/")
-        return self._list(folder or "/").files[name] or stat(real)
+        folder, _, name = path.rpartition("/")
+        listing = self._folders.get(folder)
+        if listing is None or name not in listing.files:
+            if (real := self.spelt(path)) is None:
+                return File(path)
+            folder, _, name = real.rpartition("/")
+            path, listing = real, self._list(folder or "/")
+        try:
+            return listing.files[name] or local.stat(path)
+        except OSError:
+            return stat(path)  # It words the error, at a cost that a million files would feel.
 
     def spelt(self, path: str) -> str | None:
         """`path` as its folder lists it, or None. A link is listed even if it leads nowhere."""
@@ -235,7 +242,7 @@ class Tree:
         some = probes(names)
 
         def locate(name: str, folder: str, dropped: int) -> str:
-            if _PLAIN_NAME.fullmatch(name):
+            if not dropped and _PLAIN_NAME.fullmatch(name):
                 return f"{folder}/{name}"
             parts = _WEB_HOST.sub("", name).replace("\\", "/").split("/")
             return paths.join(folder, "/".join(parts[min(dropped, len(parts) - 1) :]))
