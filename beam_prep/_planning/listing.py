@@ -17,7 +17,7 @@ from .._model.settings import Settings
 from .._recipes.recipe import Recipe
 from .._sources import SOURCES, in_words, leftovers, named_reader, own, split_lists, splits
 from .._sources.base import Listing, Part, Request, SplitsKnown
-from .._sources.class_files import BACKGROUND, read_classes
+from .._sources.class_files import BACKGROUND, UNLABELLED, read_classes
 from .._sources.detection import Reading, detect, locate, refuse_partial
 from .._sources.keypoints import flip_order
 from .._sources.mask_values import settle_mask_values
@@ -47,7 +47,7 @@ def open_listing(
     parts = listing._parts or _parts_of(_accounted(request, references), listing.complete)
     class_ids = listing._class_ids
     is_drawn = "mask" in request.required and "mask" not in dataset.labels
-    if is_drawn and not (dataset.classes and dataset.classes[0].lower() in BACKGROUND):
+    if is_drawn and not (dataset.classes and dataset.classes[0].lower() in (*BACKGROUND, UNLABELLED)):
         dataset, class_ids = replace(dataset, classes=("background", *dataset.classes)), ()
         parts = (Part(part.items, partial(_after_background, part.load)) for part in parts)
     dataset = replace(
@@ -115,9 +115,9 @@ def safe_split(split: str | None) -> str:
     return re.sub(r"[^\w-]+", "_", split or "").strip("_")[:50] or "data"
 
 
-def _given_classes(settings: Settings, tree: Tree) -> tuple[str, ...] | None:
+def _given_classes(settings: Settings, tree: Tree, *, for_masks: bool = False) -> tuple[str, ...] | None:
     path = settings.classes
-    return None if path is None else read_classes(tree.given(path))
+    return None if path is None else read_classes(tree.given(path), for_masks=for_masks)
 
 
 def request_of(
@@ -138,7 +138,7 @@ def request_of(
         job.input,
         settings.split,
         settings.images,
-        _given_classes(settings, tree),
+        _given_classes(settings, tree, for_masks="mask" in job.recipe.needs),
         job.recipe.needs | job.recipe.wants,
         job.recipe.implied_split,
         settings.index,

@@ -11,6 +11,7 @@ from .._storage import paths
 
 SUFFIXES = (".txt", ".names", ".labels")
 BACKGROUND = ("background", "_background_", "__background__")
+UNLABELLED = "unlabelled"
 
 _NAMES = re.compile(
     r"(.*classes|class(es)?[_-]?(names|list|labels)|label[_-]?(list|map|names)|labels|categories)"
@@ -33,7 +34,7 @@ class ClassFile(NamedTuple):
 
     def by_id(self) -> tuple[str, ...]:
         """A name for each id from 0. An id that the file leaves out is its own name."""
-        named = dict(zip(self.ids, self.names, strict=True))
+        named = {0: UNLABELLED} | dict(zip(self.ids, self.names, strict=True))
         return tuple(named.get(number, str(number)) for number in range(self.ids[-1] + 1))
 
 
@@ -41,8 +42,10 @@ def is_class_file(path: str) -> bool:
     return bool(_NAMES.fullmatch(path.rpartition("/")[2]))
 
 
-def read_classes(file: File) -> tuple[str, ...]:
-    return read_class_file(file).names
+def read_classes(file: File, *, for_masks: bool = False) -> tuple[str, ...]:
+    """A file that the user named. If its ids start at 1, only a mask keeps a place for 0."""
+    found = read_class_file(file)
+    return found.by_id() if for_masks or not found.ids[0] else found.names
 
 
 def read_class_file(file: File) -> ClassFile:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from PIL import Image
@@ -12,8 +12,10 @@ from .._codecs.images import SUFFIXES
 from .._errors import DataError
 from .._model.reference import File, Reference, Skip
 from .._storage import paths
+from ..transforms._sample import IGNORE
 from . import pairing, splits
 from .base import Listing, Request, unpaired
+from .colour_tables import read_colour_table
 from .numbered_classes import mask_classes
 from .pairing import Pair
 
@@ -166,7 +168,24 @@ def read(request: Request) -> Listing:
     references = (reference for pair in chosen for reference in _references(request, pair))
     has_masks = any(request.tree.has_files(pair.labels, SUFFIXES) for pair in chosen)
     labels = SUPPLIES if has_masks else frozenset()
-    return Listing(references, mask_classes(request, request.root), split, labels=labels)
+    classes = mask_classes(request, request.root) or _pixel_classes(request, found.values())
+    return Listing(references, classes, split, labels=labels)
+
+
+def _pixel_classes(request: Request, pairs: Iterable[Pair]) -> tuple[str, ...]:
+    """From Roboflow's _classes.csv, which gives each grey level's class, in every split."""
+    files = (request.tree.file(f"{pair.labels}/_classes.csv") for pair in pairs)
+    names: dict[int, str] = {}
+    for file in (file for file in files if file.exists):
+        request.use(file.path)
+        for colour, name in read_colour_table(file).items():
+            if names.setdefault(colour & 0xFF, name) != name:
+                raise DataError(
+                    f"{file.path} numbers {name!r} otherwise than another split's file; "
+                    "make the masks of all splits agree"
+                )
+    last = max(names.keys() - {IGNORE}, default=-1)
+    return tuple(names.get(level, str(level)) for level in range(last + 1))
 
 
 def _references(request: Request, pair: Pair) -> Iterator[Reference]:

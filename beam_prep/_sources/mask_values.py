@@ -15,7 +15,7 @@ from .._model.reference import File, MaskValues, Reference
 from .._storage import paths
 from ..transforms._sample import IGNORE
 from .base import Request
-from .class_files import BACKGROUND
+from .class_files import UNLABELLED
 from .colour_tables import colour_codes, read_colour_table
 
 TABLE_NAMES = (
@@ -46,8 +46,7 @@ def settle_mask_values(
     if option == "ids":
         return MaskReading(references, classes)
     if option == "zero-ignored":
-        # 0 is no class, though a class file may have a line for it.
-        names_zero = classes[:1] and classes[0].lower() in (*BACKGROUND, "unlabeled", "void")
+        names_zero = classes[:1] == (UNLABELLED,)  # As for a class file with ids from 1.
         return MaskReading(references, classes[1:] if names_zero else classes, "zero-ignored")
     if option == "binary":
         return MaskReading(references, _two_classes(request, classes), "binary")

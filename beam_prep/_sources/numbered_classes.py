@@ -63,7 +63,4 @@ def mask_classes(request: Request, *folders: str) -> tuple[str, ...]:
         return request.classes
     file = request.class_file_in(*folders, *request.wrappers())
     file = file or _only(request, request.class_files_below())
-    if file is None:
-        return ()
-    names = file.by_id()
-    return ("background", *names[1:]) if file.ids[0] else names
+    return file.by_id() if file else ()

@@ -15,6 +15,8 @@ _STANDARD = {
 _UNUSUAL = {"dev": "val", "eval": "val", "evaluation": "val", "minival": "val", "holdout": "test"}
 _FILLERS = {"set", "split", "data", "dataset", "images", "image", "imgs", "img"}
 _VARIANTS = {"extra", "dev", "aug", "challenge", "public", "private", "a", "b"}
+_WHOLE = ("all", "full", "annotation")
+"""What a list of all samples is called. The last is MJSynth's."""
 _ORDER = ("train", "trainval", "val", "test")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\dA-Za-z_]+")
@@ -147,9 +149,7 @@ def without_overlaps(names: Iterable[str]) -> tuple[str, ...]:
     """Splits that share no sample by design, training first: not `trainval` beside its parts."""
     ordered = training_first(name for name in names if name)
     present = {standard_name(name) for name in ordered}
-    overlapping = set()
-    if present & set(_ORDER):
-        overlapping |= {"all", "full", "default"} if len(present & set(_ORDER)) > 1 else set()
+    overlapping = set(_WHOLE) if len(present.intersection(_ORDER)) > 1 else set()
     if "trainval" in present:
         overlapping |= {"trainval"} if {"train", "val"} <= present else {"train", "val"}
     return tuple(

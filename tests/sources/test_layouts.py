@@ -154,6 +154,22 @@ def test_masks_are_paired_by_the_datasets_own_names(tmp_path, layout):
     assert (masks_of(found), found.skips) == (expected, {})
 
 
+def test_roboflows_masks_have_their_classes_in_a_table(tmp_path):
+    table = "Pixel Value, Class\n0, background\n1, ant\n3, bee"
+    files = {"train/a.jpg": JPEG, "train/a_mask.png": MASK, "train/_classes.csv": table}
+    found = read(lay_out(tmp_path, files), "tf-segmentation")
+    assert (found.dataset.classes, found.skips) == (("background", "ant", "2", "bee"), {})
+
+
+@pytest.mark.parametrize("values", ["ids", "zero-ignored"])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_mask_follows_the_ids_in_its_class_file(tmp_path, values, is_named):
+    files = {"images/a.jpg": JPEG, "masks/a.png": MASK, "classes.txt": "1 background\n2 ant\n3 bee"}
+    options = {"classes": tmp_path / "classes.txt"} if is_named else {}
+    found = read(lay_out(tmp_path, files), "tf-segmentation", mask_values=values, **options)
+    assert found.dataset.classes[found.samples["images/a"].mask[0, 0]] == "bee"
+
+
 def test_a_picture_never_takes_anothers_mask(tmp_path):
     masks = dict.fromkeys(["masks/a_2.png", "masks/b_x.png", "masks/b_y.png", "masks/c.png"], MASK)
     files = pictures("images/a.jpg", "images/b.jpg", "images/c.jpg") | masks
