@@ -79,7 +79,7 @@ def _same_tiles(name: str, ours: Path, theirs: Path) -> None:
 
 def tiling(inputs: Inputs, runs: int) -> list[str]:
     python, lines = python_of("peers"), []
-    for scenes, every in ((inputs.count(60), 20), (inputs.count(8), 1)):
+    for scenes, every in ((inputs.count(32), 20), (inputs.count(4), 1)):
         root, objects = _scenes(inputs, scenes, every)
         ours = "pack", "--input", root, "--format=coco", "--tile=512"
         sides = {

@@ -16,6 +16,8 @@ from ..transforms._sample import Array
 _UNPLACED = -1
 _CANDIDATES = 16
 """Groups compared when a split is given its first of a class."""
+_OWED = 2
+"""A split keeps room for a class if its share of that class comes to this many samples."""
 _TRADERS = 200
 """Groups of each split that are tried in a swap."""
 _MOST_TRADES = 200
@@ -80,6 +82,8 @@ class _Dealer:
         # Kept up only while classes are being brought to every split.
         self._reached: list[set[int]] = [set() for _ in counts]
         self._unplaced_holders: list[int] = counts.tolist()
+        samples = np.array([self.holders(label)[1].sum() for label in range(len(counts))])
+        self._owed = [set(np.flatnonzero(samples * one >= _OWED).tolist()) for one in self._shares]
 
     def holders(self, label: int) -> tuple[Array, Array]:
         """The groups that show a class, in a random order, and how many samples of each do."""
@@ -92,11 +96,21 @@ class _Dealer:
             if split in self._reached[label]:
                 continue
             fits = (self.splits[groups] == _UNPLACED) & (self._sizes[groups] <= self._room[split])
-            if candidates := groups[fits][:_CANDIDATES].tolist():
+            candidates = groups[fits][:_CANDIDATES].tolist()
+            if label not in self._owed[split]:
+                candidates = [one for one in candidates if self._leaves_room(one, split)]
+            if candidates:
                 self._place_first(max(candidates, key=lambda g: self._worth(g, split)), split)
 
-    def _worth(self, group: int, split: int) -> tuple[int, int]:
-        """First, that it wastes no group that another split needs; then, the classes it brings."""
+    def _leaves_room(self, group: int, split: int) -> bool:
+        """Rare classes must not fill a split before the common ones are in it."""
+        owed = self._owed[split]
+        still_owed = len(owed) - len(owed.intersection(self._classes_of(group)))
+        reserve = min(still_owed, self._quotas[split] // 2)
+        return self._room[split] - int(self._sizes[group]) >= reserve
+
+    def _worth(self, group: int, split: int) -> tuple[int, float]:
+        """That no other split needs it; then, the classes that it brings for the room it takes."""
         wasted = brought = 0
         for label in self._classes_of(group):
             reached = self._reached[label]
@@ -104,12 +118,13 @@ class _Dealer:
                 brought += 1
             elif self._unplaced_holders[label] <= len(self._room) - len(reached):
                 wasted += 1
-        return -wasted, brought
+        return -wasted, brought / int(self._sizes[group])
 
     def _place_first(self, group: int, split: int) -> None:
         self._move(group, split)
         for label in self._classes_of(group):
             self._reached[label].add(split)
+            self._owed[split].discard(label)
             self._unplaced_holders[label] -= 1
 
     def leave_no_split_empty(self) -> None:

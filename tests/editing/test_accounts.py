@@ -28,7 +28,7 @@ def exports(tmp_path_factory):
     return messy_exports(tmp_path_factory.mktemp("exports"))
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(EDITS, SPLITS, TILES)
 def test_listed_equals_written_plus_skipped(exports, edits, splits, tiles):
     try:

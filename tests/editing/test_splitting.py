@@ -66,6 +66,13 @@ def test_common_classes_follow_the_shares_and_a_lone_picture_trains():
     assert counts == [[70, 560, 70], [25, 200, 25], [5, 40, 5], [0, 1, 0]]
 
 
+def test_many_rare_classes_do_not_crowd_out_a_common_one():
+    labels = np.repeat(np.arange(13), [64, *[3] * 12])
+    splits = dealt([{label} for label in labels], (80, 10, 10), 0)
+    assert np.bincount(splits).tolist() == [80, 10, 10]
+    assert set(splits[labels == 0]) == {0, 1, 2}
+
+
 def sides(input, recipe="detect-val", **options):
     splits = references_by_split(Job(recipe, input=input, **options))
     return {reference.key: split for split, own in splits.items() for reference in own}
