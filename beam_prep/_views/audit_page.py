@@ -10,6 +10,7 @@ from markupsafe import escape
 
 from .._audit.audit import Audit
 from .._audit.problems import Problem, explain
+from .._editing.serial import split_of
 from .._errors import BadSample
 from .._job.job import Job
 from .._storage import paths
@@ -18,7 +19,7 @@ from .captions import caption
 from .charts import Bar
 from .drawing import draw
 from .evidence import close_up, decoded_scene
-from .pages import layers, render
+from .pages import Tile, render, tile_of
 from .saving import save
 
 # With the charts, whose rows are counted and whose names are cut, the page stays under 10 MB.
@@ -32,15 +33,9 @@ _LONGEST_KEY, _LONGEST_DETAIL = 160, 400
 _ROOM, _LETTER_SIZE = (400, 480), 18
 
 
-class Tile(NamedTuple):
+class Shown(NamedTuple):
     split: str
-    key: str
-    facts: str
-    text: str | None
-    shape: float
-    """Width over height."""
-    picture: str
-    labels: str | None
+    tile: Tile
 
 
 class Entry(NamedTuple):
@@ -56,7 +51,7 @@ class Card(NamedTuple):
     """One finding, in pictures."""
 
     detail: str
-    tiles: list[Tile]
+    tiles: list[Shown]
     left_out: int
 
 
@@ -114,7 +109,7 @@ class _Painter:
         self._recipe, self._audit = job.recipe, audit
         self.used = 0
 
-    def tile(self, number: int, boxes: Sequence[Sequence[float]] = ()) -> Iterator[Tile]:
+    def tile(self, number: int, boxes: Sequence[Sequence[float]] = ()) -> Iterator[Shown]:
         """None, if its file has been changed since the audit."""
         reference, classes = self._audit.reference(number), self._audit.classes
         try:
@@ -124,16 +119,11 @@ class _Painter:
         facts = _cut(caption(scene, classes), _LONGEST_KEY)
         if boxes:
             scene, facts = close_up(scene, boxes), f"close-up \N{MIDDLE DOT} {facts}"
-        drawing = draw(scene, classes, _ROOM, _LETTER_SIZE)
-        yield Tile(
-            reference.dataset.split if reference.dataset else "",
-            _cut(scene.key, _LONGEST_KEY),
-            facts,
-            scene.text and _cut(scene.text, _LONGEST_KEY),
-            drawing.picture.width / drawing.picture.height,
-            *(addresses := layers(drawing, quality=78)),
-        )
-        self.used += sum(len(address or "") for address in addresses)
+        text = scene.text and _cut(scene.text, _LONGEST_KEY)
+        scene = scene.replace(key=_cut(scene.key, _LONGEST_KEY), text=text)
+        tile = tile_of(scene, draw(scene, classes, _ROOM, _LETTER_SIZE), facts, quality=78)
+        self.used += len(tile.picture) + len(tile.labels or "")
+        yield Shown(split_of(reference), tile)
 
     def card(self, problem: Problem) -> Card:
         numbers = problem.samples[:_MEMBERS]
@@ -181,8 +171,8 @@ def _entries(problems: list[Problem], room: int) -> Iterator[Entry]:
         yield entry
 
 
-def _usual_shape(tiles: Sequence[Tile]) -> float:
-    shape = median(tile.shape for tile in tiles) if tiles else 1
+def _usual_shape(tiles: Sequence[Shown]) -> float:
+    shape = median(shown.tile.shape for shown in tiles) if tiles else 1
     return round(min(max(shape, 1), 4), 3)
 
 

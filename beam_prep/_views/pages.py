@@ -2,13 +2,26 @@
 
 import base64
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from PIL import Image
 
+from ..transforms._scene import Scene
 from .charts import byte_size
 from .drawing import Drawing
+
+
+class Tile(NamedTuple):
+    """A drawn scene, with its picture and its labels as addresses that hold their own data."""
+
+    key: str
+    facts: str
+    text: str | None
+    shape: float
+    """Width over height."""
+    picture: str
+    labels: str | None
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -23,12 +36,16 @@ def render(template: str, **values: Any) -> bytes:
     return environment.get_template(template).render(values).encode(errors="backslashreplace")
 
 
-def layers(drawing: Drawing, quality: int) -> tuple[str, str | None]:
-    """The addresses of the picture and of its labels, if it has any."""
-    picture = _data_url(drawing.picture, "jpeg", quality=quality)
-    if not drawing.labels.getbbox():
-        return picture, None
-    return picture, _data_url(drawing.labels, "png", compress_level=4)
+def tile_of(scene: Scene, drawing: Drawing, facts: str, quality: int) -> Tile:
+    picture, labels = drawing
+    return Tile(
+        scene.key,
+        facts,
+        scene.text,
+        picture.width / picture.height,
+        _data_url(picture, "jpeg", quality=quality),
+        _data_url(labels, "png", compress_level=4) if labels.getbbox() else None,
+    )
 
 
 def _data_url(image: Image.Image, format: str, **options: Any) -> str:

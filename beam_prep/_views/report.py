@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,7 +21,7 @@ from . import charts
 from .captions import caption
 from .charts import Bar
 from .drawing import draw
-from .pages import layers, render
+from .pages import Tile, render, tile_of
 from .reproducing import CLASS_MAP_FILE, RECIPE_FILE, option_text, reproduction
 from .saving import check_page, save
 from .scenes import SceneReader
@@ -34,18 +34,6 @@ _MOST_ROWS = 1000
 _MOST_SHARD_COLUMNS = 256
 
 
-class Tile(NamedTuple):
-    place: tuple[int, int]
-    """The batch, and the slot in it."""
-    key: str
-    facts: str
-    text: str | None
-    shape: float
-    """Width over height."""
-    picture: str
-    labels: str | None
-
-
 class Gallery:
     """Draws an even spread of the scenes that it is shown, without knowing how many will come."""
 
@@ -53,30 +41,22 @@ class Gallery:
         self._classes = classes
         self._wanted = _TEXT_TILES if is_text else _TILES
         self._room = _TEXT_ROOM if is_text else _TILE_ROOM
-        self._tiles: list[Tile] = []
+        self._tiles: list[tuple[int, int, Tile]] = []
         self._seen, self._stride = 0, 1
 
     def show(self, batch: int, slot: int, scene: Scene) -> None:
         if self._seen % self._stride == 0:
-            self._tiles.append(self._tile((batch, slot), scene))
+            drawing = draw(scene, self._classes, self._room, letter_size=20)
+            tile = tile_of(scene, drawing, caption(scene, self._classes), quality=85)
+            self._tiles.append((batch, slot, tile))
             if len(self._tiles) == 2 * self._wanted:
                 self._tiles, self._stride = self._tiles[::2], 2 * self._stride
         self._seen += 1
 
-    def tiles(self) -> list[Tile]:
+    def tiles(self) -> list[tuple[int, int, Tile]]:
+        """Each after its batch's number and its slot there."""
         count = min(self._wanted, len(self._tiles))
         return sorted(self._tiles[n * len(self._tiles) // count] for n in range(count))
-
-    def _tile(self, place: tuple[int, int], scene: Scene) -> Tile:
-        drawing = draw(scene, self._classes, self._room, letter_size=20)
-        return Tile(
-            place,
-            scene.key,
-            caption(scene, self._classes),
-            scene.text,
-            drawing.picture.width / drawing.picture.height,
-            *layers(drawing, quality=85),
-        )
 
 
 def write_report(folder: str, path: str, *, overwrite: bool = False) -> None:
