@@ -1,8 +1,6 @@
 """`beam-prep check`. It imports what it needs only when it runs, so that `--help` stays quick."""
 
 import argparse
-import json
-import logging
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -61,6 +59,7 @@ def check(
 
     with auditor(beam_args, workers, output) as run_audit:
         from .._views.saving import check_page
+        from .console import print_json, warn
         from .findings import describe
 
         if output is not None:
@@ -72,11 +71,11 @@ def check(
 
                 write_audit_page(job, audit, paths.absolute(output), has_recipe=bool(recipe))
         finally:
-            # Escaped to ASCII, so that no locale can spoil it on its way to a script.
-            text = json.dumps(audit.document()) if as_json else describe(audit, shows_all)
-            print(text, flush=True)
-    for warning in audit.warnings:
-        logging.getLogger("beam_prep").warning("%s", warning)
+            if as_json:
+                print_json(audit.document())
+            else:
+                print(describe(audit, shows_all))
+    warn(audit.warnings)
     if output is not None:
         print(f"Wrote {output}", file=sys.stderr)
     if strict and not all(problem.is_asked for problem in audit.problems):
