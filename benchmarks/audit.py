@@ -123,7 +123,7 @@ def beside_cleanvision(inputs: Inputs, runs: int) -> list[str]:
     }
     seconds, rows = _take_turns(commands, runs, inputs.folder), []
     for number, (name, own) in enumerate(seconds.items()):
-        result = json.loads((inputs.folder / f"{number}.out").read_text().splitlines()[-1])
+        result = json.loads((inputs.folder / f"{number}.out").read_text())
         groups = result if number else _groups_of(result)
         speed_up = spread(own / seconds["beam_prep"]) if number else ""
         rows.append([name, f"{median(own):.1f}", speed_up, *_score(groups, planted)])

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import beam_prep
-from beam_prep._cli import arguments, commands
+from beam_prep._cli import arguments, console
 from beam_prep._views import survey
 from beam_prep._views.report import write_report
 from tests.support import datasets
@@ -72,7 +72,7 @@ def test_the_command_makes_the_same_files(is_own, inputs, tmp_path, monkeypatch)
         (tmp_path / "recipe.yaml").write_text(text_of(page, "recipe"))
     _, given = arguments.parse(shlex.split(text_of(page, "command").replace("\\\n", ""))[1:])
     assert (given.pop("beam_args"), given["max_rejected"]) == ([], "5%")
-    again = write(**commands._job_options(**given | {"output": tmp_path / "again"}))
+    again = write(**console.job_options(**given | {"output": tmp_path / "again"}))
     assert again == json.loads((output / "manifest.json").read_bytes())  # It holds the checksums.
 
 
@@ -133,7 +133,7 @@ def test_edits_and_warnings_are_recorded_and_the_command_repeats_them(tmp_path, 
     assert re.search(r"(?s)--min-box\s+14\.5.*cat\s+→\s+no.*bird\s+dropped", text_of(page, "edits"))
     (tmp_path / "class_map.yaml").write_text(text_of(page, "class-map"))
     command = shlex.split(text_of(page, "command").replace("\\\n", ""))[1:]
-    given = commands._job_options(**arguments.parse(command)[1])
+    given = console.job_options(**arguments.parse(command)[1])
     del given["beam_args"]
     again = beam_prep.Job(**given)
     assert (again.inputs, again.output) == (tuple(map(str, sources)), str(tmp_path / "out"))
