@@ -1,5 +1,6 @@
 """A CSV or TSV table, or a list, that gives each picture a class or a text."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -25,14 +26,15 @@ class _Labelled(NamedTuple):
 
     def value(self, row: Row) -> str:
         if self.column is not None:
-            return row.cell(self.column)
+            cell = row.cell(self.column)
+            return unicodedata.normalize("NFC", cell) if self.kind == "label" else cell
         marked = [n for n in self.table.others if row.cell(n) in ("1", "1.0")]
         return self.table.header[marked[0]] if len(marked) == 1 else ""
 
     def classes(self) -> set[str]:
         if self.column is None:
             return {self.table.header[n] for n in self.table.others} if self.kind else set()
-        return set(self.table.values(self.column)) - {""}
+        return set(map(self.value, self.table.rows)) - {""}
 
 
 def _tables(request: Request) -> list[_Labelled]:
@@ -165,6 +167,15 @@ def _classes(request: Request, found: Sequence[_Labelled]) -> tuple[Sequence[str
     rows = sum(len(one.table.rows) for one in found)
     if rows >= _FEW_ROWS and len(values) > 0.9 * rows:
         request.warn(f"{len(values):,} classes for {rows:,} pictures: are those labels classes?")
+    spellings: dict[str, str] = {}
+    for value in sorted(values):
+        plain = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        # Single letters are classes in either case.
+        if (first_spelling := spellings.setdefault(plain, value)) != value and len(plain) > 1:
+            request.warn(
+                f"{first_spelling!r} and {value!r} are two classes; --class-map joins them"
+            )
+            break
     are_numbers = bool(values) and all(value.isdecimal() and len(value) < 10 for value in values)
     listed = request.class_file(request.root) if found else request.classes
     if listed is None:
@@ -187,7 +198,13 @@ def _references(
         image = request.tree.file(row.picture)
         reference = Reference(request.relative(image.path), image)
         value, place = one.value(row), f"{table.path} line {row.line}"
-        if one.kind not in request.needs or not image.exists:
+        if not image.exists:
+            detail = f"{place} names {request.relative(image.path)!r}, which is no picture's file"
+            reference.key = (
+                reference.key if row.picture != request.root else place.rpartition("/")[2]
+            )
+            reference.skip = Skip("missing_file", detail)
+        elif one.kind not in request.needs:
             pass
         elif any(row.cells[width:]):
             fact = f"has {len(row.cells)} cells, not {width}; put quotes around a label with commas"

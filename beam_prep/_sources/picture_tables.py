@@ -26,6 +26,8 @@ _TEXT_WORDS = frozenset(
     "text texts word words transcription transcript identity caption string gt plate".split()
 )
 _SPLIT_HEADERS = frozenset({"split", "subset", "set", "data set", "dataset", "partition", "usage"})
+_NO_LABELS = frozenset({"index", "idx", "id", "width", "height", "size"})
+_TITLE_ROWS = 20
 _BOX_HEADER = re.compile(r"x_?min|x_?1|bbox.*|x_?cent(er|re)|left", re.IGNORECASE)
 
 
@@ -108,7 +110,7 @@ def candidates(request: Request, folders: Collection[str] = ()) -> list[str]:
 def read(request: Request, path: str, split: str | None = None) -> Table | None:
     """None unless one of its columns names pictures that are there."""
     try:
-        rows = list(_rows(request, path))
+        rows = _without_title(list(_rows(request, path)))
     except BadSample:
         if path == request.input or re.search(IMAGE_SUFFIX, request.head(path)):
             raise
@@ -144,6 +146,22 @@ def _rows(request: Request, path: str) -> Iterator[tuple[int, list[str]]]:
     return ((number, list(split_path(line))) for number, line in documents.read_lines(file))
 
 
+def _without_title(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """Less the rows above the header, which is the last one before the first file name."""
+    named = (n for n, (_, cells) in enumerate(rows) if any(map(_PICTURE_NAME.fullmatch, cells)))
+    first = next(named, 0)
+    headed = (
+        n for n in range(min(first, _TITLE_ROWS)) if _may_be_header(rows[n][1], rows[first][1])
+    )
+    return rows[next(headed, 0) :]
+
+
+def _may_be_header(cells: Sequence[str], below: Sequence[str]) -> bool:
+    words = {word for cell in cells for word in splits.words(cell)}
+    is_known = not words.isdisjoint(_PICTURE_WORDS | _CLASS_WORDS | _TEXT_WORDS)
+    return is_known and sum(map(bool, cells)) > 1 and len(cells) >= len(below)
+
+
 def _picture_columns(rows: Sequence[tuple[int, list[str]]]) -> list[int]:
     """Those with file names; or else with ids, by their header or by being the first."""
     if not rows:
@@ -165,9 +183,9 @@ def _table(path: str, rows: list[Row], column: int, has_header: bool) -> Table:
     for number in range(len(header or rows[0].cells)):
         name = header[number].lower() if header else "?"
         values = {row.cell(number) for row in probes(rows)}
-        is_index = not name or name.startswith("unnamed") or name in ("index", "idx", "id")
+        is_no_label = not name or name.startswith("unnamed") or name in _NO_LABELS
         if name in _SPLIT_HEADERS and any(map(splits.is_split, values)):
             table = table._replace(split_column=number)
-        elif number != column and not is_index and (header or any(values)):
+        elif number != column and not is_no_label and (header or any(values)):
             table.others.append(number)
     return table

@@ -63,6 +63,11 @@ CLASSES = {
         },
         {"a.jpg": "ant", "b.jpg": "bee"},
     ),
+    "a title above the header": (
+        pictures("a.jpg", "b.jpg")
+        | {"x.csv": "My labels,,\n\nfile,width,kind\na.jpg,8,ant\nb.jpg,8,bee"},
+        {"a.jpg": "ant", "b.jpg": "bee"},
+    ),
     "a column for each class": (
         pictures("train/a.jpg", "train/b.jpg")
         | {"train/_classes.csv": "filename, ant, bee\na.jpg, 1, 0\nb.jpg, 0, 1"},
@@ -393,6 +398,11 @@ def test_stops(tmp_path, layout):
     [
         ("ssd-train", {"test/a.xml": XML, "test/a.jpg": JPEG}, "the only split is 'test'"),
         ("tf-classification", pictures("ant/a.jpg"), "only one class"),
+        (
+            "tf-classification",
+            pictures("a.jpg", "b.jpg") | {"x.csv": "a,Ant\nb,ant"},
+            "two classes",
+        ),
         ("tf-classification", pictures("a/a.jpg", "b/c/a.jpg", "b/d/a.jpg"), "holds only folders"),
         (
             "ctc-test",
