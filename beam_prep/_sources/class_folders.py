@@ -197,7 +197,9 @@ def _doubt(request: Request, found: Mapping[str, _Split], names: list[str]) -> N
     nested = {
         name for name, f in folders if len(tree.folders(f)) > 1 and not tree.files(f, SUFFIXES)
     }
-    if nested and 2 * len(nested) <= len(names):
+    if len(named := splits.splits_among(names)) > 1:
+        request.warn(f"the classes {' and '.join(map(repr, named[:2]))} look like splits")
+    if nested:
         request.warn(
             f"the class {min(nested)!r} holds only folders; point --input at it if those are the "
             "classes"

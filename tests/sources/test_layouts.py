@@ -398,6 +398,7 @@ def test_stops(tmp_path, layout):
     [
         ("ssd-train", {"test/a.xml": XML, "test/a.jpg": JPEG}, "the only split is 'test'"),
         ("tf-classification", pictures("ant/a.jpg"), "only one class"),
+        ("tf-classification", pictures("a/1.jpg", "b/1.jpg", "val/1.jpg", "test/1.jpg"), "splits"),
         (
             "tf-classification",
             pictures("a.jpg", "b.jpg") | {"x.csv": "a,Ant\nb,ant"},
