@@ -139,7 +139,7 @@ class Request(SourceRequest):
 
     def within(self, folder: str) -> "Request":
         """The request for a dataset that lies in `folder`, below the input."""
-        return dataclasses.replace(self, input=folder, wrapper=self.top)
+        return dataclasses.replace(self, input=folder, _is_file=False, wrapper=self.top)
 
     def warn(self, warning: str) -> None:
         """Say what looks wrong with the whole input. Paths in it must be relative."""
@@ -286,7 +286,7 @@ class Request(SourceRequest):
     def wrappers(self) -> list[str]:
         """The folders from just above the root up to the one that the user named."""
         above, folder = [], self.root
-        while folder != self.top:
+        while folder.startswith(f"{self.top}/"):
             folder = paths.parent(folder)
             above.append(folder)
         return above

@@ -61,17 +61,11 @@ def _pictures(request: Request, folder: str, split: str) -> Iterator[str]:
     yield from request.tree.files(folder, SUFFIXES)
     children = {paths.name(child): child for child in request.tree.folders(folder)}
     named = splits.splits_among(children) if splits.is_split(split) else []
-    is_split_up = len(named) > 1 or len(named) == len(children)
     for name, child in children.items():
-        is_other = name in named and splits.standard_name(name) != splits.standard_name(split)
-        # A validation list is often drawn from train/, but then there is no val/.
-        if not (is_other and is_split_up and _has_own_pictures(split, named)):
+        both = {splits.standard_name(name), splits.standard_name(split)}
+        is_part = "trainval" in both and "test" not in both
+        if name not in named or len(both) == 1 or is_part:
             yield from _pictures(request, child, split)
-
-
-def _has_own_pictures(split: str, folders: Iterable[str]) -> bool:
-    standard = splits.standard_name(split)
-    return standard != "val" or any(splits.standard_name(name) == "val" for name in folders)
 
 
 def _lies_in(request: Request, path: str, names: Iterable[str]) -> bool:

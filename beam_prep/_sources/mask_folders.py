@@ -58,7 +58,7 @@ def _under_usual_names(request: Request) -> dict[str, Pair]:
         )
         if masks is None and request.images and not request.images.startswith(f"{request.input}/"):
             masks = request.input if tree.has_files(request.input, SUFFIXES) else None
-        return Pair(pictures, masks) if pictures and masks else None
+        return Pair(pictures, _innermost(request, masks, pictures)) if pictures and masks else None
 
     bases = request.split_folders(request.input, lambda base: pair_in(base) is not None)
     for outer, base in bases.items():
@@ -66,6 +66,15 @@ def _under_usual_names(request: Request) -> dict[str, Pair]:
             for inner, pair in pairing.by_split(request, whole).items():
                 pairs[inner or outer] = pair
     return pairs
+
+
+def _innermost(request: Request, masks: str, pictures: str) -> str:
+    """The masks of one flat folder of pictures may lie a level down, as annotations/trimaps/."""
+    tree = request.tree
+    if tree.folders(pictures) or not tree.suffixes(masks).isdisjoint(SUFFIXES):
+        return masks
+    inner = [folder for folder in tree.folders(masks) if tree.has_files(folder, SUFFIXES)]
+    return inner[0] if len(inner) == 1 and not splits.is_split(paths.name(inner[0])) else masks
 
 
 def _refuse_rivals(request: Request, usual: dict[str, Pair]) -> None:

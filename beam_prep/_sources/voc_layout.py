@@ -71,14 +71,21 @@ class Pictures:
             self._by_id[pairing.stem_in(path, folder)].append(path)
         self._folded = {folded(name): found for name, found in self._by_id.items()}
 
+    def _named(self, name: str) -> list[str]:
+        if found := self._by_id.get(name) or self._folded.get(folded(name)):
+            return found
+        # As in a.jpg.xml.
+        whole = paths.suffix(name) in SUFFIXES and self._tree.spelt(f"{self.folder}/{name}")
+        return [whole] if whole else []
+
     def use(self, name: str) -> None:
         """Account for another split's picture."""
-        for path in self._by_id.get(name) or self._folded.get(folded(name)) or ():
+        for path in self._named(name):
             self._tree.use_file(path)
 
     def reference(self, name: str, file_name: str = "") -> Reference:
         """Of pictures that differ only in their suffix, `file_name` says which is meant."""
-        found = self._by_id.get(name) or self._folded.get(folded(name)) or []
+        found = self._named(name)
         found = [path for path in found if paths.name(path) == file_name] or found
         picture = self._tree.file(found[0] if found else f"{self.folder}/{name}.jpg")
         if len(found) < 2:

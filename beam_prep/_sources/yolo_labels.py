@@ -186,6 +186,7 @@ def _places(image: str, entry: Entry | None = None) -> Iterator[str]:
     yield f"{folder}/{name}"
     if "/JPEGImages/" in image:
         yield f"{folder}/{name}".replace("/JPEGImages/", "/labels/")
+    yield f"{_in_labels(folder)}/{paths.name(image)}.txt"
 
 
 def label_file(request: Request, image: str, entry: Entry | None = None) -> File | None:

@@ -145,6 +145,7 @@ MASKS = {
     "joined words": {"train/a.jpg": "trainannot/a.png"},
     "long names": {"X_Training_Data/a.jpg": "X_Training_GroundTruth/a_segmentation.png"},
     "other spellings on each side": {"images/train/a.jpg": "masks/training/a.png"},
+    "a level down": {"images/a.jpg": "annotations/trimaps/a.png"},
     "names that tell nothing": {"x/a.jpg": "y/a.png"},
     "one folder": {"train/a.jpg": "train/a_mask.png", "train/b.jpg": "train/b_mask.png"},
 }
@@ -201,6 +202,9 @@ def test_cityscapes_coarse_masks(tmp_path, download):
 
 BOXES = {
     "XML under another name": {"xmls/a.xml": XML, "photos/a.jpg": JPEG},
+    "XML named after the whole file": {"annots/a.jpg.xml": XML, "images/a.jpg": JPEG},
+    "YOLO named after the whole file": pictures("images/a.jpg")
+    | {"labels/a.jpg.txt": LINE, "classes.txt": "cat\ndog"},
     "XML beside each split": {
         "train_xml/a.xml": XML,
         "train_img/a.jpg": JPEG,
@@ -297,6 +301,12 @@ def test_a_triangle_that_ends_at_the_edge_stays_one_among_outlines(tmp_path):
     lines = "1 0.125 0.125 0.375 0.125 0.25 1\n1 0.125 0.125 0.375 0.125 0.25 0.875"
     found = read(lay_out(tmp_path, {"a.jpg": JPEG, "a.txt": lines, "classes.txt": "cat\ndog"}))
     assert found.boxes == {"a": [("dog", 10, 5, 30, 40), DOG]}
+
+
+def test_a_missing_picture_is_never_taken_from_another_split(tmp_path):
+    files = {f"annotations/{split}.json": coco_json(["a.jpg"]) for split in ("train", "val")}
+    found = read(lay_out(tmp_path, files | pictures("train/x/a.jpg")), split="val")
+    assert found.bad == {"a.jpg": "missing_file"}
 
 
 def test_ultralytics_tries_the_stated_path_first(tmp_path):
