@@ -19,6 +19,10 @@ from .tiling import Tiler
 
 _NO_OBJECTS = Skip("no_objects", "it has no object to train on", bad=False)
 _SURPLUS = Skip("no_objects", "it has no object, and is not among those kept", bad=False)
+_SHUFFLED_TILES = (
+    "shuffled tiles each decode their whole picture; `run pack --tile` does that once, "
+    "and any recipe can then read the pack"
+)
 
 
 def compares_pictures(settings: Settings) -> bool:
@@ -78,6 +82,8 @@ class Editor:
     def _dataset_of(self, split: str, fates: Fates | None) -> Dataset:
         if split not in self._split_datasets:
             warnings = self.dataset.warnings + (fates.warnings if fates else ())
+            if self._tiler and self._settings.shuffle:
+                warnings += (_SHUFFLED_TILES,)
             self._split_datasets[split] = replace(self.dataset, split=split, warnings=warnings)
         return self._split_datasets[split]
 

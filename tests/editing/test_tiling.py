@@ -166,6 +166,8 @@ def test_a_picture_is_decoded_once_for_all_its_tiles(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "open_image", lambda *a: opened.append(a) or open_image(*a))
     assert len(output("detect-val", root, tile=20, tile_overlap=0).samples) == 45
     assert len(opened) == 3
+    shuffled = output("detect-val", root, tile=60, shuffle=True)
+    assert shuffled.plan.dataset.warnings[0].startswith("shuffled tiles each decode")
 
 
 def test_the_pixel_limit_holds_for_the_scene_and_can_be_set(tmp_path):
