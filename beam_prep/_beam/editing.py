@@ -17,7 +17,7 @@ from .._job.edits import edits_in
 from .._job.job import Job, has_splits, only_merges
 from .._model.reference import Dataset, Reference
 from .._model.settings import flag
-from .base import JobFn, JobTransform
+from .base import JobFn, JobTransform, KeyedBlob
 from .find_copies import LinkFingerprints
 from .lineage import MakesDataset, makers_of
 from .merging import Merge, merged_if_mixed
@@ -43,7 +43,10 @@ class Edit(MakesDataset):
         job, makers = self._job, makers_of(references)
         if len(makers) != 1 or not makers[0].has_origins:
             references |= Merge(job)
-        groups = references | GroupNeighbours(job)
+        if job.settings.tile:  # A scene is work enough for a group of its own.
+            groups = references | beam.Map(_alone).with_output_types(KeyedBlob) | beam.GroupByKey()
+        else:
+            groups = references | GroupNeighbours(job)
         if not needs_fates(job.settings):
             return groups | "Apply" >> beam.ParDo(_EditFn(job)).with_output_types(Reference)
         look_at = beam.ParDo(_SurveyFn(job)).with_output_types(bytes)
@@ -56,6 +59,10 @@ class Edit(MakesDataset):
         fates = beam.pvalue.AsSingleton(references.pipeline | beam.Impulse() | "Decide" >> choose)
         select = beam.ParDo(_SelectFn(job), fates).with_output_types(Reference)
         return seen.runs | "Select" >> select
+
+
+def _alone(reference: Reference) -> KeyedBlob:
+    return reference.index, to_blob([reference])
 
 
 class _EditorFn(JobFn):
