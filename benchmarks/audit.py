@@ -113,7 +113,7 @@ def cost(inputs: Inputs, runs: int) -> list[str]:
 
 
 def beside_cleanvision(inputs: Inputs, runs: int) -> list[str]:
-    count = inputs.count(4000)
+    count = inputs.count(3000)
     root, planted = _photos(inputs, count)
     peer = side("cleanvision_audit", root / "train", python=python_of("peers"))
     commands = {

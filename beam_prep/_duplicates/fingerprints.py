@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .._storage.staged import crc32c
-from ..transforms._kernels.resample import resample_image
+from ..transforms._kernels.resample import resample_box
 from ..transforms._sample import Array
 
 SIDE = 16
@@ -27,16 +27,24 @@ _ROBOFLOW_NAME = re.compile(r"([^/]+)\.rf\.[0-9a-f]{8,}(?:\.\w+)?$")
 
 def fingerprint(pixels: Array, number: int, name: str = "") -> Array:
     """One FINGERPRINT record, for upright RGB pixels and their file's name."""
+    pixels = np.ascontiguousarray(pixels)
     # Averaging a finer thumbnail keeps neighbouring cells from blurring into one another.
-    whole = slice(0, 2 * SIDE), slice(0, 2 * SIDE)
-    fine = resample_image(pixels, (2 * SIDE, 2 * SIDE), whole, "bilinear")
-    fine = cv2.cvtColor(fine, cv2.COLOR_RGB2YCrCb)
+    fine = cv2.cvtColor(_thumbnail(pixels, 2 * SIDE), cv2.COLOR_RGB2YCrCb)
     grey = cv2.resize(fine, (SIDE, SIDE), interpolation=cv2.INTER_AREA)[..., 0]
     colour = cv2.resize(fine, (4, 4), interpolation=cv2.INTER_AREA)[..., 1:]
-    checksum = crc32c(np.ascontiguousarray(pixels).reshape(-1))
+    checksum = crc32c(pixels.reshape(-1))
     digest = _hash(f"{pixels.shape} {checksum}".encode() + fine.tobytes())
     original = _hash(stem.encode()) if (stem := roboflow_original(name)) else 0
     return np.array([(number, digest, original, pixels.shape[:2], grey, colour)], FINGERPRINT)
+
+
+def _thumbnail(pixels: Array, side: int) -> Array:
+    height, width = pixels.shape[:2]
+    # Exact halving is the quickest way down, and spares the resizer two copies of a large picture.
+    while height % 2 == width % 2 == 0 and min(height, width) >= 6 * side:
+        height, width = height // 2, width // 2
+        pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    return resample_box(pixels, (0, 0, width, height), (side, side))
 
 
 def roboflow_original(name: str) -> str:
