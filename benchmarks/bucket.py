@@ -52,8 +52,14 @@ def _row(inputs: Inputs, runs: int, pattern: str, count: int) -> list[str]:
 
 @contextmanager
 def serving(pictures: Path) -> Iterator[int]:
+    with stand_in("slow_s3", pictures, _DELAY_SECONDS) as port:
+        yield port
+
+
+@contextmanager
+def stand_in(module: str, *arguments: object) -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as door:
-        command = map(str, side("slow_s3", door.fileno(), pictures, _DELAY_SECONDS))
+        command = map(str, side(module, door.fileno(), *arguments))
         with subprocess.Popen([*command], pass_fds=[door.fileno()], cwd=PROJECT) as server:
             try:
                 _get(port := door.getsockname()[1], "ready")

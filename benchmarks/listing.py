@@ -1,131 +1,102 @@
-"""Listing, with every file accounted for, beside release 1.0, which accounted for none."""
+"""Listing beside release 1.0, in which one worker did it all: buckets, VOC and COCO."""
 
-import json
-import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 
 from tests.support import PROJECT
 
+from .bucket import stand_in
 from .inputs import Inputs
-from .measure import markdown, spread
+from .measure import Run, markdown, measure, python_of, spread
 
-RELEASE_1 = "5c28fdf"
-_SAMPLES = 50_000
-
-
-def _splits(count: int) -> Iterator[tuple[str, str]]:
-    """Each sample's name and split. A fifth is `val`, which is not read but must be accounted for."""
-    return ((f"{number:07d}", "train" if number % 5 else "val") for number in range(count))
-
-
-def _put(path: Path, content: Path | str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, Path):
-        path.symlink_to(content)
-    else:
-        path.write_text(content)
-
-
-def _photo(data: Path) -> Path:
-    return min(data.glob("coco/train2017/*.jpg"))
-
-
-def _class_folders(data: Path, root: Path, count: int) -> None:
-    photo = _photo(data)
-    for name, split in _splits(count):
-        _put(root / split / f"class{int(name) % 101}/{name}.jpg", photo)
-
-
-def _coco(data: Path, root: Path, count: int) -> None:
-    """Both splits share one folder, which is the most work for the accounts."""
-    source = json.loads((data / "coco/annotations/instances_train2017.json").read_bytes())
-    documents = {split: source | {"images": [], "annotations": []} for split in ("train", "val")}
-    photo, objects = _photo(data), cycle(source["annotations"])
-    for name, split in _splits(count):
-        _put(root / f"images/{name}.jpg", photo)
-        documents[split]["images"].append({"id": int(name), "file_name": f"{name}.jpg"})
-        documents[split]["annotations"] += (next(objects) | {"image_id": int(name)} for _ in range(7))
-    for split, document in documents.items():
-        _put(root / f"annotations/instances_{split}.json", json.dumps(document))
-
-
-def _voc(data: Path, root: Path, count: int) -> None:
-    photo, files = _photo(data), cycle(sorted(data.glob("voc_raccoon/Annotations/*.xml")))
-    for name, _ in _splits(count):
-        _put(root / f"JPEGImages/{name}.jpg", photo)
-        _put(root / f"Annotations/{name}.xml", next(files))
-    for split in ("train", "val"):
-        names = (name for name, own in _splits(count) if own == split)
-        _put(root / f"ImageSets/Main/{split}.txt", "\n".join(names))
-
-
-def _ultralytics(data: Path, root: Path, count: int) -> None:
-    photo, files = _photo(data), cycle(sorted(data.glob("yolo_coco8/labels/*/*.txt")))
-    for name, split in _splits(count):
-        _put(root / f"images/{split}/{name}.jpg", photo)
-        _put(root / f"labels/{split}/{name}.txt", next(files))
-    _put(root / "data.yaml", data / "yolo_coco8/coco8.yaml")
-
-
-def _mask_folders(data: Path, root: Path, count: int) -> None:
-    photo, mask = _photo(data), min(data.glob("cityscapes_small/gtFine/*/*/*TrainIds.png"))
-    for name, split in _splits(count):
-        _put(root / f"images/{split}/{name}.jpg", photo)
-        _put(root / f"masks/{split}/{name}_mask.png", mask)
-
-
-def _label_list(data: Path, root: Path, count: int) -> None:
-    photo = _photo(data)
-    for name, _ in _splits(count):
-        _put(root / f"images/{name}.jpg", photo)
-    for split in ("train", "val"):
-        lines = (f"images/{name}.jpg\tword" for name, own in _splits(count) if own == split)
-        _put(root / f"{split}.txt", "\n".join(lines))
-
-
-_LAYOUTS: dict[str, tuple[str, Callable[[Path, Path, int], None]]] = {
-    "class-folders": ("tf-classification", _class_folders),
-    "coco": ("tf-detection", _coco),
-    "voc": ("tf-detection", _voc),
-    "ultralytics": ("tf-detection", _ultralytics),
-    "mask-folders": ("tf-segmentation", _mask_folders),
-    "label-list": ("ctc-train", _label_list),
+_RELEASE_1 = "5c28fdf"
+_DELAY_SECONDS = 0.05
+_HEADER = "Input", "1.0, s", "Now, s", "Faster", "1.0's largest worker, MB", "Now, MB"
+_LAYOUTS = {
+    "one folder": ("ssd-test", lambda number: f"in/{number:012d}.jpg"),
+    "1,000 folders": (
+        "tf-classification",
+        lambda number: f"in/n{number % 1000 * 7919:08d}/{number}.jpg",
+    ),
 }
 
 
-def _release_1(folder: Path) -> Path:
-    archive = subprocess.check_output(
-        ["git", "archive", RELEASE_1, "beam_prep", "transforms"], cwd=PROJECT
-    )
-    folder.mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+def bucket(inputs: Inputs, runs: int) -> list[str]:
+    """With `--limit 1`, the whole bucket is walked, but only one reference is made."""
+    count, python, rows = inputs.count(1_000_000), python_of("cluster"), []
+    for layout, (recipe, key_of) in _LAYOUTS.items():
+        (keys := inputs.folder / "keys").write_text("\n".join(map(key_of, range(count))))
+        with stand_in("many_keys", keys, _DELAY_SECONDS) as port:
+            flags = [f"--s3_endpoint_url=http://127.0.0.1:{port}"]
+            flags += ["--s3_access_key_id=dummy", "--s3_secret_access_key=dummy"]
+            for extent, limit in ("the walk", 1), ("every reference", 0):
+                name = f"{count:,} objects in {layout}: {extent}"
+                rows.append(
+                    _row(inputs, runs, name, [recipe, "s3://data/in", limit, *flags], python)
+                )
+    return markdown(_HEADER, rows)
+
+
+def labels(inputs: Inputs, runs: int) -> list[str]:
+    count, pictures = inputs.count(100_000), inputs.count(118_000)
+    jobs = {
+        f"VOC, {count:,} files of 1 object": ("tf-detection", _voc(inputs, "voc_raccoon", count)),
+        f"VOC, {count:,} files of 14 objects": ("tf-detection", _voc(inputs, "voc_bccd", count)),
+        f"COCO, {pictures:,} pictures": (
+            "yolov3-train",
+            coco := inputs.coco(pictures, inputs.count(860_000)),
+        ),
+        "The same, with outlines": ("rcnn-train", coco),
+    }
+    return markdown(_HEADER, [_row(inputs, runs, name, [*job, 0]) for name, job in jobs.items()])
+
+
+def _voc(inputs: Inputs, name: str, count: int) -> Path:
+    root, originals = inputs.folder / name, sorted(inputs.data.glob(f"{name}/Annotations/*.xml"))
+    for folder in ("Annotations", "JPEGImages"):
+        (root / folder).mkdir(parents=True)
+    for number, xml in zip(range(count), cycle(originals)):
+        (root / f"Annotations/{number:06d}.xml").symlink_to(xml)
+        picture = xml.parents[1] / f"JPEGImages/{xml.stem}.jpg"
+        (root / f"JPEGImages/{number:06d}.jpg").symlink_to(picture)
+    return root
+
+
+def _row(
+    inputs: Inputs, runs: int, name: str, job: Sequence[object], python: str = sys.executable
+) -> list[str]:
+    before, now = [], []
+    for _ in range(runs):
+        sums = set()
+        for package, results in (_release(inputs), before), (PROJECT, now):
+            with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
+                settings = f"PYTHONPATH={package}:{PROJECT}", "AWS_EC2_METADATA_DISABLED=true"
+                side = python, "-P", "-m", "benchmarks.sides.references", folder, *job
+                results.append(measure(("env", *settings, "no_proxy=*", *side)))
+                sums.add(sum(int(path.read_text()) for path in Path(folder).iterdir()))
+        if len(sums) != 1 or 0 in sums:
+            raise SystemExit(f"{name}: the references differ from release 1.0's")
+    ratios = [old.seconds / new.seconds for old, new in zip(before, now, strict=True)]
+    seconds = (f"{median(run.seconds for run in side):.1f}" for side in (before, now))
+    return [name, *seconds, spread(ratios), _largest(before), _largest(now)]
+
+
+def _largest(runs: list[Run]) -> str:
+    return f"{max(max(run.peaks[-1]) for run in runs):,.0f}"
+
+
+def _release(inputs: Inputs) -> Path:
+    if not (folder := inputs.folder / "release").exists():
+        folder.mkdir()
+        command = "git", "archive", _RELEASE_1, "beam_prep", "transforms"
+        archive = subprocess.check_output(command, cwd=PROJECT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder
 
 
-def _listed(code: Path, recipe: str, root: Path) -> tuple[float, str]:
-    command = [sys.executable, "-P", PROJECT / "benchmarks/sides/listing.py", recipe, root, "train"]
-    seconds, digest = subprocess.check_output(
-        command, env=os.environ | {"PYTHONPATH": str(code)}, text=True
-    ).split()
-    return float(seconds), digest
-
-
-def table(inputs: Inputs, runs: int) -> list[str]:
-    old, count, rows = _release_1(inputs.folder / "release-1"), inputs.count(_SAMPLES), []
-    for name, (recipe, build) in _LAYOUTS.items():
-        build(inputs.data, root := inputs.folder / name, count)
-        turns = [[_listed(code, recipe, root) for code in (old, PROJECT)] for _ in range(runs)]
-        if len({digest for turn in turns for _, digest in turn}) > 1:
-            raise SystemExit(f"{name}: release 1.0 lists other samples")
-        before, now = (median(turn[side][0] for turn in turns) for side in (0, 1))
-        ratios = [turn[1][0] / turn[0][0] for turn in turns]
-        rows.append((f"`{name}`, {count:,}", f"{before:.2f}", f"{now:.2f}", spread(ratios)))
-    return markdown(("Source and pictures", "1.0, s", "Now, s", "Time against 1.0"), rows)
-
-
-TABLES = {"listing": table}
+TABLES = {"listing-bucket": bucket, "listing-labels": labels}

@@ -37,16 +37,21 @@ class FolderFiles(Mapping[str, File]):
             order = sorted(range(len(names)), key=names.__getitem__)
             sizes, seconds = (array("q", (one[n] for n in order)) for one in (sizes, seconds))
         self._sizes, self._seconds = sizes, seconds
+        self._last = 0
 
     def __getitem__(self, name: str) -> File:
-        at = bisect_left(self._names, name)
-        if at == len(self._names) or self._names[at] != name:
+        if (at := self._place(name)) is None:
             raise KeyError(name)
         return listed_file(f"{self._folder}/{name}", self._sizes[at], self._seconds[at])
 
     def __contains__(self, name: object) -> bool:
-        at = bisect_left(self._names, str(name))
-        return at < len(self._names) and self._names[at] == name
+        return self._place(str(name)) is not None
+
+    def _place(self, name: str) -> int | None:
+        names, at = self._names, self._last
+        if names[at] != name:  # A source asks about one name several times in a row.
+            at = self._last = min(bisect_left(names, name), len(names) - 1)
+        return at if names[at] == name else None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

@@ -11,13 +11,13 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote_plus, urlsplit
-from xml.etree import ElementTree
 
 import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from botocore.exceptions import ClientError
 from botocore.handlers import add_expect_header
+from botocore.parsers import ResponseParserError
 
 from .._model.reference import File
 from . import READ_AHEAD
@@ -30,6 +30,8 @@ from .retrying import TRANSIENT_STATUSES, Fault
 _DELETES_AT_ONCE = 1000
 _EMPTY_BODY = hashlib.sha256().hexdigest()
 _SIGNED_FOR = re.compile(r"AWS4-HMAC-SHA256 Credential=[^,]*/\d{8}/([^/]+)/s3/aws4_request")
+# A value with an XML escape does not match, and then its page is not plain.
+_COLUMNS = [re.compile(f"<{name}>([^<&]*)</") for name in ("Key", "Size", "LastModified")]
 _TRANSIENT_CODES = {"BadDigest", "InternalError", "RequestTimeout", "SlowDown"}
 # These come while a body is read, when boto's own retries are over.
 _BROKEN_BODY = (
@@ -88,7 +90,8 @@ class S3(Buckets):
         self._credentials = session.get_credentials()
         # `Expect: 100-continue` doubles each upload's round trips, and ours are small parts.
         session.unregister("before-call.s3", add_expect_header)
-        session.register("before-parse.s3.ListObjectsV2", _parse_contents)
+        if settings.is_fast:
+            session.register("before-parse.s3.ListObjectsV2", _parse_contents)
         if settings.s3_requester_pays:
             session.register("before-sign.s3", _accept_charges)
         config = Config(
@@ -162,7 +165,13 @@ class S3(Buckets):
         # Amazon's directory buckets list in no order.
         is_ordered = server == "AmazonS3" and not bucket.endswith(("--x-s3", "--xa-s3"))
         is_ordered = self.settings.is_fast and (is_ordered or self.settings.s3_lists_in_order)
-        return Page(answer["Keys"], answer["Sizes"], answer["Seconds"], token, is_ordered)
+        found = answer.get("Contents", ())
+        keys, sizes, seconds = answer.get("Columns") or (
+            [one["Key"] for one in found],
+            [one["Size"] for one in found],
+            [int(one["LastModified"].timestamp()) for one in found],
+        )
+        return Page(keys, sizes, seconds, token, is_ordered)
 
     def classify(self, error: Exception) -> Fault:
         if isinstance(error, _BROKEN_BODY):
@@ -174,7 +183,7 @@ class S3(Buckets):
             return Fault.TRANSIENT if passes else Fault.LASTING
         if isinstance(error, exceptions.ConnectionError):
             return Fault.UNREACHABLE
-        is_broken = isinstance(error, exceptions.HTTPClientError | ElementTree.ParseError)
+        is_broken = isinstance(error, exceptions.HTTPClientError | ResponseParserError)
         return Fault.TRANSIENT if is_broken else Fault.LASTING
 
     def as_os_error(self, error: Exception) -> OSError:
@@ -238,24 +247,18 @@ def _signer(secret: str, scope: str) -> hmac.HMAC:
     return hmac.new(key, digestmod="sha256")
 
 
-def _parse_contents(response_dict: Any, customized_response_dict: Any, **_: Any) -> None:
-    """Take a page's objects out of boto's hands: its parser is most of a listing's time."""
-    if response_dict["status_code"] != 200:
+def _parse_contents(response_dict: Any, customized_response_dict: Any, **__: Any) -> None:
+    """Take a plain page's objects out of boto's hands: its parser is most of a listing's time."""
+    head, _, rest = response_dict["body"].decode(errors="replace").partition("<Contents>")
+    contents, _, tail = rest.rpartition("</Contents>")
+    keys, sizes, times = (column.findall(contents) for column in _COLUMNS)
+    if not len(keys) == len(sizes) == len(times) == contents.count("<Contents>") + 1:
         return
-    page = ElementTree.fromstring(response_dict["body"])
-    space = page.tag[: page.tag.find("}") + 1]
-    keys, sizes, times = (
-        [one.text or "" for one in page.iter(space + name)]
-        for name in ("Key", "Size", "LastModified")
-    )
-    if page.findtext(f"{space}EncodingType") == "url":
+    if "<EncodingType>url<" in head + tail:
         keys = [unquote_plus(key) if "%" in key or "+" in key else key for key in keys]
     seconds = {text: int(datetime.fromisoformat(text).timestamp()) for text in set(times)}
-    customized_response_dict.update(
-        Keys=keys, Sizes=list(map(int, sizes)), Seconds=[seconds[text] for text in times]
-    )
-    page[:] = [one for one in page if one.tag != f"{space}Contents"]
-    response_dict["body"] = ElementTree.tostring(page)
+    columns = keys, list(map(int, sizes)), [seconds[text] for text in times]
+    customized_response_dict["Columns"], response_dict["body"] = columns, (head + tail).encode()
 
 
 def _accept_charges(request: Any, **_: Any) -> None:

@@ -7,6 +7,7 @@ s3://data/in, checks no signatures, and keeps no shard: the manifest has their c
 import asyncio
 import socket
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 from urllib.parse import parse_qsl, unquote
@@ -41,7 +42,7 @@ class SlowBucket(asyncio.Protocol):
             status, body = self._answer(method, target, bytes(self._received))
             head = (
                 f'HTTP/1.1 {status} -\r\nContent-Length: {len(body)}\r\nETag: "0"\r\n'
-                "Last-Modified: Thu, 01 Jan 2026 00:00:00 GMT\r\n\r\n"
+                "Last-Modified: Thu, 01 Jan 2026 00:00:00 GMT\r\nServer: AmazonS3\r\n\r\n"
             )
             self._send_later(head.encode() + (b"" if method == "HEAD" else body))
             self._received, self._head = bytearray(), ""
@@ -57,7 +58,9 @@ class SlowBucket(asyncio.Protocol):
         key = unquote(path).removeprefix("/data").removeprefix("/")
         query = dict(parse_qsl(text, keep_blank_values=True)) if text else {}
         if "list-type" in query:
-            return 200, self._page(query["prefix"], query.get("continuation-token", ""))
+            return 200, self._page(
+                query["prefix"], query.get("continuation-token") or query.get("start-after", "")
+            )
         if "uploads" in query:
             return 200, b"<Result><UploadId>0</UploadId></Result>"
         if method in ("PUT", "POST"):
@@ -72,28 +75,37 @@ class SlowBucket(asyncio.Protocol):
         return 200, b"<Result/>"
 
     def _page(self, prefix: str, after: str) -> bytes:
-        keys = [key for key in self._objects if key.startswith(prefix) and key > after]
-        keys.sort()
-        listed = "".join(
-            f"<Contents><Key>{key}</Key><Size>{len(self._objects[key])}</Size>"
-            "<LastModified>2026-01-01T00:00:00.000Z</LastModified></Contents>"
-            for key in keys[:PAGE]
-        )
-        if len(keys) > PAGE:
-            listed += "<IsTruncated>true</IsTruncated>"
-            listed += f"<NextContinuationToken>{keys[PAGE - 1]}</NextContinuationToken>"
-        return f"<ListBucketResult>{listed}</ListBucketResult>".encode()
+        keys = sorted(key for key in self._objects if key.startswith(prefix) and key > after)
+        return page([entry(key, len(self._objects[key])) for key in keys[:PAGE]], keys[: PAGE + 1])
 
 
-async def serve(listener: socket.socket, folder: Path, delay: float) -> None:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    objects = {f"in/{path.relative_to(folder)}": path.read_bytes() for path in files}
-    server = await asyncio.get_running_loop().create_server(
-        lambda: SlowBucket(objects, delay), sock=listener, backlog=1024
+def entry(key: str, size: int) -> str:
+    return (
+        f"<Contents><Key>{key}</Key><LastModified>2026-01-01T00:00:00.000Z</LastModified>"
+        f"<ETag>&quot;{'0' * 32}&quot;</ETag><Size>{size}</Size>"
+        "<StorageClass>STANDARD</StorageClass></Contents>"
     )
+
+
+def page(entries: list[str], keys: list[str]) -> bytes:
+    """`keys` are those of the entries, and one more if there is any."""
+    listed = "".join(entries)
+    if len(keys) > len(entries):
+        listed += "<IsTruncated>true</IsTruncated>"
+        listed += f"<NextContinuationToken>{keys[-2]}</NextContinuationToken>"
+    return f"<ListBucketResult>{listed}</ListBucketResult>".encode()
+
+
+async def serve(listener: socket.socket, connection: Callable[[], SlowBucket]) -> None:
+    server = await asyncio.get_running_loop().create_server(connection, sock=listener, backlog=1024)
     await server.serve_forever()
 
 
+def main(handle: int, folder: Path, delay: float) -> None:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    objects = {f"in/{path.relative_to(folder)}": path.read_bytes() for path in files}
+    asyncio.run(serve(socket.socket(fileno=handle), lambda: SlowBucket(objects, delay)))
+
+
 if __name__ == "__main__":
-    handle, folder, delay = sys.argv[1:]
-    asyncio.run(serve(socket.socket(fileno=int(handle)), Path(folder), float(delay)))
+    main(int(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]))

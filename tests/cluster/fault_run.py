@@ -1,7 +1,9 @@
 """Whole jobs against buckets that fail at random, with workers killed: `fault_run SEEDS [FIRST]`.
 
-Each seed must end with a clean run's bytes. Even seeds use S3, and odd ones GCS. Run it with only
-loopback: `unshare --net sh -c 'ip link set lo up && python -m tests.cluster.fault_run 200'`.
+Each seed must end with a clean run's bytes. Even seeds use S3, and odd ones GCS. It needs the
+cluster suite's Python, and only loopback:
+
+    scripts/offline.sh .venv-cluster/bin/python -m tests.cluster.fault_run 200
 """
 
 import itertools

@@ -52,11 +52,4 @@ install_python_packages() {
 
 # uv leaves the libraries uncompiled, and the tests import them many times.
 unset PYTHONDONTWRITEBYTECODE
-# Google's client reads this as it is imported, which is before any fixture can set it.
-export NO_GCE_CHECK=true
-# Cloud clients call outside hosts by default. With only loopback, they can reach nothing.
-# With process ids of their own, no server outlives the tests, however they end.
-isolate=(unshare --net --pid --mount-proc --kill-child)
-((EUID == 0)) || isolate+=(--map-root-user)
-exec "${isolate[@]}" sh -c 'ip link set lo up && "$@"; exit $?' sh \
-    "$python" -m pytest -o testpaths=tests/cluster -n 2 --dist loadfile "$@"
+exec scripts/offline.sh "$python" -m pytest -o testpaths=tests/cluster -n 2 --dist loadfile "$@"
