@@ -83,10 +83,11 @@ def read(request: Request) -> Listing:
     split, folders = request.choose(found)
     packs = [_open(request, folder) for folder in folders]
     _refuse_unlike(packs)
-    if isinstance(packs[0].manifest.format, FolderFormat):
-        return dataclasses.replace(_read_editable(request, packs[0]), split=split)
-    request.use(request.root)
     _, manifest, facts = packs[0]
+    if isinstance(manifest.format, FolderFormat):
+        listing = _read_editable(request, packs[0])
+        return dataclasses.replace(listing, split=split, _image_bits=facts.image_bits)
+    request.use(request.root)
     if request.classes and manifest.classes and list(request.classes) != manifest.classes:
         raise UsageError(
             f"{request.input} is a pack, which has its own classes; "

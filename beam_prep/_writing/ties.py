@@ -16,18 +16,24 @@ from .._sources.splits import standard_name
 def refuse_foreign_ties(output: str, format: str) -> None:
     """To call before any work: raises if the tie would replace someone else's file."""
     name = PACK_FORMATS[format].tie_name if format in PACK_FORMATS else None
-    data = _storage.read_if_present(f"{output}/{name}") if name else None
-    if data is not None and TIE_MARK.encode() not in data.splitlines()[:2]:
+    if name and _storage.stat(f"{output}/{name}").exists and not _is_ours(f"{output}/{name}"):
         raise RunError(
             f"{output}/{name} was not written by beam_prep, so it will not be replaced; "
             "move it away, or choose another --output"
         )
 
 
+def _is_ours(path: str) -> bool:
+    return TIE_MARK.encode() in (_storage.read_if_present(path) or b"").splitlines()[:2]
+
+
 def tie_splits(output: str, splits: Sequence[str]) -> list[str]:
     """`splits` are the finished outputs in `output`. Returns the names of what ties them."""
     manifests = {split: load_manifest(f"{output}/{split}") for split in splits}
     format = manifests[splits[0]].format
+    own = format.tie_name if isinstance(format, PackFormat) else None
+    others = {one.tie_name for one in PACK_FORMATS.values()} - {own, None}
+    _storage.delete(filter(_is_ours, (f"{output}/{name}" for name in others)))
     if not isinstance(format, PackFormat) or format.tie_name is None:
         return []
     refuse_foreign_ties(output, manifests[splits[0]].settings["format"])

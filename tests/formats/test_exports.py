@@ -234,7 +234,9 @@ def test_tied_splits_are_one_input(format, tmp_path):
 
 def test_a_tie_never_replaces_someone_elses_file(made, tmp_path):
     write("pack", made.coco, tmp_path / "train", format="parquet")
+    (tmp_path / "data.yaml").write_text("# Written by beam_prep.\nfor: an earlier format\n")
     tie_splits(str(tmp_path), ["train"])
+    assert not (tmp_path / "data.yaml").exists()
     refuse_foreign_ties(str(tmp_path), "parquet")
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(beam_prep.RunError, match="md was not written by beam_prep"):
