@@ -219,6 +219,15 @@ def test_records_name_their_classes(tmp_path, files):
     assert (found.boxes, found.dataset.class_ids, found.skips) == ({"a.jpg": DOG}, (18,), {})
 
 
+def test_keypoints_in_records(tmp_path):
+    points = {"x": [0.25, float("nan")], "y": [0.5, float("nan")], "visibility": [1, 0]}
+    points |= {"num": [1], "text": ["left_ear", "right_ear"]}
+    features = {f"object_keypoint_{key}": values for key, values in points.items()}
+    found = read(lay_out(tmp_path, {"a.record": detection(**features)}), "pack")
+    assert found.samples["a.jpg"].objects.keypoints.tolist() == [[[20, 20, 1], [0, 0, 0]]]
+    assert found.dataset.flip_order == (1, 0)
+
+
 def test_imagenet_shards_share_their_classes(tmp_path):
     files = {
         "train-00000-of-00001": record("a", class_label=[1], class_synset=["n02"]),

@@ -1,10 +1,13 @@
 """A zip gives the shards that its folder gives."""
 
+import shutil
+import subprocess
+
 import pytest
 
 from beam_prep import DataError
 from tests.imports.containers import zipped
-from tests.sources.reading import JPEG, read
+from tests.sources.reading import JPEG, lay_out, read
 from tests.support import datasets
 from tests.support.running import cli, digests, write
 
@@ -55,6 +58,30 @@ def test_generated_sets(tmp_path, recipe, make, wrapper):
 def test_real_sets(data, tmp_path, name, split, wrapper):
     archive = zip_of(data / name, tmp_path / "set.zip", wrapper)
     assert_same_output("pack", data / name, archive, tmp_path, split=split, limit=4)
+
+
+@pytest.mark.parametrize("options", [[], ["-0"], ["-fz"]], ids=["deflated", "stored", "zip64"])
+def test_zips_of_the_zip_command(tmp_path, options):
+    if not shutil.which("zip"):
+        pytest.skip("needs the zip command")
+    folder = lay_out(tmp_path / "pets", {"猫/a b.jpg": JPEG, "dog/é.jpg": JPEG})
+    subprocess.run(["zip", "-qr", *options, "pets.zip", "pets"], cwd=tmp_path, check=True)
+    assert_same_output("tf-classification", folder, tmp_path / "pets.zip", tmp_path)
+
+
+@pytest.mark.parametrize("wrapper", ["", "packed/"])
+@pytest.mark.parametrize("recipe", ["pack", "tf-detection"])
+def test_our_own_outputs(tmp_path, recipe, wrapper):
+    datasets.coco(tmp_path / "coco")
+    write(recipe, tmp_path / "coco", folder := tmp_path / "packed")
+    archive = zip_of(folder, tmp_path / "packed.zip", wrapper)
+    assert_same_output("tf-detection", folder, archive, tmp_path)
+
+
+def test_a_colour_table_above_the_dataset(data, tmp_path):
+    folder = data / "colour_masks"
+    archive = zip_of(folder, tmp_path / "set.zip")
+    assert_same_output("tf-segmentation", folder, archive, tmp_path, split="train", limit=1)
 
 
 def test_paths_may_lead_into_a_zip(tmp_path):
