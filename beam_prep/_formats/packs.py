@@ -143,3 +143,18 @@ class PackWriter(ShardWriter):
     @cached_property
     def _records(self) -> StagedFile:
         return self.stream(records_name(self.shard))
+
+
+class ContainerWriter(PackWriter):
+    """Writes all of a shard's pictures to one file."""
+
+    def __init__(self, format: Format, target: Target, shard: int) -> None:
+        super().__init__(format, target, shard)
+        self.name = format.shard_files(target, shard)[0]
+        self.file = self.stream(self.name)
+        self.dali_lines: list[str] = []
+
+    def close(self) -> bytes:
+        for name in self.target.dali_names(self.shard):
+            self.put(name, ["".join(f"{line}\n" for line in self.dali_lines).encode()])
+        return super().close()

@@ -13,7 +13,7 @@ from ..transforms._record import Record, decode_polygons
 from .base import Format, Target
 from .coco import area_of, extent_of
 from .names import stem_of, suffix_of
-from .packs import Packed, PackWriter
+from .packs import ContainerWriter, Packed
 
 # The Hub's viewer reads a whole row group to show one row.
 _GROUP_ROWS, _GROUP_BYTES = 1000, 32 << 20
@@ -110,13 +110,11 @@ def _objects(record: Record) -> dict[str, Any]:
     }
 
 
-class ParquetWriter(PackWriter):
+class ParquetWriter(ContainerWriter):
     """Pictures are stored plain, so that the index can point straight at their bytes."""
 
     def __init__(self, format: Format, target: Target, shard: int) -> None:
         super().__init__(format, target, shard)
-        self._name = format.shard_files(target, shard)[0]
-        self._file = self.stream(self._name)
         self._group: list[Packed] = []
         self._group_bytes = 0
         self._schema = _schema(target.dataset)
@@ -142,7 +140,7 @@ class ParquetWriter(PackWriter):
         if self._group:
             self._write_group()
         self._writer.close()
-        self._file.write(self._unsaved.take())
+        self.file.write(self._unsaved.take())
         return super().close()
 
     def _write_group(self) -> None:
@@ -151,9 +149,9 @@ class ParquetWriter(PackWriter):
         for member in (name for name in _PICTURES if name in self._schema.names):
             for data in (getattr(sample, member) for sample in self._group):
                 start = _place(data, written, end)
-                self.index.place(member, self._name, self._file.size + start, data)
+                self.index.place(member, self.name, self.file.size + start, data)
                 end = start + len(data)
-        self._file.write(written)
+        self.file.write(written)
         self._group, self._group_bytes = [], 0
 
 

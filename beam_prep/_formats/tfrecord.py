@@ -10,7 +10,7 @@ from .base import Damaged, Files, Format, ShardWriter, Target, byte_count
 from .example import decode_example, encode_example
 from .features import batch_columns, batch_features, sample_columns, sample_features
 from .framing import HEADER, read_records, write_record
-from .packs import Packed, PackFormat, PackWriter, columns_of
+from .packs import ContainerWriter, Packed, PackFormat, columns_of
 
 LARGEST_RECORD = 2**31 - 1
 # Higher levels are several times slower on tensors, and gain a few percent.
@@ -110,22 +110,11 @@ class _Writer(ShardWriter):
             self._file.write(self._gzip.flush(zlib.Z_FULL_FLUSH))
 
 
-class _PackWriter(PackWriter):
-    def __init__(self, format: Format, target: Target, shard: int) -> None:
-        super().__init__(format, target, shard)
-        self._name = _shard_name(target, shard)
-        self._file = self.stream(self._name)
-        self._dali_lines: list[bytes] = []
-
+class _PackWriter(ContainerWriter):
     def write(self, sample: Packed) -> None:
         [features] = sample_features([sample.record.key], columns_of([sample]), self.target.fields)
-        example, offset = b"".join(encode_example(features)), self._file.size  # type: ignore[arg-type]
-        self._dali_lines.append(b"%d %d\n" % (offset, write_record(self._file.write, [example])))
+        example, offset = b"".join(encode_example(features)), self.file.size  # type: ignore[arg-type]
+        self.dali_lines.append(f"{offset} {write_record(self.file.write, [example])}")
         self.index.add(sample.record)
         for member, data in self.members(sample).items():
-            self.index.place(member, self._name, offset + HEADER + example.index(data), data)
-
-    def close(self) -> bytes:
-        for name in self.target.dali_names(self.shard):
-            self.put(name, [b"".join(self._dali_lines)])
-        return super().close()
+            self.index.place(member, self.name, offset + HEADER + example.index(data), data)

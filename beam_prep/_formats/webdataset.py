@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from .base import Content, Files, Format, ShardWriter, Target
+from .base import Content, Files, ShardWriter, Target
 from .cards import CARD, dataset_card
 from .names import suffix_of
-from .packs import Packed, PackFormat, PackWriter, Split
+from .packs import ContainerWriter, Packed, PackFormat, Split
 
 WIDS_INDEX = "shardindex.json"
 
@@ -98,17 +98,11 @@ def _features(formats: Sequence[str], target: Target) -> list[dict[str, Any]]:
     ]
 
 
-class _Writer(PackWriter):
-    def __init__(self, format: Format, target: Target, shard: int) -> None:
-        super().__init__(format, target, shard)
-        self._name = _tar_name(target, shard)
-        self._file = self.stream(self._name)
-        self._dali_lines: list[str] = []
-
+class _Writer(ContainerWriter):
     def write(self, sample: Packed) -> None:
         self.index.add(sample.record)
         parts: list[bytes] = []
-        entries, offsets, end = [], {}, self._file.size
+        entries, offsets, end = [], {}, self.file.size
         for member, (extension, data) in self._contents(sample).items():
             # A key's dots and length would confuse the readers, so it is in the JSON.
             name = f"{sample.number:09d}.{extension}"
@@ -119,11 +113,10 @@ class _Writer(PackWriter):
             parts += _header(name, len(data)), data, padding
             entries.append(f"{extension} {offsets[member]} {len(data)} {name}")
             end = offsets[member] + len(data) + len(padding)
-        self._file.write(b"".join(parts))
+        self.file.write(b"".join(parts))
         for member, data in self.members(sample).items():
-            self.index.place(member, self._name, offsets.get(member, 0), data)
-        if self.target.has_dali_index:
-            self._dali_lines.append(" ".join(entries) + "\n")
+            self.index.place(member, self.name, offsets.get(member, 0), data)
+        self.dali_lines.append(" ".join(entries))
 
     def _contents(self, sample: Packed) -> dict[str, tuple[str, bytes]]:
         """Each member's extension and bytes. In a merged dataset a sample may lack its mask."""
@@ -141,9 +134,8 @@ class _Writer(PackWriter):
         return contents
 
     def close(self) -> bytes:
-        self._file.write(bytes(2 * tarfile.BLOCKSIZE))
-        for name in self.target.dali_names(self.shard):
-            self.put(name, ["".join([f"v1.2 {len(self.index)}\n", *self._dali_lines]).encode()])
+        self.file.write(bytes(2 * tarfile.BLOCKSIZE))
+        self.dali_lines.insert(0, f"v1.2 {len(self.index)}")
         return super().close()
 
 
