@@ -202,6 +202,7 @@ def test_the_bytes_do_not_depend_on_where_the_input_lies(format, tmp_path):
     ("recipe", "options", "message"),
     [
         ("tf-detection", {"format": "yolo"}, "is for whole samples.*tfrecord, bin"),
+        ("pack", {"set": {"labels": "box"}}, "among mask, boxes.*got 'box'"),
         ("pack", {"format": "bin"}, "does not keep samples whole"),
         ("pack", {"format": "tfrecord", "compression": "gzip"}, "not for packs"),
         ("pack", {"format": "parquet", "dali_index": True}, "--dali-index is for"),

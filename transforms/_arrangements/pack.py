@@ -15,6 +15,7 @@ from .._sample import Sample
 from .._scene import Scene
 from .base import Arrangement, Columns, Context, Field, Need
 
+_KINDS: tuple[Need, ...] = typing.get_args(Need)
 _OF_OBJECTS = frozenset({"segments", "keypoints", "corners"})
 
 
@@ -26,7 +27,7 @@ class Pack(Arrangement):
     """
 
     size: int | None = None
-    labels: tuple[Need, ...] | None = None
+    labels: str | tuple[str, ...] | None = None
 
     image_field: ClassVar[None] = None
     encoded_field: ClassVar[str] = "image"
@@ -34,13 +35,18 @@ class Pack(Arrangement):
     def __post_init__(self) -> None:
         if self.size is not None:
             check_side(size=self.size)
+        if unknown := set(self._chosen()).difference(_KINDS):
+            raise ValueError(f"labels must be among {', '.join(_KINDS)}, got {min(unknown)!r}")
+
+    def _chosen(self) -> Sequence[str]:
+        return self.labels.split(",") if isinstance(self.labels, str) else self.labels or ()
 
     def needs(self) -> frozenset[Need]:
-        chosen = frozenset(self.labels or ())
+        chosen = frozenset(kind for kind in _KINDS if kind in self._chosen())
         return chosen | {"boxes"} if chosen & _OF_OBJECTS else chosen
 
     def wants(self) -> frozenset[Need]:
-        return frozenset(typing.get_args(Need) if self.labels is None else ())
+        return frozenset(_KINDS if self.labels is None else ())
 
     def fields(self) -> dict[str, Field]:
         return {
