@@ -13,7 +13,7 @@ operations:
   - drop_crowds
   - mosaic: {size: $size}
   - random_affine: {size: $size, scale: [0.5, 1.5], translate: 0.1}
-  - random_hsv: {hue: 0.015, saturation: 1.7, value: 1.4}
+  - random_hsv: {hue: 0.015, saturation: 1.7, value: 1.4, method: matrix}
   - random_flip: {p: 0.5}
 image:
   dtype: $dtype

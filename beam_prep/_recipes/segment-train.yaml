@@ -8,7 +8,7 @@ defaults: {split: train, batch_size: 8, remainder: drop, shuffle: true}
 operations:
   - random_scale_crop: {short_side: null, size: $size, scale: [0.5, 2], filter: fast}
   - random_flip: {p: 0.5}
-  - random_hsv: {hue: 0.015, saturation: 1.4, value: 1.3}
+  - random_hsv: {hue: 0.015, saturation: 1.4, value: 1.3, method: matrix}
 image:
   dtype: $dtype
   mean: [0.485, 0.456, 0.406]

@@ -37,9 +37,8 @@ def compose(second: Matrix, first: Matrix) -> Matrix:
 
 def invert(matrix: Matrix) -> Matrix:
     (a, b, c), (d, e, f) = matrix.tolist()
-    return np.asarray(
-        np.divide([[e, -b, b * f - c * e], [-d, a, c * d - a * f]], determinant(matrix))
-    )
+    n = a * e - b * d
+    return np.array([[e / n, -b / n, (b * f - c * e) / n], [-d / n, a / n, (c * d - a * f) / n]])
 
 
 def determinant(matrix: Matrix) -> float:
@@ -73,8 +72,8 @@ def map_box(matrix: Matrix, box: Box) -> Box:
     """The upright box around where `box` lands."""
     (a, b, c), (d, e, f) = matrix.tolist()
     x1, y1, x2, y2 = box
-    corners = (x1, y1), (x2, y1), (x1, y2), (x2, y2)
-    xs, ys = [a * x + b * y + c for x, y in corners], [d * x + e * y + f for x, y in corners]
+    xs = a * x1 + b * y1 + c, a * x2 + b * y1 + c, a * x1 + b * y2 + c, a * x2 + b * y2 + c
+    ys = d * x1 + e * y1 + f, d * x2 + e * y1 + f, d * x1 + e * y2 + f, d * x2 + e * y2 + f
     return min(xs), min(ys), max(xs), max(ys)
 
 

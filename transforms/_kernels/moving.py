@@ -29,8 +29,7 @@ def move_boxes(
     corners = move(objects.boxes.reshape(-1, 2)).reshape(-1, 2, 2)
     if within:
         corners = np.minimum(np.maximum(corners, 0), within[::-1])
-    segments = segment_column([move_segment(one) for one in objects.segments])
-    return _with_boxes(objects.replace(segments=segments), np.sort(corners, axis=1).reshape(-1, 4))
+    return _with_boxes(_with_each_outline(objects, move_segment), np.sort(corners, axis=1).reshape(-1, 4))
 
 
 def move_points(objects: Objects, matrix: Matrix, flip_order: tuple[int, ...] = ()) -> Objects:
@@ -49,7 +48,7 @@ def cut_objects(objects: Objects, size: Size) -> Objects:
     """Leave of each outline, keypoint and oriented box what lies in a picture of `size`."""
 
     def clip(segment: Segment) -> Segment:
-        if not isinstance(segment, tuple) or not segment:
+        if not isinstance(segment, tuple):
             return segment
         parts = (clip_polygon(polygon, size) for polygon in segment)
         return tuple(part for part in parts if len(part) >= 3)
@@ -61,7 +60,7 @@ def cut_objects(objects: Objects, size: Size) -> Objects:
         low = np.maximum(objects.boxes[:, :2], around[:, :2])
         high = np.maximum(np.minimum(objects.boxes[:, 2:], around[:, 2:]), low)
         objects = objects.replace(corners=corners, boxes=np.hstack([low, high]))
-    return objects.replace(segments=segment_column([clip(one) for one in objects.segments]))
+    return _with_each_outline(objects, clip)
 
 
 def warp_objects(
@@ -76,6 +75,12 @@ def warp_objects(
     clipped = _with_boxes(moved, np.clip(moved.boxes, 0, size[::-1] * 2))
     cut = cut_objects(move_points(clipped, matrix, flip_order), size)
     return cut[box_areas(cut.boxes) > min_visible * box_areas(moved.boxes)]
+
+
+def _with_each_outline(objects: Objects, change: Callable[[Segment], Segment]) -> Objects:
+    if not any(map(len, objects.segments)):
+        return objects
+    return objects.replace(segments=segment_column([change(one) for one in objects.segments]))
 
 
 def _with_boxes(objects: Objects, boxes: Array) -> Objects:

@@ -11,6 +11,7 @@ from PIL import Image, ImageEnhance
 
 from .._checks import check_between, check_positive, check_probability, check_range
 from .._deferred import Picture
+from .._kernels.affine import rotation
 from .._kernels.canvas import Recolouring, recoloured
 from .._sample import Array, Sample
 
@@ -111,11 +112,16 @@ def _smoothed(image: Array) -> Array:
 
 @dataclass(frozen=True)
 class RandomHsv:
-    """Turn the hue by up to `hue` of the circle; multiply or divide saturation and value."""
+    """Turn the hue by up to `hue` of the circle; multiply or divide saturation and value.
+
+    The `method` is `exact`, or `matrix`: one linear map of red, green and blue that comes close, at
+    a fifth of the cost. It turns colours about the grey axis, and scales their distance from it.
+    """
 
     hue: float = 0.1
     saturation: float = 1.5
     value: float = 1.5
+    method: Literal["exact", "matrix"] = "exact"
 
     def __post_init__(self) -> None:
         check_between(0, 360, hue=self.hue)
@@ -127,7 +133,21 @@ class RandomHsv:
 
         turn = rng.uniform(-self.hue, self.hue)
         saturation, value = gain(self.saturation), gain(self.value)
+        if self.method == "matrix":
+            return _recolour(sample, partial(_mix, _hsv_matrix(turn, saturation, value)))
         return _recolour(sample, partial(shift_hsv, turn=turn, saturation=saturation, value=value))
+
+
+def _hsv_matrix(turn: float, saturation: float, value: float) -> Array:
+    cos, sin = rotation(360 * turn)[0, :2] * saturation
+    grey, onward = np.full((3, 3), 1 / 3), np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
+    weights = value * (grey + cos * (np.eye(3) - grey) + sin / math.sqrt(3) * onward)
+    # The offset keeps every sum off the halves, which processors round in different ways.
+    return np.column_stack([_in_256ths(weights), np.full(3, 1 / 512)])
+
+
+def _mix(weights: Array, image: Array) -> Array:
+    return cv2.transform(image, weights)
 
 
 def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Array:
