@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._deferred import Deferred, Picture, PixelsField, is_same, pixels_of, size_of
-from ._kernels.affine import IDENTITY
+from ._kernels.affine import scaling
 
 Array = NDArray[Any]
 Size = tuple[int, int]
@@ -57,6 +57,7 @@ class _Trail(NamedTuple):
 
     picture: Picture
     to_original: Array | None
+    original_size: Size
 
 
 class Replaceable:
@@ -204,9 +205,11 @@ class Sample(Replaceable):
         """A copy with some attributes changed. A new `image` needs `to_original` said anew."""
         if "to_original" in changes:
             matrix = changes.pop("to_original")
-            changes["_trail"] = _Trail(changes.get("image", self._picture), matrix)
+            changes["_trail"] = _Trail(
+                changes.get("image", self._picture), matrix, self.original_size
+            )
         elif self._trail is None and "image" in changes:
-            changes["_trail"] = _Trail(self._picture, self.to_original)
+            changes["_trail"] = _Trail(self._picture, self.to_original, self.original_size)
         return super().replace(**changes)
 
     @property
@@ -214,7 +217,10 @@ class Sample(Replaceable):
         """The (2, 3) affine map from x, y here to the upright original picture; None if unknown."""
         if self._trail is not None:
             return self._trail.to_original if self._has_trail else None
-        return IDENTITY if self.original is None or self.is_untouched else None
+        if self.original is not None and not self.is_untouched:
+            return None
+        (height, width), (original_height, original_width) = self.size, self.original_size
+        return scaling(original_width / width, original_height / height)
 
     @property
     def _has_trail(self) -> bool:
@@ -239,7 +245,7 @@ class Sample(Replaceable):
     def original_size(self) -> Size:
         """The size before any operation."""
         if self.original is None:
-            return self.size
+            return self._trail.original_size if self._trail else self.size
         return self.original.source_size or size_of(self.original.picture)
 
     def note(self, reason: str, detail: str) -> Self:

@@ -14,8 +14,9 @@ from .images import Decoded, decode_image, jpeg_header
 
 _SMALLEST_SIDE = 64
 """Smaller pictures are decoded at once. Putting it off would cost more than it saves."""
-_BAND = 32
-"""Rows. No block is taller, and chroma is blended with the next block's."""
+_BLOCK = 8
+_WORTH_SKIPPING = 16
+"""Rows."""
 _SEQUENTIAL, _RESTARTS, _SCAN = (0xC0, 0xC1), 0xDD, 0xDA
 _END = b"\xff\xd9"
 _HOLE = bytes(256)
@@ -87,11 +88,11 @@ class Jpeg(Deferred):
         The decoder is told that the picture ends there. It then skips to the next marker, which
         must be the file's last, and complains of the bytes that were left over.
         """
-        height = (rows * reduction // _BAND + 2) * _BAND
-        data = self._data
-        if height >= self.size[0] or not data.endswith(_END) or not (at := _height_offset(data)):
+        # Two rows more, because chroma is blended with that of the next row.
+        data, height = self._data, ((rows + 2) * reduction // _BLOCK + 1) * _BLOCK
+        if height + _WORTH_SKIPPING > self.size[0] or not data.endswith(_END):
             return None
-        if data.find(_HOLE, at) >= 0:
+        if (at := _height_offset(data)) is None or data.find(_HOLE, at) >= 0:
             return None
         shortened = bytearray(data)
         struct.pack_into(">H", shortened, at, height)

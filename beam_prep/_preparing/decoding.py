@@ -108,7 +108,7 @@ def open_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sa
         file_name=file_name,
         mask_path=paths.relative(reference.mask.path, dataset.root) if reference.mask else "",
         corner_boxes=dataset.boxes.endswith("corners"),
-        original=Original(picture, stored.format, data, stored.is_plain),
+        original=Original(picture, stored.format, data, stored.is_plain, reference.original_size),
         notes=notes,
     )
     return with_annotations(sample, reference, dataset, stored, needs)

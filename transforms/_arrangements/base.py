@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 import numpy as np
 
 from .._kernels.boxes import describe_box
-from .._sample import Array, Note, Objects, Sample, Size
+from .._sample import Note, Objects, Sample, Size
 from .._scene import Scene
 from .tensor import ImageTensor
 
@@ -61,14 +61,6 @@ class Context:
 
     def note(self, sample: Sample, reason: str, detail: str) -> None:
         self.notes.append((sample.key, Note(reason, detail)))
-
-    def way_back(self, sample: Sample, consequence: str, otherwise: Array) -> Array:
-        """`sample.to_original`. Where that is unknown, `otherwise`, and a note."""
-        if (matrix := sample.to_original) is not None:
-            return matrix
-        detail = f"an operation did not say where it moved the pixels, so {consequence}"
-        self.note(sample, "way_back_unknown", detail)
-        return otherwise
 
     def first_objects(self, sample: Sample, limit: int) -> Objects:
         """A sample's first `limit` objects. Each of the others gets a note."""
@@ -131,6 +123,11 @@ class Arrangement:
             values = [row[name] for row in rows]
             columns[name] = values if form.nesting else np.array(values, form.dtype)
         return columns
+
+
+def note_unknown_way_back(sample: Sample, context: Context, consequence: str) -> None:
+    detail = f"an operation did not say where it moved the pixels, so {consequence}"
+    context.note(sample, "way_back_unknown", detail)
 
 
 def value_at(columns: Columns, name: str, slot: int, default: Any = None) -> Any:

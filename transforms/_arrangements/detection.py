@@ -13,11 +13,9 @@ from .._kernels.points import as_rectangles
 from .._kernels.segments import segment_bitmap
 from .._sample import Array, Objects, Sample, Size, box_corners
 from .._scene import Scene
-from .base import Arrangement, Columns, Context, Field, Need, value_at
+from .base import Arrangement, Columns, Context, Field, Need, note_unknown_way_back, value_at
 
 BoxFormat = Literal["xyxy", "xywh", "cxcywh", "cxcywh_normalised"]
-
-_UNKNOWN = np.full((2, 3), np.nan)
 
 
 @dataclass(frozen=True)
@@ -73,10 +71,13 @@ class Detection(Arrangement):
     def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
         objects = sample.objects
         areas = np.where(np.isnan(objects.areas), box_areas(objects.boxes), objects.areas)
+        if (to_original := sample.to_original) is None:
+            note_unknown_way_back(sample, context, "to_original is NaN")
+            to_original = np.full((2, 3), np.nan)
         row = {
             "image_id": sample.image_id,
             "original_size": sample.original_size,
-            "to_original": context.way_back(sample, "to_original is NaN", _UNKNOWN),
+            "to_original": to_original,
             "boxes": _from_corners(objects.boxes, self.box_format, sample.size).astype(np.float32),
             "labels": objects.classes + int(self.background),
             "crowd": objects.crowd.astype(np.int64),

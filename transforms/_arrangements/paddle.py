@@ -3,6 +3,7 @@
 Dtypes are those that its models declare. `first_class` is 1 for models with a background class.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,11 +11,13 @@ from typing import Any, Literal
 import numpy as np
 
 from .._checks import MOST_OF_A_KIND, check_positive
+from .._kernels.affine import determinant, map_points, scaling
 from .._kernels.boxes import corners_of
+from .._kernels.points import bounds
 from .._kernels.segments import segment_polygons
-from .._sample import Array, Objects, Sample, Size
+from .._sample import Array, Objects, Sample, Size, box_corners
 from .._scene import Scene, in_pixels
-from .base import Arrangement, Columns, Context, Field, Need, value_at
+from .base import Arrangement, Columns, Context, Field, Need, note_unknown_way_back, value_at
 
 _Row = dict[str, Any]
 _Mode = Literal["train", "eval", "test"]
@@ -35,8 +38,9 @@ def arrange_rcnn_train(
 
 
 def arrange_rcnn_eval(sample: Sample, im_info: Sequence[float], *, first_class: int = 1) -> _Row:
+    """Boxes are corners in the original image's pixels."""
     return arrange_rcnn_test(sample, im_info) | {
-        "gt_bbox": sample.objects.boxes.astype(np.float32),
+        "gt_bbox": _original_boxes(sample, sample.original_size),
         "gt_class": _column(sample.objects.classes + first_class),
         "difficult": _column(sample.objects.difficult),
     }
@@ -46,7 +50,7 @@ def arrange_rcnn_test(sample: Sample, im_info: Sequence[float]) -> _Row:
     return {
         "im_info": np.array(im_info, np.float32),
         "im_id": _image_id(sample),
-        "im_shape": np.array((*sample.size, 1), np.float32),
+        "im_shape": np.array((*sample.original_size, 1), np.float32),
     }
 
 
@@ -59,10 +63,12 @@ def arrange_ssd_train(sample: Sample, *, first_class: int = 1) -> _Row:
 
 
 def arrange_ssd_eval(sample: Sample, *, first_class: int = 1) -> _Row:
+    """Boxes are corners, as fractions of the original image."""
     return {
         "im_shape": np.array(sample.original_size, np.float32),
         "im_id": _image_id(sample),
-        **arrange_ssd_train(sample, first_class=first_class),
+        "gt_bbox": _original_boxes(sample, (1, 1)),
+        "gt_class": _column(sample.objects.classes + first_class),
         "difficult": _column(sample.objects.difficult),
     }
 
@@ -83,9 +89,9 @@ def arrange_yolo_train(sample: Sample, *, max_boxes: int = 50) -> _Row:
 
 
 def arrange_yolo_eval(sample: Sample, *, max_boxes: int = 50) -> _Row:
-    """Boxes are corners, stretched back to the original image's pixels."""
+    """Boxes are corners, in the original image's pixels."""
     return arrange_yolo_test(sample) | {
-        "gt_bbox": _padded(_boxes_in(sample, sample.original_size), max_boxes, np.float32),
+        "gt_bbox": _padded(_original_boxes(sample, sample.original_size), max_boxes, np.float32),
         "gt_class": _padded(sample.objects.classes, max_boxes, np.int32),
         "difficult": _padded(sample.objects.difficult, max_boxes, np.int32),
     }
@@ -108,6 +114,28 @@ def _column(values: Array) -> Array:
 def _boxes_in(sample: Sample, frame: Size) -> Array:
     boxes: Array = sample.objects.boxes / (sample.size[::-1] * 2) * (frame[::-1] * 2)
     return boxes.astype(np.float32)
+
+
+def _original_boxes(sample: Sample, frame: Size) -> Array:
+    """Boxes on the original image, which is stretched to `frame`."""
+    if (matrix := sample.to_original) is None or _is_only_stretched(sample):
+        return _boxes_in(sample, frame)
+    limits = sample.original_size[::-1] * 2
+    boxes = np.clip(bounds(map_points(matrix, box_corners(sample.objects.boxes))), 0, limits)
+    return np.asarray(boxes / limits * (frame[::-1] * 2), np.float32)
+
+
+def _is_only_stretched(sample: Sample) -> bool:
+    (height, width), original = sample.size, sample.original_size
+    stretch = scaling(original[1] / width, original[0] / height)
+    return sample.to_original is not None and np.allclose(sample.to_original, stretch, atol=1e-6)
+
+
+def _scale_of(sample: Sample) -> float:
+    """The factor by which the operations resized the image."""
+    if sample.to_original is not None:
+        return 1 / math.sqrt(abs(determinant(sample.to_original)))
+    return math.sqrt(math.prod(sample.size) / math.prod(sample.original_size))
 
 
 def _padded(values: Array, length: int, dtype: type) -> Array:
@@ -150,7 +178,19 @@ class _Paddle(Arrangement):
             return Field(value.dtype.name, (None, *value.shape[1:]), nesting=1)
         return Field(value.dtype.name)
 
+    def _can_undo(self, sample: Sample) -> bool:
+        """Whether the model, from these fields, takes its predictions to the original image."""
+        return _is_only_stretched(sample)
+
     def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
+        for sample in samples if self.mode != "train" else ():
+            if sample.to_original is None:
+                note_unknown_way_back(sample, context, "the picture is taken to be only stretched")
+            elif not self._can_undo(sample):
+                detail = (
+                    "the model cannot undo the operations, so take its predictions back yourself"
+                )
+                context.note(sample, "predictions_displaced", detail)
         return self._collate([self._row(sample, context) for sample in samples])
 
 
@@ -164,13 +204,17 @@ class PaddleRcnn(_Paddle):
     def needs(self) -> frozenset[Need]:
         return super().needs() | ({"segments"} if self.masks and self.mode == "train" else set())
 
+    def _can_undo(self, sample: Sample) -> bool:
+        scaled = np.multiply(sample.original_size, _scale_of(sample))
+        return _is_only_stretched(sample) and np.allclose(scaled, sample.size, rtol=0, atol=2)
+
     def _row(self, sample: Sample, context: Context) -> _Row:
         factor, size = context.tensor.zoom(sample.size)
         if self.mode == "train":
             first = int(self.background)
             return arrange_rcnn_train(sample, (*size, factor), masks=self.masks, first_class=first)
         # Outside training, PaddleDetection reports the padded size.
-        im_info = (*context.canvas, factor)
+        im_info = (*context.canvas, factor * _scale_of(sample))
         if self.mode == "eval":
             return arrange_rcnn_eval(sample, im_info, first_class=int(self.background))
         return arrange_rcnn_test(sample, im_info)

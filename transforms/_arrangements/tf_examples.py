@@ -26,6 +26,12 @@ _PICTURE = {
     "image/width": _INT,
 }
 _CORNERS = tuple(f"image/object/bbox/{name}" for name in ("xmin", "ymin", "xmax", "ymax"))
+_KEYPOINT_VALUES = tuple(f"image/object/keypoint/{name}" for name in ("x", "y", "visibility"))
+_KEYPOINTS = {
+    **dict(zip(_KEYPOINT_VALUES, (_FLOATS, _FLOATS, _INTS), strict=True)),
+    "image/object/keypoint/num": _INTS,
+    "image/object/keypoint/text": Field("str", nesting=2),
+}
 
 
 class _Examples(Arrangement):
@@ -70,9 +76,11 @@ class TfDetection(_Examples):
     """The Object Detection API's and Model Garden's keys; with `masks`, a PNG for each object."""
 
     masks: bool = False
+    keypoints: bool = False
 
     def needs(self) -> frozenset[Need]:
-        return frozenset(("boxes", "segments") if self.masks else ("boxes",))
+        needs: frozenset[Need] = frozenset(("boxes", "segments") if self.masks else ("boxes",))
+        return needs | {"keypoints"} if self.keypoints else needs
 
     def fields(self) -> dict[str, Field]:
         return {
@@ -88,6 +96,7 @@ class TfDetection(_Examples):
             "image/object/truncated": _INTS,
             "image/object/view": Field("str", nesting=2),
             **({"image/object/mask": Field("bytes", nesting=2)} if self.masks else {}),
+            **(_KEYPOINTS if self.keypoints else {}),
         }
 
     def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
@@ -110,6 +119,7 @@ class TfDetection(_Examples):
             "image/object/truncated": objects.truncated.astype(np.int64),
             "image/object/view": [pose or "Unspecified" for pose in objects.poses],
             "image/object/mask": [encode_png(segment_bitmap(s, sample.size)) for s in segments],
+            **(_keypoints(sample, context.keypoint_names) if self.keypoints else {}),
         }
 
     def _with_labels(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
@@ -124,7 +134,12 @@ class TfDetection(_Examples):
             classes = [context.classes.index(name) for name in names]
         masks = value_at(columns, "image/object/mask", slot, ())
         bitmaps = [decode_png_mask(data) for data in masks]
-        return scene.replace(objects=Objects.of(boxes, classes or -1, segments=bitmaps or None))
+        keypoints = None
+        if len(boxes) and all(name in columns for name in _KEYPOINT_VALUES):
+            values = np.stack([columns[name][slot] for name in _KEYPOINT_VALUES], axis=1)
+            keypoints = values.reshape(len(boxes), -1, 3) * (*scene.frame[::-1], 1)
+        objects = Objects.of(boxes, classes or -1, segments=bitmaps or None, keypoints=keypoints)
+        return scene.replace(objects=objects)
 
     def side_files(self, context: Context) -> dict[str, bytes]:
         items = (
@@ -132,6 +147,20 @@ class TfDetection(_Examples):
             for number, name in zip(context.class_ids, context.classes, strict=True)
         )
         return {"label_map.pbtxt": "".join(items).encode()}
+
+
+def _keypoints(sample: Sample, names: Sequence[str]) -> dict[str, Any]:
+    """Every point of every object in a row, with x and y as fractions."""
+    keypoints = sample.objects.keypoints
+    if keypoints is None:
+        keypoints = np.zeros((len(sample.objects), len(names), 3))
+    x, y, visibility = (keypoints / (*sample.size[::-1], 1)).reshape(-1, 3).T
+    values = x.astype(np.float32), y.astype(np.float32), visibility.astype(np.int64)
+    return {
+        **dict(zip(_KEYPOINT_VALUES, values, strict=True)),
+        "image/object/keypoint/num": np.count_nonzero(keypoints[..., 2], axis=1).astype(np.int64),
+        "image/object/keypoint/text": [*names] * len(keypoints),
+    }
 
 
 def _text_proto_string(text: str) -> str:

@@ -29,7 +29,9 @@ def move_boxes(
     corners = move(objects.boxes.reshape(-1, 2)).reshape(-1, 2, 2)
     if within:
         corners = np.minimum(np.maximum(corners, 0), within[::-1])
-    return _with_boxes(_with_each_outline(objects, move_segment), np.sort(corners, axis=1).reshape(-1, 4))
+    return _with_boxes(
+        _with_each_outline(objects, move_segment), np.sort(corners, axis=1).reshape(-1, 4)
+    )
 
 
 def move_points(objects: Objects, matrix: Matrix, flip_order: tuple[int, ...] = ()) -> Objects:

@@ -11,11 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from .._deferred import size_of
+from .._kernels.affine import Matrix, compose, determinant, keeps_axes, map_points, scaling
 from .._kernels.boxes import drop_small
+from .._kernels.geometry import can_mirror, way_back
+from .._kernels.points import as_rectangles, cut_rectangles, keypoints_within
 from .._kernels.segments import segment_bitmap
-from .._sample import IGNORE, Sample, segment_column
+from .._sample import IGNORE, Array, Objects, Sample, Size, segment_column
 
 _NOT_PICTURES = ("Normalize", "ToFloat", "ToTensorV2")
+_PROBES = np.array([(x, y) for x in (0.1, 0.35, 0.6, 0.9) for y in (0.1, 0.4, 0.65, 0.9)])
+"""Points, as fractions of the picture, that are sent along to see where its pixels go."""
+_AFFINE_ERROR = 0.01
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,8 @@ class Albumentations:
     """Run Albumentations `transforms`, each `Name: {arguments}`, seeded from the sample's draws.
 
     The mask and the boxes follow the image. Polygons become bitmaps. Where a transform pads, the
-    mask is filled with the ignored id, unless `fill_mask` says otherwise.
+    mask is filled with the ignored id, unless `fill_mask` says otherwise. Keypoints and corners
+    follow too. `to_original` stays known while the transforms add up to an affine map.
     """
 
     transforms: tuple[dict[str, dict[str, Any] | None], ...]
@@ -41,30 +49,100 @@ class Albumentations:
         if not state:
             library = _library()
             boxes = library.BboxParams("pascal_voc", label_fields=["rows"], clip=True)
+            points = library.KeypointParams("xy", remove_invisible=False)
             steps = [_build(library, step) for step in self.transforms]
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Got processor for bboxes")
-                state["pipeline"] = library.Compose(steps, bbox_params=boxes)
+                warnings.filterwarnings("ignore", "Got processor for")
+                state["pipeline"] = library.Compose(
+                    steps, bbox_params=boxes, keypoint_params=points
+                )
         return state["pipeline"]
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         pipeline = self._pipeline()
         pipeline.set_random_seed(int(rng.integers(2**32)))
         objects = drop_small(sample).objects
-        targets = {"image": sample.image, "bboxes": objects.boxes}
+        points = _points_of(objects, sample.size)
+        targets = {"image": sample.image, "bboxes": objects.boxes, "keypoints": points}
         if sample.mask is not None:
             targets["mask"] = sample.mask
         if outlined := any(len(segment) for segment in objects.segments):
             targets["masks"] = np.stack([segment_bitmap(s, sample.size) for s in objects.segments])
         result = pipeline(**targets, rows=list(range(len(objects))))
         rows = np.asarray(result["rows"], int)
+        size = size_of(result["image"])
+        landed, matrix = _trace(points, np.asarray(result["keypoints"], np.float64))
+        if objects.keypoints is not None or objects.corners is not None:
+            objects = _with_points(sample.replace(objects=objects), landed, size)
         moved = np.asarray(result["bboxes"], np.float64).reshape(-1, 4)
         objects = objects[rows].replace(boxes=moved, areas=np.full(len(rows), np.nan))
         if outlined:
             # Padding, which is filled with another value, belongs to no object.
             bitmaps = [(result["masks"][row] == 1).astype(np.uint8) for row in rows]
             objects = objects.replace(segments=segment_column(bitmaps))
-        return sample.replace(image=result["image"], mask=result.get("mask"), objects=objects)
+        return sample.replace(
+            image=result["image"],
+            mask=result.get("mask"),
+            objects=objects,
+            to_original=None if matrix is None else way_back(sample, matrix),
+        )
+
+
+def _points_of(objects: Objects, size: Size) -> Array:
+    """The probes, then every keypoint, then every corner."""
+    columns = (column for column in (objects.keypoints, objects.corners) if column is not None)
+    labelled = (column[..., :2].reshape(-1, 2) for column in columns)
+    return np.concatenate([np.floor(_PROBES * size[::-1]), *labelled])
+
+
+def _trace(points: Array, landed: Array) -> tuple[Array | None, Matrix | None]:
+    """Where the points went, unless some were lost or doubled; and by what map, if it is affine."""
+    if landed.shape != points.shape:
+        return None, None
+    matrix, error = _fit(points[: len(_PROBES)], landed[: len(_PROBES)])
+    if not error < _AFFINE_ERROR or abs(determinant(matrix)) < 1e-9:
+        return landed, None
+    if not (keeps_axes(matrix) and min(matrix[0, 0], matrix[1, 1]) > 0):
+        # It mirrors and turns pixel indices, which are half a pixel less than our positions.
+        shift = 0.5 - 0.5 * matrix[:, :2].sum(axis=1)
+        landed, matrix = landed + shift, compose(scaling(1, 1, *shift), matrix)
+    return landed, matrix
+
+
+def _fit(points: Array, landed: Array) -> tuple[Matrix, float]:
+    """The nearest affine map, and the most pixels by which it misses."""
+    solution, *_ = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), landed)
+    matrix = np.where(abs(solution.T) < 1e-6, 0, solution.T)
+    return matrix, float(abs(map_points(matrix, points) - landed).max())
+
+
+def _with_points(sample: Sample, landed: Array | None, size: Size) -> Objects:
+    if landed is None:
+        raise ValueError(
+            "a transform lost or repeated keypoints or corners, as a mirrored border does; "
+            "use a constant border"
+        )
+    objects = sample.objects
+    probes, landed = np.split(landed, [len(_PROBES)])
+    if objects.keypoints is not None:
+        count = objects.keypoints[..., 0].size
+        keypoints = objects.keypoints.copy()
+        keypoints[..., :2] = landed[:count].reshape(*keypoints.shape[:2], 2)
+        if determinant(_fit(_PROBES, probes)[0]) < 0:
+            if not can_mirror(sample):
+                raise ValueError(
+                    "a transform mirrored the picture, but the dataset does not pair its left and "
+                    "right keypoints; leave the flip out"
+                )
+            keypoints = keypoints[:, list(sample.flip_order) or slice(None)]
+        objects, landed = (
+            objects.replace(keypoints=keypoints_within(keypoints, size)),
+            landed[count:],
+        )
+    if objects.corners is not None:
+        corners, _ = cut_rectangles(as_rectangles(landed.reshape(-1, 4, 2)), size)
+        objects = objects.replace(corners=corners)
+    return objects
 
 
 def _library() -> Any:

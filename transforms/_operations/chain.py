@@ -7,7 +7,7 @@ import numpy as np
 
 from .._deferred import Deferred, is_same
 from .._kernels.geometry import letterbox, reframe
-from .._sample import Array, Sample
+from .._sample import Array, Sample, _Trail
 
 _DRAWS = 10
 
@@ -82,6 +82,8 @@ def _is_rgb(image: Array) -> bool:
 
 def _with_way_back(operation: Operation, before: Sample, after: Sample) -> Sample:
     """After an operation that did not say where the pixels went, the labels are the evidence."""
+    if after.original is None:  # The operation may have built a sample of its own.
+        after = after.replace(_trail=_Trail(after._picture, None, before.original_size))
     if is_same(before._picture, after._picture):
         return after.replace(to_original=before.to_original)
     has_stayed = after.size == before.size and _have_stayed(before, after)
