@@ -1,10 +1,12 @@
 """A dataset's usable samples as numbered rows, in a form that all workers can share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._errors import SampleError
 from .._job.job import Job
 from .._model.reference import Finding, Reference
 from .._planning.tally import Tally, decode_reference, encode_reference
@@ -59,3 +61,39 @@ def take_inventory(job: Job, references: Iterable[Reference]) -> Inventory:
         tally,
         skipped,
     )
+
+
+class _ChainedLookups:
+    def __init__(self, inventories: Sequence[Inventory]) -> None:
+        self._lookups = [one.lookup for one in inventories]
+        self._starts = [0, *accumulate(len(one.keys) for one in inventories)]
+
+    def __call__(self, rows: list[int]) -> list[Reference]:
+        found: dict[int, Reference] = {}
+        for lookup, (start, stop) in zip(self._lookups, pairwise(self._starts), strict=True):
+            if own := [row for row in rows if start <= row < stop]:
+                found.update(zip(own, lookup([row - start for row in own]), strict=True))
+        return [found[row] for row in rows]
+
+
+def chained(inventories: Sequence[Inventory]) -> Inventory:
+    """One after another."""
+    if len(inventories) == 1:
+        return inventories[0]
+    tally = Tally()
+    for one in inventories:
+        tally.merge(one.tally)
+    return Inventory(
+        [key for one in inventories for key in one.keys],
+        _ChainedLookups(inventories),
+        np.concatenate([one.label_lengths for one in inventories]),
+        tally,
+        [finding for one in inventories for finding in one.skipped],
+    )
+
+
+def refuse_damaged(references: Iterable[Reference]) -> None:
+    """A pack's labels are read only when they are looked up, and may then turn out to be bad."""
+    for reference in references:
+        if reference.skip:
+            raise SampleError(reference.skip.reason, reference.skip.detail, reference.key)

@@ -18,6 +18,7 @@ from .._model.settings import Options, PathLike
 from .._planning.planning import make_plan
 from .._preparing.preparer import Preparer
 from ..transforms._arrangements.base import Field
+from .inventory import Inventory
 from .listing import inventory_of
 from .preparing import Prepared, prepare_share
 from .samples import Samples
@@ -58,7 +59,10 @@ def load(
         raise UsageError("load writes nothing, so it takes no output")
     rank, world_size = _rank_among(rank, world_size)
     options["replicas"] = world_size
-    return Loader(_live_job(recipe, input, set, options), rank, workers)
+    has_splits = options.get("resplit") or options.get("all_splits")
+    split = options.pop("split", None) if has_splits else None
+    job = _live_job(recipe, input, set, options)
+    return Loader(job, inventory_of(job, split, workers), rank, workers)
 
 
 class Loader:
@@ -68,10 +72,10 @@ class Loader:
     early, on an error, on `close`, and with the loader or its process.
     """
 
-    def __init__(self, job: Job, rank: int, workers: int) -> None:
+    def __init__(self, job: Job, inventory: Inventory, rank: int, workers: int) -> None:
         self._job, self._rank, self._world_size = job, rank, job.settings.replicas
         self._worker_count = workers
-        self._inventory = inventory_of(job, workers)
+        self._inventory = inventory
         self._plan = self._plan_for(job.settings.epochs)
         self._replaced: dict[str, Finding] = {}
         self._next_epoch = 0

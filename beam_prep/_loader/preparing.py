@@ -16,6 +16,7 @@ from .._preparing.batches import augment, encode, prepare
 from .._preparing.decoding import BatchDecoder
 from .._preparing.preparer import Preparer
 from ..transforms._arrangements.base import Field
+from .inventory import refuse_damaged
 from .schedule import Epoch, Schedule, Shared
 
 
@@ -59,6 +60,10 @@ def _encoded(
 
 def _decoded(decoder: BatchDecoder, batches: Iterator[Batch]) -> Iterator[Batch]:
     for batch in batches:
+        references = (*batch.references, *batch._partners)
+        if any(one.skip for one in references):
+            yield from decoder.finish()  # The batches before it come first.
+            refuse_damaged(references)
         yield from decoder.add(batch)
     yield from decoder.finish()
 
@@ -68,11 +73,12 @@ def _with_substitutes(shared: Shared, batch: Batch, replaced: list[Finding]) -> 
     job, bad = shared.job, []
     rng = generator("substitute", job.seed, batch.number)
     while True:
+        own, partners = batch.references, batch._partners
         try:
+            refuse_damaged([*own, *partners])
             return prepare(batch, job.recipe, job.settings)
         except SampleError as error:
             bad.append(error.key)
-            own, partners = batch.references, batch._partners
             lost = next(one for one in (*own, *partners) if one.key == error.key)
             others = (one for one in _candidates(shared, lost, rng) if one.key not in bad)
             substitute = next(others, None)

@@ -10,7 +10,7 @@ from .._model.reference import Dataset
 from .._preparing.decoding import decode_sample, fetch
 from .._recipes.recipe import Recipe
 from ..transforms._sample import Sample
-from .inventory import Inventory
+from .inventory import Inventory, refuse_damaged
 
 
 class Samples:
@@ -42,6 +42,7 @@ class Samples:
         else:
             raise IndexError(f"there is no sample {which} among {len(self):,}")
         [reference] = self._lookup([row])
+        refuse_damaged([reference])
         try:
             sample = decode_sample(fetch(reference, self._needs), self._dataset, self._needs)
         except BadSample as problem:

@@ -47,7 +47,9 @@ def open_listing(
     parts = listing._parts or _parts_of(_accounted(request, references), listing.complete)
     class_ids = listing._class_ids
     is_drawn = "mask" in request.required and "mask" not in dataset.labels
-    if is_drawn and not (dataset.classes and dataset.classes[0].lower() in (*BACKGROUND, UNLABELLED)):
+    if is_drawn and not (
+        dataset.classes and dataset.classes[0].lower() in (*BACKGROUND, UNLABELLED)
+    ):
         dataset, class_ids = replace(dataset, classes=("background", *dataset.classes)), ()
         parts = (Part(part.items, partial(_after_background, part.load)) for part in parts)
     dataset = replace(
@@ -115,7 +117,9 @@ def safe_split(split: str | None) -> str:
     return re.sub(r"[^\w-]+", "_", split or "").strip("_")[:50] or "data"
 
 
-def _given_classes(settings: Settings, tree: Tree, *, for_masks: bool = False) -> tuple[str, ...] | None:
+def _given_classes(
+    settings: Settings, tree: Tree, *, for_masks: bool = False
+) -> tuple[str, ...] | None:
     path = settings.classes
     return None if path is None else read_classes(tree.given(path), for_masks=for_masks)
 
