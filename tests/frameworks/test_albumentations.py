@@ -7,6 +7,7 @@ import yaml
 import beam_prep
 from beam_prep.transforms import Albumentations, Objects, Sample
 from tests.support.running import cli, digests, prepare
+from tests.transforms.test_alignment import centres_of, depth_in, painted_aslant
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 pytest.importorskip("albumentations")
@@ -61,6 +62,45 @@ def test_boxes_outlines_and_the_mask_follow_the_picture():
     assert result.objects.classes.tolist() == [2]
     np.testing.assert_allclose(result.objects.boxes, [[15, 20, 35, 30]], atol=1e-3)
     assert np.array_equal(result.objects.segments[0], white)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ({"HorizontalFlip": {"p": 1}}, {"Resize": {"height": 200, "width": 170}}),
+        ({"Affine": {"rotate": [35, 35], "scale": 1.2, "p": 1}}, {"ColorJitter": {"hue": 0}}),
+        ({"LongestMaxSize": {"max_size": 90}}, {"Pad": {"padding": 11}}),
+        ({"Transpose": {"p": 1}},),
+    ],
+)
+def test_keypoints_corners_and_the_way_back_follow_the_picture(steps):
+    before = painted_aslant((150, 180), 25)
+    after = Albumentations(steps)(before, np.random.default_rng(0))
+    [keypoints], [corners], matrix = (
+        after.objects.keypoints,
+        after.objects.corners,
+        after.to_original,
+    )
+    is_mirrored = np.linalg.det(matrix[:, :2]) < 0
+    assert is_mirrored == bool({"HorizontalFlip", "Transpose"} & set(steps[0]))
+    for row, channel in enumerate((1, 2)):
+        dot = centres_of(after.image[..., channel] > after.image.max() * 0.6).mean(axis=0)
+        np.testing.assert_allclose(keypoints[row ^ is_mirrored, :2], dot, atol=0.6)
+        np.testing.assert_allclose(
+            matrix @ [*dot, 1], before.objects.keypoints[0, row, :2], atol=0.6
+        )
+    assert not keypoints[2].any()
+    assert abs(depth_in(corners, centres_of(after.mask == 1))) < 1.5
+    assert abs((corners[1] - corners[0]) @ (corners[2] - corners[1])) < 1e-6
+
+
+def test_what_cannot_be_followed_is_unknown_or_refused():
+    sample, rng = painted_aslant((150, 180), 25), np.random.default_rng(0)
+    assert Albumentations(({"Perspective": {"p": 1}},))(sample, rng).to_original is None
+    with pytest.raises(ValueError, match="does not pair"):
+        Albumentations(({"HorizontalFlip": {"p": 1}},))(sample.replace(flip_order=()), rng)
+    with pytest.raises(ValueError, match="constant border"):
+        Albumentations(({"Pad": {"padding": 100, "border_mode": 4}},))(sample, rng)
 
 
 def test_a_picture_without_labels():

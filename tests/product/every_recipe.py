@@ -11,7 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from beam_prep import transforms
 from beam_prep._recipes import NAMES
+from tests.support.datasets import picture
 from tests.support.running import prepare
 
 _STREETS = {"input": "cityscapes", "split": "val"}
@@ -57,6 +59,14 @@ def digest_of(recipe, datasets):
     return hashlib.sha256(b"".join(_leaves(batches))).hexdigest()
 
 
+def digest_of_turns():
+    """No built-in recipe rotates."""
+    sample = transforms.Sample("", picture(190, 230), picture(190, 230)[..., 0])
+    chain = [transforms.RandomAffine(171, (0.4, 2), degrees=180, shear=10)]
+    turned = [transforms.apply(chain, sample, np.random.default_rng(seed)) for seed in range(20)]
+    return hashlib.sha256(b"".join(_leaves([[one.image, one.mask] for one in turned]))).hexdigest()
+
+
 def _leaves(value):
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
@@ -67,4 +77,4 @@ def _leaves(value):
 
 if __name__ == "__main__":
     digests = {recipe: digest_of(recipe, Path(sys.argv[1])) for recipe in NAMES}
-    print(json.dumps([kernels_in_use(), digests]))
+    print(json.dumps([kernels_in_use(), digests | {"turns": digest_of_turns()}]))

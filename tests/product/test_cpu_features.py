@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from beam_prep._recipes import NAMES
 from tests.support import PROJECT
 
 # cv2.resize, linear on floats or cubic, which x86 builds hand to Intel's IPP.
@@ -37,7 +36,7 @@ def digests(made):
 
 
 def differing(one, other):
-    return {recipe for recipe in NAMES if one[recipe] != other[recipe]}
+    return {recipe for recipe in one if one[recipe] != other[recipe]}
 
 
 def test_without_ipp(digests):
