@@ -7,7 +7,18 @@ from pathlib import Path
 
 from tests.support import SHARED
 
-from . import audit, bucket, comparisons, converting, editing, rates, scale
+from . import (
+    accounting,
+    audit,
+    bucket,
+    comparisons,
+    converting,
+    editing,
+    listing,
+    loading,
+    rates,
+    scale,
+)
 from .inputs import Inputs
 
 TABLES = {
@@ -15,6 +26,9 @@ TABLES = {
     "rates": rates.table,
     **scale.TABLES,
     "bucket": bucket.table,
+    **accounting.TABLES,
+    **listing.TABLES,
+    **loading.TABLES,
     **converting.TABLES,
     **audit.TABLES,
     **editing.TABLES,

@@ -14,12 +14,11 @@ from tests.support import PROJECT
 from .inputs import Inputs
 from .measure import markdown, spread
 
-RELEASE_1 = "5c28fdf"
 _SAMPLES = 50_000
 
 
 def _splits(count: int) -> Iterator[tuple[str, str]]:
-    """Each sample's name and split. A fifth is `val`, which is not read but must be accounted for."""
+    """Each sample's name and split. A fifth is `val`: not read, but to be accounted for."""
     return ((f"{number:07d}", "train" if number % 5 else "val") for number in range(count))
 
 
@@ -49,7 +48,9 @@ def _coco(data: Path, root: Path, count: int) -> None:
     for name, split in _splits(count):
         _put(root / f"images/{name}.jpg", photo)
         documents[split]["images"].append({"id": int(name), "file_name": f"{name}.jpg"})
-        documents[split]["annotations"] += (next(objects) | {"image_id": int(name)} for _ in range(7))
+        documents[split]["annotations"] += (
+            next(objects) | {"image_id": int(name)} for _ in range(7)
+        )
     for split, document in documents.items():
         _put(root / f"annotations/instances_{split}.json", json.dumps(document))
 
@@ -98,17 +99,15 @@ _LAYOUTS: dict[str, tuple[str, Callable[[Path, Path, int], None]]] = {
 }
 
 
-def _release_1(folder: Path) -> Path:
-    archive = subprocess.check_output(
-        ["git", "archive", RELEASE_1, "beam_prep", "transforms"], cwd=PROJECT
-    )
-    folder.mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder
-
-
 def _listed(code: Path, recipe: str, root: Path) -> tuple[float, str]:
-    command = [sys.executable, "-P", PROJECT / "benchmarks/sides/listing.py", recipe, root, "train"]
+    command = [
+        sys.executable,
+        "-P",
+        PROJECT / "benchmarks/sides/accounting.py",
+        recipe,
+        root,
+        "train",
+    ]
     seconds, digest = subprocess.check_output(
         command, env=os.environ | {"PYTHONPATH": str(code)}, text=True
     ).split()
@@ -116,7 +115,7 @@ def _listed(code: Path, recipe: str, root: Path) -> tuple[float, str]:
 
 
 def table(inputs: Inputs, runs: int) -> list[str]:
-    old, count, rows = _release_1(inputs.folder / "release-1"), inputs.count(_SAMPLES), []
+    old, count, rows = inputs.release_1(), inputs.count(_SAMPLES), []
     for name, (recipe, build) in _LAYOUTS.items():
         build(inputs.data, root := inputs.folder / name, count)
         turns = [[_listed(code, recipe, root) for code in (old, PROJECT)] for _ in range(runs)]
@@ -128,4 +127,4 @@ def table(inputs: Inputs, runs: int) -> list[str]:
     return markdown(("Source and pictures", "1.0, s", "Now, s", "Time against 1.0"), rows)
 
 
-TABLES = {"listing": table}
+TABLES = {"listing-accounts": table}

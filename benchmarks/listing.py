@@ -1,6 +1,5 @@
 """Listing beside release 1.0, in which one worker did it all: buckets, VOC and COCO."""
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ from .bucket import stand_in
 from .inputs import Inputs
 from .measure import Run, markdown, measure, python_of, spread
 
-_RELEASE_1 = "5c28fdf"
 _DELAY_SECONDS = 0.05
 _HEADER = "Input", "1.0, s", "Now, s", "Faster", "1.0's largest worker, MB", "Now, MB"
 _LAYOUTS = {
@@ -73,7 +71,7 @@ def _row(
     before, now = [], []
     for _ in range(runs):
         sums = set()
-        for package, results in (_release(inputs), before), (PROJECT, now):
+        for package, results in (inputs.release_1(), before), (PROJECT, now):
             with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
                 settings = f"PYTHONPATH={package}:{PROJECT}", "AWS_EC2_METADATA_DISABLED=true"
                 side = python, "-P", "-m", "benchmarks.sides.references", folder, *job
@@ -88,15 +86,6 @@ def _row(
 
 def _largest(runs: list[Run]) -> str:
     return f"{max(max(run.peaks[-1]) for run in runs):,.0f}"
-
-
-def _release(inputs: Inputs) -> Path:
-    if not (folder := inputs.folder / "release").exists():
-        folder.mkdir()
-        command = "git", "archive", _RELEASE_1, "beam_prep", "transforms"
-        archive = subprocess.check_output(command, cwd=PROJECT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder
 
 
 TABLES = {"listing-bucket": bucket, "listing-labels": labels}
