@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _storage
 from .._codecs import documents, limits
 from .._codecs.images import decode_mask, decode_mask_colours
 from .._errors import BadSample, DataError, UsageError
@@ -96,7 +95,7 @@ def _own_mask(reference: Reference) -> File | None:
 
 def _table_near(request: Request, mask: File) -> File | None:
     """The nearest one in the folders above a mask."""
-    for folder in _folders_above(mask.path, request.root):
+    for folder in _folders_above(mask.path, request.top):
         for name in TABLE_NAMES:
             if request.tree.file(f"{folder}/{name}").exists:
                 return request.file(f"{folder}/{name}")
@@ -105,7 +104,7 @@ def _table_near(request: Request, mask: File) -> File | None:
     for _ in range(_FOLDERS_ABOVE):
         folder = paths.parent(folder)
         for name in TABLE_NAMES:
-            if (file := _storage.stat(f"{folder}/{name}")).exists:
+            if (file := request.tree.given(f"{folder}/{name}")).exists:
                 return file
     return None
 
