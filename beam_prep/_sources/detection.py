@@ -27,6 +27,7 @@ class Reading(NamedTuple):
 
 def detect(request: Request) -> Reading:
     """The source whose layout the input has, and which supplies what the recipe needs."""
+    request = _in_zipped_output(request)
     if SOURCES["pack"].fits(request):
         return Reading("pack", request)
     able = [name for name in SOURCES if not lacking(name, request.required)]
@@ -48,6 +49,7 @@ def detect(request: Request) -> Reading:
 
 def locate(source: str, request: Request) -> Reading:
     """Where in the input a dataset of the source that the user named lies."""
+    request = _in_zipped_output(request)
     found = _search(request, [source]) if source in SOURCES else []
     if len(found) > 1:
         _refuse_several(request, found)
@@ -65,6 +67,14 @@ def _search(request: Request, names: Sequence[str], depth: int = _WRAPPER_DEPTH)
     if _is_zipped_folder(request, folders) or (may_descend and not best):
         below = [one for f in folders for one in _search(request.within(f), names, depth - 1)]
     return below or [Reading(name, request) for name in best]
+
+
+def _in_zipped_output(request: Request) -> Request:
+    """A search passes over our own outputs, but one that is all that a zip holds is meant."""
+    if request.is_file or request.tree.folders(request.input):
+        return request
+    outputs = request.tree.all_folders(request.input)
+    return request.within(outputs[0]) if _is_zipped_folder(request, outputs) else request
 
 
 def _is_zipped_folder(request: Request, folders: Sequence[str]) -> bool:

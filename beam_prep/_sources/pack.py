@@ -130,6 +130,7 @@ def _refuse_unlike(packs: Sequence[_Pack]) -> None:
 
 def _read_editable(request: Request, pack: _Pack) -> Listing:
     """People go on to edit such a folder, so it is read as anyone's would be, not by its index."""
+    request.tree.reveal(pack.folder)
     request.use(*(f"{pack.folder}/{name}" for name in ("index", MANIFEST, FINDINGS)))
     notes = Notes(warnings=request.notes.warnings)
     own = dataclasses.replace(

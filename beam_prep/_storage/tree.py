@@ -192,11 +192,22 @@ class Tree:
 
     def folders(self, parent: str) -> list[str]:
         """The folders in `parent`, less hidden ones and our own outputs."""
-        return [folder for folder in self._children(parent) if not self._is_only_output(folder)]
+        return [folder for folder in self.all_folders(parent) if not self._is_only_output(folder)]
 
     def outputs(self, parent: str) -> list[str]:
         """Our own outputs in `parent`."""
-        return [f for f in self._children(parent) if OWN_FOLDER in self._list(f).folders]
+        return [f for f in self.all_folders(parent) if OWN_FOLDER in self._list(f).folders]
+
+    def all_folders(self, parent: str) -> list[str]:
+        """The folders in `parent`, our own outputs included."""
+        listing = self._list(parent)
+        names = sorted(listing.folders.difference(listing.hidden))
+        return [f"{parent}/{name}" for name in names if not is_litter(name)]
+
+    def reveal(self, output: str) -> None:
+        """Show what we wrote into `output`, which is itself to be read."""
+        self._is_only_output(output)
+        self._list(output).hidden = ()
 
     def suffixes(self, folder: str) -> set[str]:
         """Those that the files in `folder` have."""
@@ -275,11 +286,6 @@ class Tree:
             if _suffix(name) in suffixes and name[0] != "." and name not in hidden
         ]
 
-    def _children(self, parent: str) -> list[str]:
-        listing = self._list(parent)
-        names = sorted(listing.folders.difference(listing.hidden))
-        return [f"{parent}/{name}" for name in names if not is_litter(name)]
-
     def _is_only_output(self, folder: str) -> bool:
         if folder not in self._only_outputs:
             self._only_outputs[folder] = self._holds_only_outputs(folder)
@@ -295,7 +301,7 @@ class Tree:
             return not self.has_files(folder, self._outputs.data_suffixes)
         if any(name not in _TYING_SPLITS and not is_litter(name) for name in listing.files):
             return False
-        if children := self._children(folder):
+        if children := self.all_folders(folder):
             return all(map(self._is_only_output, children))
         return folder == self._outputs.coming  # A run makes its folder before it lists.
 
