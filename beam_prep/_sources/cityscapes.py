@@ -13,6 +13,11 @@ SUPPLIES = frozenset({"mask"})
 
 _RAW_IDS, _TRAIN_IDS = "labelIds.png", "labelTrainIds.png"
 _QUALITIES = ("gtFine", "gtCoarse")
+_OF_A_FRAME = (
+    *(_RAW_IDS, _TRAIN_IDS, "instanceIds.png", "instanceTrainIds.png"),
+    *("color.png", "polygons.json"),
+)
+"""Forms of one annotation. A frame needs only one, and the others are not left over."""
 
 
 def _folders(request: Request, name: str) -> list[str]:
@@ -61,6 +66,8 @@ def _references(request: Request, folder: str, labels: str, quality: str) -> Ite
         mask, mapped = tree.file(start + _RAW_IDS), False
         if not mask.exists and (train_ids := tree.file(start + _TRAIN_IDS)).exists:
             mask, mapped = train_ids, True
+        for ending in _OF_A_FRAME:
+            tree.use_file(start + ending)
         key = f"{split}/{paths.name(stem)}"
         yield Reference(key, tree.file(path), mask=mask, cityscapes_ids=not mapped)
     for path in tree.files_below(labels, (".png",)) if "mask" in request.needs else ():
