@@ -85,7 +85,8 @@ def _dataset(reading: Reading, listing: Listing, settings: Settings) -> Dataset:
     labels = frozenset(SOURCES[source].SUPPLIES if listing.labels is None else listing.labels)
     # A set without a box is judged once all its samples are counted.
     missing = request.required - labels - {"boxes"} - ({"mask"} if "segments" in labels else set())
-    if lacking := in_words(missing):
+    # An empty input lacks every label, and is better told that it is empty.
+    if (lacking := in_words(missing)) and (listing._parts or any(True for _ in listing.references)):
         raise DataError(
             f"the recipe needs {lacking}, but {request.input}, read as {source}, has none; "
             "choose another recipe, --split or --source"
