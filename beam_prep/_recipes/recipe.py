@@ -115,13 +115,18 @@ def load_recipe(recipe: str | os.PathLike[str], given: Mapping[str, Any]) -> Rec
 
 def _culprits(message: str, given: Mapping[str, Any]) -> str:
     """An operation knows a value by its own name for it, and the user by the recipe's."""
-    words = set(re.findall(r"[\w.-]+", re.sub(r"(?<=\d),(?=\d{3})", "", message)))
+    message = re.sub(r"(?<=\d),(?=\d{3})", "", message)
+    words, quoted = _words(message), _words(message.partition(" got ")[2])
     named = [
         f"--set {name}={value}"
         for name, value in given.items()
-        if name not in words and str(value) in words
+        if name not in words and (str(value) in words or _words(str(value)) & quoted)
     ]
     return f" (from {' and '.join(named)})" if named else ""
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[\w.-]+", text))
 
 
 def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
