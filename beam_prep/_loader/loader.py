@@ -177,7 +177,7 @@ class Loader:
         is_new = finding.key not in self._replaced
         self._replaced.setdefault(finding.key, finding)
         bad = self._inventory.tally.bad + len(self._replaced)
-        allowed = self._job.settings.rejections_allowed(self._plan.listed)
+        allowed = self._job.settings.rejections_allowed(self._plan.listed_samples)
         fact = f"{finding.key}: {finding.detail}"
         if bad > allowed:
             excess = f"That makes {bad:,} bad samples, and max_rejected allows {allowed:,}"

@@ -71,6 +71,7 @@ def _decoded(decoder: BatchDecoder, batches: Iterator[Batch]) -> Iterator[Batch]
 def _with_substitutes(shared: Shared, batch: Batch, replaced: list[Finding]) -> Batch:
     """Encode a batch with another sample in the place of each bad one."""
     job, bad = shared.job, []
+    allowed = job.settings.rejections_allowed(shared.plan.listed_samples)
     rng = generator("substitute", job.seed, batch.number)
     while True:
         own, partners = batch.references, batch._partners
@@ -82,7 +83,7 @@ def _with_substitutes(shared: Shared, batch: Batch, replaced: list[Finding]) -> 
             lost = next(one for one in (*own, *partners) if one.key == error.key)
             others = (one for one in _candidates(shared, lost, rng) if one.key not in bad)
             substitute = next(others, None)
-            if substitute is None or len(bad) > job.settings.rejections_allowed(shared.plan.listed):
+            if substitute is None or len(bad) > allowed:
                 raise
             if lost.key:
                 finding = Finding(lost.key, "skipped", error.reason, error.detail, batch.epoch)

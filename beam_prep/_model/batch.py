@@ -25,6 +25,13 @@ class Plan(Struct, frozen=True):
     """Of the usable samples' pictures."""
     probe: Reference | None = None
     """The first usable sample, on which the output's size is estimated."""
+    unused_files: int = 0
+    """Among `listed`."""
+
+    @property
+    def listed_samples(self) -> int:
+        """What a percentage of `max_rejected` is taken of."""
+        return self.listed - self.unused_files
 
 
 @dataclass(frozen=True, eq=False)

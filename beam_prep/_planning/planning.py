@@ -52,6 +52,7 @@ def make_plan(
         census=total.census if dataset.origins else None,
         input_bytes=total.input_bytes,
         probe=total.probe and msgspec.msgpack.decode(total.probe[1], type=Reference),
+        unused_files=total.skipped["unused_file"],
     )
     shards = (
         min(settings.shards, layout.batches)
