@@ -13,7 +13,7 @@ from .._job.job import Job
 from .._model.census import record_of_edits
 from .._model.reference import Reference
 from .._output.manifest import Counts
-from .._planning.estimate import estimated_bytes, growth_warning
+from .._planning.estimate import GROWTH_OPENING, estimated_bytes, growth_warning
 from .._planning.serial import plan_shards
 from . import edits, unused
 from .console import print_json, warn
@@ -76,7 +76,10 @@ def show(job: Job, *, as_json: bool) -> bool:
         print(*map(describe, forecasts), sep="\n")
         if edited := edits.describe(records):
             print(f"\n{edited}")
-    warn([*(warning for one in forecasts for warning in one.warnings), *edits.warnings(records)])
+    warnings = [warning for one in forecasts for warning in one.warnings]
+    # Each split has its own figure, but the remedy is the same.
+    growth = [warning for warning in warnings if warning.startswith(GROWTH_OPENING)]
+    warn([*(one for one in warnings if one not in growth), *growth[:1], *edits.warnings(records)])
     return not any(found.would_fail for found in forecasts)
 
 
@@ -92,7 +95,7 @@ def forecast(job: Job, references: Iterable[Reference]) -> Forecast:
     warnings = list(dataset.warnings)
     if growth := growth_warning(job.recipe, settings, plan):
         warnings.append(growth)
-    would_fail = len(skips.bad) > job.settings.rejections_allowed(plan.listed)
+    would_fail = len(skips.bad) > job.settings.rejections_allowed(plan.listed_samples)
     if would_fail:
         warnings.append(
             f"the run would stop at {counted(len(skips.bad), 'bad sample')}, such as {skips.bad[0]}"

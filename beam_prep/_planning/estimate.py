@@ -9,6 +9,7 @@ from .._preparing.preparer import Preparer
 from .._recipes.recipe import Recipe
 
 _MOST_GROWTH = 50
+GROWTH_OPENING = "this will store about"
 
 
 def probe_bytes(recipe: Recipe, settings: Settings, plan: Plan) -> int:
@@ -43,7 +44,7 @@ def growth_warning(recipe: Recipe, settings: Settings, plan: Plan) -> str:
     if growth <= _MOST_GROWTH:
         return ""
     return (
-        f"this will store about {growth:,.0f} times the size of the input's pictures. To store "
+        f"{GROWTH_OPENING} {growth:,.0f} times the size of the input's pictures. To store "
         "nothing, train from beam_prep.load; to store less, use --store-images jpeg or uint8, "
         "--compression gzip, or fewer --epochs"
     )

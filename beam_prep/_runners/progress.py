@@ -31,6 +31,7 @@ class _Watched:
         self._earlier_claim = _storage.stat(f"{folder}/{CLAIM}")
         self._claim_file = File("")
         self.shards = self.samples = self.finished = 0
+        self.warning = ""
 
     def kept_shards(self) -> int:
         return len(self._earlier.intersection(self._receipts()))
@@ -39,13 +40,13 @@ class _Watched:
         self.finished = min(self.shards, len(self._receipts()))
 
     def read_claim(self) -> None:
-        """Its warning is passed on once, unless an earlier run has already done so."""
+        """Its warning is taken up, unless an earlier run has already given it."""
         file = _storage.stat(f"{self._folder}/{CLAIM}")
         if file == self._claim_file or not (claim := load_claim(self._folder)):
             return
         self._claim_file, self.shards, self.samples = file, claim.shards, claim.samples
-        if claim.warning and file != self._earlier_claim:
-            logging.getLogger("beam_prep").warning(claim.warning)
+        if file != self._earlier_claim:
+            self.warning = claim.warning
 
     def _receipts(self) -> list[File]:
         return _storage.walk(f"{self._folder}/{RECEIPTS}")
@@ -60,6 +61,7 @@ class Progress:
         self._bar: tqdm[NoReturn] | None = None
         self._next_look = self._next_line = 0.0
         self._line = ""
+        self._has_warned = False
 
     def kept_shards(self, output: str) -> int:
         """How many shards an earlier run had already written."""
@@ -76,6 +78,7 @@ class Progress:
                     output.count_receipts()
         except RunError:
             return  # If storage is really gone, the job will say so.
+        self._warn()
         if self._is_shown:
             self._show(started)
         # Looking must stay cheap beside the job, however many receipts there are.
@@ -87,6 +90,16 @@ class Progress:
         with suppress(RunError):  # The job may have been quicker than a tick.
             for output in self._outputs.values():
                 output.read_claim()
+        self._warn()
+
+    def _warn(self) -> None:
+        """Once for all splits, whose remedy is the same, and on a line of its own."""
+        warnings = [one.warning for one in self._outputs.values() if one.warning]
+        if warnings and not self._has_warned:
+            self._has_warned = True
+            if self._bar is not None:
+                self._bar.clear()
+            logging.getLogger("beam_prep").warning("%s", warnings[0])
 
     def _show(self, now: float) -> None:
         outputs = self._outputs.values()
@@ -103,11 +116,12 @@ class Progress:
                     smoothing=0,
                     bar_format="{desc} [{elapsed}]",
                 )
+            self._bar.set_description_str(line, refresh=False)
             if shards and self._bar.total != total:
                 self._bar.bar_format, self._bar.initial = _BAR, samples
                 self._bar.reset(total)
             self._bar.n = samples
-            self._bar.set_description_str(line)
+            self._bar.refresh()
         elif line != self._line and (now >= self._next_line or self._line == "listing"):
             counts = f", {samples:,}/{total:,} samples" if shards else ""
             print(line + counts, file=sys.stderr, flush=True)

@@ -69,7 +69,32 @@ def test_a_terminal_gets_a_bar(made, tmp_path):
         shown = b""
         while b"/320 samples [" not in shown:
             shown += os.read(screen, 4096)
-    assert run.returncode == 0 and b"%|" in shown and b"\n" not in shown
+    assert run.returncode == 0 and b"%|" in shown
+    # Only the warning of a huge output ends a line, and the bar is wiped before it.
+    warned, _ = shown.split(b"\r\n")
+    assert warned.rpartition(b"\r")[2].startswith(b"beam-prep: warning: this will store")
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_huge_output_is_warned_of_once_for_all_splits(made, tmp_path, flags):
+    dataset = datasets.coco(shutil.copytree(made.coco, tmp_path / "set"), 3, "val")
+    places = "--input", dataset, "--output", tmp_path / "out"
+    result = cli("run", "ssd-train", *places, "--all-splits", "--batch-size", 1, *flags)
+    assert result.stderr.count("this will store") == 1
+
+
+def test_unused_files_buy_no_tolerance(made, tmp_path):
+    dataset = shutil.copytree(made.coco, tmp_path / "set")
+    for number in range(40):
+        (dataset / f"notes{number}.csv").write_text("a")
+    loader = beam_prep.load("ssd-train", input=dataset, batch_size=2, workers=0, max_rejected="10%")
+    (dataset / "train/0003.jpg").write_bytes(b"no picture")
+    with pytest.raises(beam_prep.DataError, match=r"0003\.jpg"):
+        list(loader)
+    (dataset / "train/0003.jpg").unlink()
+    options = ["tf-detection", "--input", str(dataset), "--max-rejected"]
+    for command in (["run", "--dry-run"], ["run", "--output", str(tmp_path / "out")], ["check"]):
+        assert [main([*command, *options, share]) for share in ("10%", "13%")] == [1, 0]
 
 
 def test_a_bad_sample_ends_the_run_with_the_file_the_fact_and_the_remedy(spoilt, tmp_path):
@@ -147,8 +172,8 @@ def test_an_empty_input_leaves_nothing(tmp_path):
         (["ocrnet", "--set", "aip=true"], "did you mean 'aipp'"),
         (["ocrnet", "--aipp_mode", "perhaps"], "aipp must be true or false"),
         (["ocrnet", "--max-rejected", "lots"], "a count or a percentage"),
-        (["ocrnet", "--compression", "gzip"], "are for --format tfrecord"),
-        (["ocrnet", "--source", "coco"], "needs masks"),
+        (["ocrnet", "--compression", "gzip"], "is for --format tfrecord"),
+        (["ocrnet", "--source", "keras-yolo"], "needs masks"),
         (["ocrnet", "--replicas", "4", "--shards", "2"], "at least --replicas"),
         (["yolov3-val", "--set", "input_shape=[100, 100]"], "multiples of 32"),
         (["yolov3-val", "--set", "anchors=[1, 2, 3, 4]"], "6 or 9 pairs"),

@@ -5,10 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from beam_prep import Batch, File, Reference
+from beam_prep._model.reference import Dataset
 from beam_prep._preparing.decoding import BatchDecoder
+from beam_prep._recipes.recipe import load_recipe
 from tests.sources.reading import JPEG
 
-PLAN = SimpleNamespace(dataset=SimpleNamespace(boxes="", root=""))
+PLAN = SimpleNamespace(dataset=Dataset("images", "data", "", (), ()))
+RECIPE = load_recipe("ssd-test", {})
 
 
 @pytest.mark.parametrize(
@@ -17,7 +20,7 @@ PLAN = SimpleNamespace(dataset=SimpleNamespace(boxes="", root=""))
 )
 def test_batches_keep_their_order_and_a_bounded_lead(folder, size, least, most, monkeypatch):
     monkeypatch.setattr("beam_prep._storage.read_later", lambda _: lambda: JPEG)
-    decoder, leads, numbers = BatchDecoder(frozenset()), [], []
+    decoder, leads, numbers = BatchDecoder(RECIPE), [], []
     for number in range(200):
         reference = Reference(f"{number}.jpg", File(f"{folder}/{number}.jpg", size))
         for decoded in decoder.add(Batch(number, [reference], _plan=PLAN)):
