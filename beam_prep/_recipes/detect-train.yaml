@@ -8,6 +8,7 @@ parameters:
   masks: false  # true adds a bitmap for each object
   keypoints: false
   oriented: false  # true adds the corners of oriented boxes
+  background: false  # true counts labels from 1, as torchvision's detectors need
 defaults: {split: train, batch_size: 2, remainder: drop, shuffle: true}
 operations:
   - drop_crowds
@@ -19,4 +20,9 @@ image:
   std: [0.229, 0.224, 0.225]
   pad_to: 1
 arrangement:
-  detection: {box_format: $box_format, masks: $masks, keypoints: $keypoints, oriented: $oriented}
+  detection:
+    box_format: $box_format
+    masks: $masks
+    keypoints: $keypoints
+    oriented: $oriented
+    background: $background

@@ -8,6 +8,7 @@ parameters:
   masks: false  # true adds a bitmap for each object
   keypoints: false
   oriented: false  # true adds the corners of oriented boxes
+  background: false  # true counts labels from 1, as torchvision's detectors need
 defaults: {split: train, batch_size: 16, remainder: drop, shuffle: true}
 operations:
   - drop_crowds
@@ -20,4 +21,9 @@ image:
   mean: [0.485, 0.456, 0.406]
   std: [0.229, 0.224, 0.225]
 arrangement:
-  detection: {box_format: $box_format, masks: $masks, keypoints: $keypoints, oriented: $oriented}
+  detection:
+    box_format: $box_format
+    masks: $masks
+    keypoints: $keypoints
+    oriented: $oriented
+    background: $background

@@ -62,7 +62,9 @@ def test_sides_are_rounded_as_detrs_processor_rounds_them():
     rng = np.random.default_rng(0)
     for size in [(800, 1333), (1334, 800), (500, 500), *rng.integers(50, 1500, (500, 2)).tolist()]:
         sample = Sample("", np.broadcast_to(np.uint8(0), (*size, 3)))
-        assert ResizeShortSide(800)(sample, rng).size == get_size_with_aspect_ratio(size, 800, 1333)
+        # Where the short side rounds to itself, the processor lets the long one pass its limit.
+        theirs = np.minimum(get_size_with_aspect_ratio(size, 800, 1333), 1333)
+        assert ResizeShortSide(800)(sample, rng).size == tuple(theirs)
 
 
 @pytest.mark.parametrize("recipe", ["detect-train", "detect-val", "mosaic-train"])
@@ -79,7 +81,10 @@ def test_a_batch_feeds_torchvisions_detectors(recipe, made):
         rpn_anchor_generator=detection.rpn.AnchorGenerator(((16, 32, 64),), ((0.5, 1, 2),)),
         box_batch_size_per_image=8,
     )
-    batches, _ = prepare(recipe, made.coco, batch_size=2, set={"size": 96, "masks": True})
+    chosen = {"size": 96, "masks": True, "background": True}
+    batches, _ = prepare(recipe, made.coco, batch_size=2, set=chosen)
+    # These models would silently learn a class 0 as the background.
+    assert {label for one in batches for own in one["labels"] for label in own} == {1, 2, 3}
     batch = batches[0]
     targets = targets_of(batch, boxes="boxes", labels="labels", masks="masks")
     losses = model(torch.from_numpy(batch["image"]), targets)
