@@ -33,15 +33,15 @@ class Edit(MakesDataset):
     PlanBatches and PartitionSplits add this step themselves where it is missing.
     """
 
-    applies_edits = True
+    _applies_edits = True
 
     @property
-    def has_origins(self) -> bool:
+    def _has_origins(self) -> bool:
         return True
 
     def expand(self, references: beam.PCollection) -> beam.PCollection:
         job, makers = self._job, makers_of(references)
-        if len(makers) != 1 or not makers[0].has_origins:
+        if len(makers) != 1 or not makers[0]._has_origins:
             references |= Merge(job)
         if job.settings.tile:  # A scene is work enough for a group of its own.
             groups = references | beam.Map(_alone).with_output_types(KeyedBlob) | beam.GroupByKey()
@@ -155,13 +155,13 @@ def ready_to_plan(references: beam.PCollection, job: Job) -> beam.PCollection:
 
 def _edited(references: beam.PCollection, job: Job) -> beam.PCollection:
     makers = makers_of(references)
-    for maker in (maker for maker in makers if not maker.applies_edits):
-        if missed := edits_in(maker.job.settings).keys() - edits_in(job.settings).keys():
+    for maker in (maker for maker in makers if not maker._applies_edits):
+        if missed := edits_in(maker._job.settings).keys() - edits_in(job.settings).keys():
             raise UsageError(
-                f"the job that lists {maker.job.input} has {flag(min(missed))}, which this one "
+                f"the job that lists {maker._job.input} has {flag(min(missed))}, which this one "
                 "lacks; put Edit(job) after that ReadListing"
             )
-    done = [edits_in(maker.job.settings) if maker.applies_edits else {} for maker in makers]
+    done = [edits_in(maker._job.settings) if maker._applies_edits else {} for maker in makers]
     if only_merges(job) or (done and all(edits == edits_in(job.settings) for edits in done)):
         return merged_if_mixed(references, job)
     return references | Edit(job)

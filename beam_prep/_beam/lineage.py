@@ -7,22 +7,18 @@ from typing import Any
 
 import apache_beam as beam
 
-from .._job.job import Job, is_edited
+from .._job.job import is_edited
 from .base import JobTransform
 
 
 class MakesDataset(JobTransform):
     """A step whose references all belong to one dataset."""
 
-    applies_edits = False
+    _applies_edits = False
 
     @property
-    def has_origins(self) -> bool:
+    def _has_origins(self) -> bool:
         return is_edited(self._job)
-
-    @property
-    def job(self) -> Job:
-        return self._job
 
 
 def makers_of(references: beam.PCollection) -> list[MakesDataset]:

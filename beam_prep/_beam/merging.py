@@ -24,11 +24,11 @@ class Merge(MakesDataset):
     """
 
     @property
-    def has_origins(self) -> bool:
+    def _has_origins(self) -> bool:
         return True
 
     def expand(self, references: beam.PCollection) -> beam.PCollection:
-        job, inputs = self._job, [maker.job.input for maker in makers_of(references)]
+        job, inputs = self._job, [maker._job.input for maker in makers_of(references)]
         count = beam.ParDo(_CountFn(job)).with_output_types(bytes)
         bulk = references | beam.BatchElements(_BUFFERED_REFERENCES, _BUFFERED_REFERENCES)
         counted = bulk | "Count" >> count.with_outputs("counts", main="runs")
@@ -56,7 +56,7 @@ class _JoinFn(JobFn):
 
 
 def ready_to_screen(references: beam.PCollection, job: Job) -> beam.PCollection:
-    if has_splits(job) and any(maker.applies_edits for maker in makers_of(references)):
+    if has_splits(job) and any(maker._applies_edits for maker in makers_of(references)):
         raise UsageError("Screen takes one split at a time; put it before Edit")
     return merged_if_mixed(references, job)
 
