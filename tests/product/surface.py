@@ -1,17 +1,31 @@
-"""The public names, signatures and flags as plain data. After adding to them, record it:
+"""The public names, signatures and flags as plain data.
 
-python -m tests.product.surface > tests/product/surface.yaml
+surface.yaml is that of release 1.0, and never changes. Each later release records what it adds:
+
+python -m tests.product.surface 1.1
 """
 
 import argparse
 import inspect
+import sys
+from pathlib import Path
 
 import yaml
 
 import beam_prep
 from beam_prep._cli.arguments import _parser
+from beam_prep._loader.samples import Samples
 from beam_prep._model.settings import Settings
 from beam_prep._recipes import NAMES, builtin_path
+from beam_prep._recipes.catalogue import ARRANGEMENTS, OPERATIONS
+from beam_prep._sources import SOURCES
+
+FOLDER = Path(__file__).parent
+# The pipeline's own bookkeeping, which docs/python.md says is not public.
+_OWN_FIELDS = {
+    "beam_prep.File": {"extent"},
+    "beam_prep.Reference": {"origin", "window", "changes", "mask_classes", "original_size"},
+}
 
 
 def parameters_of(function):
@@ -53,6 +67,10 @@ def python_surface():
                     found[f"{path}.{member}"] = parameters_of(method)
                 elif member not in inspect.signature(value).parameters:
                     found[f"{path}.{member}"] = None
+    for path, own in _OWN_FIELDS.items():
+        found[path] = [one for one in found[path] if one.partition("=")[0] not in own]
+    found["beam_prep.Loader"] = None  # Only `load` makes one.
+    found |= {f"beam_prep.Loader.samples.{name}": None for name in members_of(Samples)}
     found["the options of Job and run"] = ["*", *parameters_of(Settings)]
     return found
 
@@ -77,7 +95,45 @@ def recipe_surface():
     return {name: list(document.get("parameters", ())) for name, document in documents.items()}
 
 
+def yaml_surface():
+    """The operations and arrangements that a recipe can name, with their parameters."""
+    return {name: parameters_of(kind) for name, kind in {**OPERATIONS, **ARRANGEMENTS}.items()}
+
+
+def source_surface():
+    """What `--source` takes, and the labels that each can give."""
+    return {name: sorted(source.SUPPLIES) for name, source in SOURCES.items()}
+
+
+PARTS = {
+    "python": python_surface,
+    "yaml": yaml_surface,
+    "commands": command_surface,
+    "recipes": recipe_surface,
+    "sources": source_surface,
+}
+
+
+def recorded():
+    """Each release's file by its name, the oldest first."""
+    files = [FOLDER / "surface.yaml", *sorted(FOLDER.glob("surface_*.yaml"))]
+    return {file.name: yaml.safe_load(file.read_bytes()) for file in files}
+
+
+def record(release):
+    file = FOLDER / f"surface_{release.replace('.', '_')}.yaml"
+    earlier = [parts for name, parts in recorded().items() if name != file.name]
+    added = {
+        part: {
+            name: value
+            for name, value in describe().items()
+            if not any((name, value) in old.get(part, {}).items() for old in earlier)
+        }
+        for part, describe in PARTS.items()
+    }
+    text = yaml.safe_dump(added, default_flow_style=None, sort_keys=False, width=92)
+    file.write_text(f"# Written by surface.py: what release {release} added or extended.\n{text}")
+
+
 if __name__ == "__main__":
-    parts = {"python": python_surface(), "commands": command_surface(), "recipes": recipe_surface()}
-    print("# Written by surface.py. A release may add to this, and never take away.")
-    print(yaml.safe_dump(parts, default_flow_style=None, sort_keys=False, width=92), end="")
+    record(sys.argv[1])

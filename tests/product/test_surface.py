@@ -1,14 +1,12 @@
-"""Code and commands written for version 1 keep working: a release may only add."""
+"""Code and commands written for any release keep working: a release may only add."""
 
 from itertools import takewhile
-from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.product.surface import command_surface, python_surface, recipe_surface
+from tests.product.surface import PARTS, recorded
 
-PINNED = yaml.safe_load(Path(__file__).with_name("surface.yaml").read_bytes())
+RECORDED = recorded()
 
 
 def takes_every_call(old, new):
@@ -37,21 +35,31 @@ def test_what_counts_as_only_adding(new, is_compatible):
     assert takes_every_call("a b=1 * d=2".split(), new.split()) == is_compatible
 
 
-def test_python_names_and_signatures():
-    now = python_surface()
-    assert set(PINNED["python"]) <= set(now)
-    pinned = PINNED["python"].items()
+def parts_named(*names):
+    cases = [(file, part) for file, parts in RECORDED.items() for part in names if part in parts]
+    return pytest.mark.parametrize(("file", "part"), cases)
+
+
+@parts_named("python", "yaml")
+def test_names_and_signatures(file, part):
+    pinned, now = RECORDED[file][part], PARTS[part]()
+    assert set(pinned) <= set(now)
     assert not {
-        name: (old, now[name]) for name, old in pinned if not takes_every_call(old, now[name])
+        name: (old, now[name])
+        for name, old in pinned.items()
+        if not takes_every_call(old, now[name])
     }
 
 
-@pytest.mark.parametrize(
-    ("part", "describe"), [("commands", command_surface), ("recipes", recipe_surface)]
-)
-def test_flags_and_recipe_parameters(part, describe):
-    now = describe()
-    assert set(PINNED[part]) <= set(now)
-    assert not [
-        (name, one) for name in PINNED[part] for one in {*PINNED[part][name]} - {*now[name]}
-    ]
+@parts_named("commands", "recipes", "sources")
+def test_flags_recipe_parameters_and_sources(file, part):
+    pinned, now = RECORDED[file][part], PARTS[part]()
+    assert set(pinned) <= set(now)
+    assert not [(name, one) for name in pinned for one in {*pinned[name]} - {*now[name]}]
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_no_name_becomes_public_by_accident(part):
+    """Give it an underscore, or record it as surface.py says."""
+    known = {name for parts in RECORDED.values() for name in parts.get(part, ())}
+    assert set(PARTS[part]()) - known == set()
