@@ -1,6 +1,15 @@
-"""Turn computer-vision datasets into model-ready shards with Apache Beam.
+"""Check, edit and pack computer-vision datasets with Apache Beam, and feed them to a model.
 
-    manifest = beam_prep.run("danet-val", input="cityscapes", output="out", batch_size=8)
+Pack once, and augment anew in every epoch:
+
+    beam_prep.run("pack", input="coco", output="packed", all_splits=True)
+    loader = beam_prep.load("mosaic-train", input="packed", batch_size=16)
+    for batch in loader.epoch(0):
+        batch["image"], batch["boxes"], batch["labels"]
+
+Or store a recipe's tensors, and read them back:
+
+    beam_prep.run("danet-val", input="cityscapes", output="out", batch_size=8)
     for batch in beam_prep.read("out"):
         batch["image"], batch["label"], batch["key"]
 

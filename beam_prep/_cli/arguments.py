@@ -37,6 +37,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="beam-prep",
         description="Check, edit and pack computer-vision datasets, and prepare them for a model.",
+        epilog="Start with `beam-prep demo`. `beam-prep COMMAND --help` lists a command's options. "
+        "To augment while you train, use beam_prep.load in Python.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"beam-prep {__version__}")
@@ -85,10 +87,12 @@ def _parser() -> argparse.ArgumentParser:
         )
     recipe_help = "a name from `beam-prep recipes`, or a YAML file"
     run.add_argument("recipe", metavar="RECIPE", help=recipe_help)
-    for one in (check, preview):
-        one.add_argument("recipe", metavar="RECIPE", nargs="?", default=None, help=recipe_help)
+    for one, without in ((check, "every split and label"), (preview, "the samples as they are")):
+        words = f"{recipe_help} (default: {without})"
+        one.add_argument("recipe", metavar="RECIPE", nargs="?", default=None, help=words)
     for one in (run, check, preview):
         _add_job_options(one)
+        _add_output_options(one, is_listed=one is run)
 
     verify = command("verify", "check sizes, checksums and counts against the manifest", "DIR")
     verify.add_argument("folder", metavar="DIR", help="a finished output")
@@ -104,7 +108,11 @@ def _parser() -> argparse.ArgumentParser:
     recipes.add_argument("name", metavar="NAME", nargs="?", default=None, help="a built-in recipe")
     demo = command("demo", "make a small dataset, prepare it, and report on it", "[DIR]")
     demo.add_argument(
-        "folder", metavar="DIR", nargs="?", default="out/demo", help="(default: out/demo)"
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        default="out/demo",
+        help="where to write (default: out/demo)",
     )
     return parser
 
@@ -132,7 +140,9 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
         help="ids, binary, zero-ignored, or a table of colours or grey levels",
     )
     add("--image-bits", type=int, metavar="N", help="the bits that 16-bit pictures really use")
-    add("--max-pixels", type=int, metavar="N", help="in one picture (default: 170,000,000)")
+    add(
+        "--max-pixels", type=int, metavar="N", help="the most in one picture (default: 170,000,000)"
+    )
     add("--index", metavar="FILE", help="a pickled list of LMDB record numbers, to follow in order")
     add("--limit", type=int, metavar="N", help="take only the first N samples listed")
     add("--max-rejected", metavar="N|P%", help="bad samples to skip before failing (default: 0)")
@@ -153,19 +163,37 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=_aipp,
         metavar="BOOL",
-        help="--set aipp=BOOL",
+        help="OCRNet's name for --set aipp=BOOL",
     )
-    add("--seed", type=int, metavar="N", help="(default: 0)")
+    add("--seed", type=int, metavar="N", help="of every random choice (default: 0)")
     add(
         "--epochs",
         type=int,
         metavar="N",
         help="passes, each ordered and augmented anew (default: 1)",
     )
-    add("--shuffle", action=argparse.BooleanOptionalAction, help="(default: the -train recipes do)")
+    add(
+        "--shuffle",
+        action=argparse.BooleanOptionalAction,
+        help="reorder the samples in each epoch (default: the -train recipes do)",
+    )
 
-    add = parser.add_argument_group("batches and files").add_argument
-    add("--batch-size", "--batch_size", type=int, metavar="N", help="(default: the recipe's)")
+
+def _add_output_options(parser: argparse.ArgumentParser, *, is_listed: bool) -> None:
+    """Every command takes them, so that the flags of a run can be given to it unchanged."""
+    note = None if is_listed else "as in `beam-prep run --help`"
+    group = parser.add_argument_group("batches and files", note)
+
+    def add(*flags: str, help: str, **details: Any) -> None:
+        group.add_argument(*flags, help=help if is_listed else argparse.SUPPRESS, **details)
+
+    add(
+        "--batch-size",
+        "--batch_size",
+        type=int,
+        metavar="N",
+        help="samples in a batch (default: the recipe's)",
+    )
     add(
         "--remainder", choices=("keep", "drop", "pad"), help="what becomes of the last, short batch"
     )
@@ -177,7 +205,12 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="%(choices)s (default: tfrecord; bin for ocrnet; webdataset for pack)",
     )
-    add("--shards", type=int, metavar="N", help="(default: about 200 MB each; less in a small job)")
+    add(
+        "--shards",
+        type=int,
+        metavar="N",
+        help="how many to write (default: about 200 MB each; less in a small job)",
+    )
     add("--compression", type=str.lower, choices=("none", "gzip"), help="of TFRecord files")
     add(
         "--dali-index",
@@ -187,25 +220,49 @@ def _add_job_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--store-images",
         choices=("uint8", "jpeg", "png"),
-        help="in place of floats; the reader normalises",
+        help="store pictures in place of floats; the reader normalises",
     )
-    add("--jpeg-quality", type=int, metavar="N", help="(default: 95)")
+    add("--jpeg-quality", type=int, metavar="N", help="of the JPEGs that are written (default: 95)")
 
 
 def _add_edits(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("edits").add_argument
     add("--class-map", metavar="FILE", help="YAML: `old: new` renames and joins, `old: null` drops")
     add("--keep-classes", metavar="A,B", help="only these classes, after the map, in this order")
-    add("--keep-empty", type=float, metavar="SHARE", help="of the pictures without objects, 0 to 1")
+    add(
+        "--keep-empty",
+        type=float,
+        metavar="SHARE",
+        help="keep this share of the pictures without objects, 0 to 1",
+    )
     add("--min-box", type=float, metavar="PIXELS", help="take out boxes with a shorter side")
-    add("--drop-duplicates", action="store_true", help="keep one of each group of equal pictures")
+    add(
+        "--drop-duplicates",
+        action="store_true",
+        help="keep one of each group of equal or near-equal pictures",
+    )
     add("--all-splits", action="store_true", help="write every split, each in OUTPUT/<split>")
     add("--resplit", metavar="train=80,val=20", help="pool the samples and split them anew")
     add("--group-by", metavar="REGEX", help="keys with the same first group stay in one split")
     add("--tile", type=int, metavar="SIZE", help="cut pictures into square tiles")
-    add("--tile-overlap", type=int, metavar="PIXELS", help="(default: a fifth of the tile)")
-    add("--tile-min-visible", type=float, metavar="SHARE", help="of an object (default: 0.1)")
-    add("--tile-keep-empty", type=float, metavar="SHARE", help="of the tiles without objects")
+    add(
+        "--tile-overlap",
+        type=int,
+        metavar="PIXELS",
+        help="between neighbouring tiles (default: a fifth of the tile)",
+    )
+    add(
+        "--tile-min-visible",
+        type=float,
+        metavar="SHARE",
+        help="label an object in a tile that shows this share of it (default: 0.1)",
+    )
+    add(
+        "--tile-keep-empty",
+        type=float,
+        metavar="SHARE",
+        help="keep this share of the tiles without objects",
+    )
 
 
 def _setting(text: str) -> tuple[str, str]:
