@@ -128,6 +128,11 @@ def _absolute_inputs(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
 
 
 def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
+    unknown = (name for name in options if name not in Options.__annotations__)
+    if name := next((name for name in unknown if name in recipe.parameters), None):
+        raise UsageError(
+            f"{name} is a parameter of the recipe; write set={{{name!r}: {options[name]!r}}}"
+        )
     # A recipe's split is only a preference, which the source weighs.
     defaults = {name: value for name, value in recipe.defaults.items() if name != "split"}
     if options.get("index"):

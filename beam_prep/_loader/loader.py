@@ -55,6 +55,8 @@ def load(
     workers = _default_workers() if workers is None else _count("workers", workers)
     if (replicas := options.pop("replicas", None)) not in (None, world_size):
         raise UsageError(f"load takes the number of ranks as world_size={replicas}")
+    if "num_workers" in options:
+        raise UsageError("load takes the number of processes as workers, not num_workers")
     if "output" in options:
         raise UsageError("load writes nothing, so it takes no output")
     rank, world_size = _rank_among(rank, world_size)

@@ -38,6 +38,9 @@ def make_plan(
     if "boxes" in recipe.needs and not total.objects and not recipe.skips_empty:
         warning = f"none of the {samples:,} pictures has a box; check --input and --source"
         dataset = replace(dataset, warnings=(*dataset.warnings, warning))
+    if "segments" in recipe.needs and dataset.labels and "segments" not in dataset.labels:
+        warning = "the input has no outlines, so every object's mask is empty; leave out masks=true"
+        dataset = replace(dataset, warnings=(*dataset.warnings, warning))
     dataset = replace(dataset, has_distinct_names=are_distinct(total.names))
     label_total = settings.label_total
     if label_total == "mean":

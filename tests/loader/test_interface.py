@@ -70,6 +70,16 @@ def test_start_step_reads_nothing_that_it_skips(photos):
     assert list(loader.epoch(0, start_step=4)) == []
 
 
+@pytest.mark.filterwarnings("error")
+def test_masks_without_outlines_are_not_empty_in_silence(made, tmp_path):
+    options = {"batch_size": 1, "set": {"masks": True}}
+    load("detect-train", input=made.coco, **options)
+    (boxes := tmp_path / "train.txt").write_text("0000.jpg 2,2,20,20,0\n")
+    shutil.copy(made.coco / "train/0000.jpg", tmp_path)
+    with pytest.warns(UserWarning, match="no outlines, so every object's mask is empty"):
+        load("detect-train", input=boxes, **options)
+
+
 def test_random_access(made):
     loader = load("ssd-train", input=made.coco, **_OPTIONS)
     samples = pickle.loads(pickle.dumps(loader.samples))
@@ -90,6 +100,8 @@ def test_random_access(made):
         ({"rank": 2, "world_size": 2}, "rank must be below world_size"),
         ({"workers": -1}, "workers must be a whole number"),
         ({"replicas": 2}, "world_size=2"),
+        ({"num_workers": 2}, "as workers"),
+        ({"size": 320}, "write set={'size': 320}"),
         ({"output": "out"}, "writes nothing"),
         ({"store_images": "jpeg"}, "stores no picture"),
         ({"batch_sise": 2}, "did you mean 'batch_size'"),
