@@ -13,7 +13,7 @@ from ..transforms._sample import Array
 from .images import Decoded, decode_image, jpeg_header
 
 _SMALLEST_SIDE = 64
-"""Smaller pictures are decoded at once. Putting it off would cost more than it saves."""
+"""Smaller pictures are never reduced: several scales could give them the same width."""
 _BLOCK = 8
 _WORTH_SKIPPING = 16
 """Rows."""
@@ -28,7 +28,7 @@ def open_image(
 ) -> Decoded:
     """As `decode_image`, but of an ordinary JPEG only the header is read yet."""
     header = jpeg_header(data, name, max_pixels)
-    if header is None or min(header.size) < _SMALLEST_SIDE:
+    if header is None:
         return decode_image(data, name, bits, max_pixels)
     picture = Jpeg(data, name, key, header.size)
     return Decoded(picture, header.orientation, "jpeg", header.is_plain)
@@ -37,7 +37,6 @@ def open_image(
 class Jpeg(Deferred):
     """Damage is raised as a `SampleError` with `key`."""
 
-    reductions = 1, 2, 4, 8  # The scales in between take longer than the whole.
     is_shared = False
     """Whether several samples draw on it, so that what is decoded is worth keeping."""
     may_stop_early = False
@@ -45,6 +44,8 @@ class Jpeg(Deferred):
 
     def __init__(self, data: bytes, name: str, key: str, size: tuple[int, int]) -> None:
         self.size = size
+        if min(size) >= _SMALLEST_SIDE:
+            self.reductions = 1, 2, 4, 8  # The scales in between take longer than the whole.
         self._data, self._name, self._key = data, name, key
         self._is_regular: bool | None = None
         self._kept: dict[int, Array] = {}

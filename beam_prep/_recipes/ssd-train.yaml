@@ -11,7 +11,7 @@ operations:
   - random_distort: {order: ordered, brightness: [0.875, 1.125]}
   - random_expand: {max_ratio: 4, fill: [127, 127, 127]}
   - random_iou_crop
-  - resize: {size: $size, filter: pillow-lanczos}
+  - resize: {size: $size, filter: lanczos}
   - random_flip: {p: 0.5}
 image: {channels: bgr, divisor: 1, mean: 127.5, std: 127.502231, rounding: each_step}
 arrangement:

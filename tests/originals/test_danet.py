@@ -7,7 +7,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 
 from beam_prep import Job
 from beam_prep.transforms import RandomEnhance, Sample, apply
-from beam_prep.transforms._operations.colour import blur
+from beam_prep.transforms._kernels.colours import blur
 from tests.support.draws import Replay
 from tests.support.originals import DanetSteps
 from tests.support.running import prepare

@@ -48,7 +48,8 @@ FIXED_CHAINS = {
 }
 
 
-def assert_fields(ours, record, arrange, names, tolerance=0):
+def assert_fields(ours, record, arrange, names, tolerance=0, level=None):
+    """With `level`, the size of one grey level, returns the images' mean distance in those."""
     paddle.channels_first(record)
     theirs = dict(zip(["image", *names.split()], arrange(record), strict=True))
     assert [name for name in ours if name != "key"] == list(theirs)
@@ -61,10 +62,13 @@ def assert_fields(ours, record, arrange, names, tolerance=0):
         is_float = name in FLOATS and not (name == "im_shape" and "YOLO" in type(arrange).__name__)
         expected = expected.astype(np.float32 if is_float else np.int32)
         atol = tolerance if name in ("gt_bbox", "gt_score") else 0
-        if name == "image":
+        if name == "image" and level:
+            assert (ours[name][0].shape, ours[name].dtype) == (expected.shape, expected.dtype)
+        elif name == "image":
             np.testing.assert_array_equal(ours[name][0], expected, strict=True)
         else:
             np.testing.assert_allclose(ours[name][0], expected, 0, atol, err_msg=name, strict=True)
+    return level and abs(ours["image"][0] - theirs["image"]).mean() / level
 
 
 @pytest.mark.parametrize("dataset", SETS)
@@ -139,9 +143,8 @@ def test_ssd_training(originals, data, dataset):
         window = paddle.crop(record, rng)
         paddle.ssd_picture(record, paddle.coin(rng, replay))
         ours = training.run(batch, batch.samples[0], replay, window)
-        assert_fields(
-            ours, record, originals.ppdet_arrange().ArrangeSSD(), "gt_bbox gt_class", 1e-6
-        )
+        arrange = originals.ppdet_arrange().ArrangeSSD()
+        assert assert_fields(ours, record, arrange, "gt_bbox gt_class", 1e-6, level=1 / 127.5) < 1
 
 
 @pytest.mark.parametrize("dataset", SETS)
@@ -163,7 +166,8 @@ def test_yolo_training(originals, data, dataset):
         sample = batch.samples[0].replace(partner=other_batch.samples[0])
         ours = training.run(batch, sample, replay, window, size)
         arrange = originals.ppdet_arrange().ArrangeYOLO()
-        assert_fields(ours, record, arrange, "gt_bbox gt_class gt_score", 1e-6)
+        names = "gt_bbox gt_class gt_score"
+        assert assert_fields(ours, record, arrange, names, 1e-6, level=1 / 255 / 0.229) < 1
 
 
 def test_the_crop_samplers_have_the_same_distribution():

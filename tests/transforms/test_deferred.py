@@ -1,5 +1,6 @@
 """Pixels that are put off: the same as Pillow's, whoever looks, and with damage still named."""
 
+import colorsys
 import dataclasses
 import io
 import pickle
@@ -19,6 +20,7 @@ from beam_prep._planning.serial import list_references, plan_batches
 from beam_prep._preparing.batches import augment, encode
 from beam_prep._preparing.decoding import BatchDecoder
 from beam_prep.transforms._kernels.affine import invert, scaling
+from beam_prep.transforms._kernels.canvas import with_kernel
 from beam_prep.transforms._kernels.geometry import turn_picture, warp
 from tests.support import datasets
 from tests.support.running import prepare
@@ -66,18 +68,20 @@ def decodings(monkeypatch):
     return sizes
 
 
+kernels = st.sampled_from(["bilinear", "bicubic", "lanczos"])
 quarters = st.integers(0, 4 * 23).map(lambda n: n / 4)
 
 
 @settings(max_examples=300)
-@given(quarters, quarters, quarters, quarters, st.integers(1, 90), st.integers(1, 90))
-def test_any_window_is_resized_as_pillow_does_it(left, top, across, down, height, width):
-    noise = np.random.default_rng(0).integers(0, 256, (47, 47, 3), np.uint8)
+@given(kernels, quarters, quarters, quarters, quarters, st.integers(1, 90), st.integers(1, 90))
+def test_any_window_is_resized_as_pillow_does_it(kernel, left, top, across, down, height, width):
+    # Mid-tones, as the two clip overshoot between their passes, which go in different orders.
+    noise = np.random.default_rng(0).integers(64, 192, (47, 47, 3), np.uint8)
     across, down = across + 1, down + 1
     matrix = invert(scaling(across / width, down / height, left, top))
-    ours = warp(t.Sample("", noise), matrix, (height, width)).image
+    ours = warp(t.Sample("", with_kernel(noise, kernel)), matrix, (height, width)).image
     box = left, top, left + across, top + down
-    pillows = Image.fromarray(noise).resize((width, height), Image.BILINEAR, box)
+    pillows = Image.fromarray(noise).resize((width, height), Image.Resampling[kernel.upper()], box)
     np.testing.assert_allclose(ours, pillows, atol=2)
 
 
@@ -104,6 +108,8 @@ STEPS = [
     t.RandomExpand(max_ratio=1.5),
     t.RandomResizedCrop(120, (0.4, 1)),
     t.Resize((110, 140), "letterbox", "fast", (10, 200, 30)),
+    t.Resize((170, 150), filter="lanczos"),
+    t.RandomDistort(),
     t.RandomAffine(130, (0.8, 1.3)),
     t.RandomRotation(40),
 ]
@@ -138,7 +144,8 @@ def test_looking_at_the_pixels_changes_none(chain, seed):
     unseen = run(chain, opened(data, may_stop_early=True), seed)
     seen = run([look, *interleaved(chain, look)], opened(data), seed)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(unseen)).image, seen.image)
-    assert dataclasses.replace(seen, text="copied").to_original is seen.to_original
+    copied = dataclasses.replace(seen, text="copied")
+    np.testing.assert_array_equal(copied.to_original, unseen.to_original, strict=True)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -205,7 +212,7 @@ def test_a_run_names_a_picture_that_lacks_its_middle(recipe, tmp_path):
     data = jpeg(datasets.picture(100, 100))
     root = datasets.coco(tmp_path, 4)
     (root / "train/0002.jpg").write_bytes(data[:900] + data[-300:])
-    with pytest.raises(DataError, match=r"^train/0002\.jpg: .*is corrupt"):
+    with pytest.raises(DataError, match=r"^0002\.jpg: .*is corrupt"):
         prepare(recipe, root, split="train", batch_size=4)
     _, findings = prepare(recipe, root, split="train", batch_size=1, limit=2)
     assert not [finding for finding in findings if finding.action == "skipped"]
@@ -233,11 +240,22 @@ def test_each_picture_is_decoded_once_for_all_its_mosaics(batch_size, tmp_path, 
     np.testing.assert_array_equal(images, np.concatenate([one["image"] for one in uncached]))
 
 
-def test_the_hsv_matrix_comes_close_to_the_exact_change():
-    sample = t.Sample("", smooth(60, 80) // 2 + 40)
+@pytest.mark.parametrize("method", ["exact", "matrix"])
+def test_both_hsv_methods_turn_the_hue_by_the_drawn_amount(method):
+    def hues(image):
+        return np.array([colorsys.rgb_to_hsv(*pixel / 255)[0] for pixel in image[0]])
+
+    wheel = [colorsys.hsv_to_rgb(hue / 36, 0.6, 150) for hue in range(36)]
+    sample = t.Sample("", np.array([wheel], np.uint8))
     for seed in range(10):
-        exact, matrix = (
-            run([t.RandomHsv(0.1, 1, 1.4, method)], sample, seed).image
-            for method in ("exact", "matrix")
-        )
-        assert distance(exact, matrix) < 0.4 * distance(exact, sample.image)
+        turn = np.random.default_rng(seed).uniform(-0.1, 0.1)
+        after = run([t.RandomHsv(0.1, 1.2, 1.2, method)], sample, seed).image
+        error = (hues(after) - hues(sample.image) - turn + 0.5) % 1 - 0.5
+        assert abs(error).max() < 0.012
+
+
+def test_a_picture_that_ends_inside_a_pixel_is_not_stretched_to_fill_it():
+    ramp = np.tile(np.arange(0, 240, 3, dtype=np.uint8)[None, :, None], (80, 1, 3))
+    row = warp(t.Sample("", ramp), scaling(1 / 8, 1 / 8, 0.4, 0), (10, 12)).image[5, :, 0]
+    centres = (np.arange(12) + 0.5 - 0.4) * 8
+    np.testing.assert_allclose(row[2:9], (centres[2:9] - 0.5) * 3, atol=1)

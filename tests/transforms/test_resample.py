@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beam_prep.transforms._kernels.resample import resample_image
+from beam_prep.transforms import Sample
+from beam_prep.transforms._kernels.geometry import Placement, reframe
 from tests.support import datasets
 
 KERNELS = {"bicubic": Image.Resampling.BICUBIC, "lanczos": Image.Resampling.LANCZOS}
@@ -18,5 +19,15 @@ def test_a_crop_may_start_or_end_on_the_centre_of_a_source_pixel(kernel, zoom):
     whole = np.asarray(Image.fromarray(image).resize(size[::-1], KERNELS[kernel]), int)
     for start in range(70, 70 + zoom):
         for stop in range(150, 150 + zoom):
-            kept = slice(start, stop), slice(start, stop)
-            assert abs(resample_image(image, size, kept, kernel) - whole[kept]).max() <= 2
+            placement = Placement(size, (stop - start, stop - start), -start, -start)
+            ours = reframe(Sample("", image), placement, filter=kernel).image
+            assert abs(ours - whole[start:stop, start:stop]).max() <= 2
+
+
+def test_shrinking_and_enlarging_again_still_loses_the_detail():
+    image = datasets.picture(60, 64)
+    ours, pillows = Sample("", image), Image.fromarray(image)
+    for side in 8, 64:
+        ours = reframe(ours, Placement((side, side), (side, side)), filter="bicubic")
+        pillows = pillows.resize((side, side), Image.Resampling.BICUBIC)
+    assert abs(ours.image - np.asarray(pillows, int)).mean() < 1

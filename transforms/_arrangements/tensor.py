@@ -87,7 +87,7 @@ class ImageTensor:
             else:
                 pixels = np.empty((*size, 3), self.dtype)
                 self._normalise_interleaved(image, pixels)
-                shown[:] = cv2.resize(pixels, None, fx=factor, fy=factor)
+                self._put(cv2.resize(pixels, None, fx=factor, fy=factor), shown)
             if zoomed != canvas:
                 slot[zoomed[0] :] = slot[:, zoomed[1] :] = 0
         tensor[np.flatnonzero(blank)] = 0
@@ -100,6 +100,12 @@ class ImageTensor:
             values = np.rint((values * self.std + np.asarray(self.mean)) * self.divisor)
         values = values[..., ::-1] if self.channels == "bgr" else values
         return np.ascontiguousarray(values.clip(0, 255), np.uint8)
+
+    def _put(self, pixels: Array, slot: Array) -> None:
+        if self.layout == "chw":
+            cv2.split(pixels, list(slot.transpose(2, 0, 1)))  # NumPy takes three times as long.
+        else:
+            slot[:] = pixels
 
     def _normalise(self, image: Array, slot: Array) -> None:
         """`slot` is (height, width, 3), however it lies in memory."""

@@ -12,6 +12,7 @@ import numpy as np
 from .._deferred import Deferred, Picture, size_of
 from .._sample import Array, Size
 from .affine import IDENTITY, Box, Matrix, compose, invert, keeps_axes, map_box, swaps_axes
+from .resample import Kernel
 from .warping import Patch, warp_image
 
 Colour = tuple[int, int, int]
@@ -32,6 +33,7 @@ class Layer(NamedTuple):
     changes: tuple[Recolouring, ...] = ()
     reduction: int | None = None
     """Set where several canvases should share one decoding of the source."""
+    kernel: Kernel = "bilinear"
 
 
 class Canvas(Deferred):
@@ -85,6 +87,16 @@ def recoloured(picture: Picture, change: Recolouring) -> Canvas:
     return Canvas(canvas.size, layers, (red, green, blue))
 
 
+def with_kernel(picture: Picture, kernel: Kernel) -> Canvas:
+    """The same, for the next move to resample with `kernel`. An earlier resampling stays apart."""
+    canvas = _as_canvas(picture)
+    is_resampled = not all(_keeps_pixels(layer.matrix) for layer in canvas.layers)
+    if is_resampled:
+        canvas = Canvas(canvas.size, [_whole(canvas)])
+    layers = [layer._replace(kernel=kernel) for layer in canvas.layers]
+    return Canvas(canvas.size, layers, canvas.fill)
+
+
 def at_present_detail(picture: Picture) -> Canvas:
     """The same, with its sources decoded for its present size, whatever zoom follows."""
     canvas = _as_canvas(picture)
@@ -104,6 +116,11 @@ def _whole(picture: Picture) -> Layer:
 
 def _frame(size: Size) -> Box:
     return 0, 0, size[1], size[0]
+
+
+def _keeps_pixels(matrix: Matrix) -> bool:
+    """Whether it only mirrors, turns by quarters and shifts."""
+    return {*matrix[:, :2].ravel().tolist()} <= {-1, 0, 1}
 
 
 def _contains(outer: Box, inner: Box) -> bool:
@@ -144,7 +161,9 @@ def _reduction(layer: Layer) -> int:
 
 
 def _draw(layer: Layer, size: Size) -> Patch | None:
-    patch = warp_image(layer.source, layer.matrix, layer.window, size, _reduction(layer))
+    patch = warp_image(
+        layer.source, layer.matrix, layer.window, size, _reduction(layer), layer.kernel
+    )
     if patch is None:
         return None
     pixels = patch.pixels

@@ -10,9 +10,9 @@ from .._deferred import Picture, size_of
 from .._sample import IGNORE, Array, Objects, Sample, Size
 from .affine import Matrix, compose, invert, map_points, scaling
 from .canvas import Colour as Colour
-from .canvas import moved
+from .canvas import moved, with_kernel
 from .moving import Move, cut_objects, move_boxes, move_points, warp_objects
-from .resample import Filter, Region, resample_image, resample_mask
+from .resample import KERNELS, Filter, Region, resample_image, resample_mask
 from .warping import warp_mask
 
 _EXIF_STEPS = {  # Orientation: swap the axes, then mirror x, then mirror y.
@@ -98,8 +98,11 @@ def reframe(
     is_cut = any(side.stop - side.start < n for side, n in zip(kept, placement.scaled, strict=True))
     if filter == "fast" or placement.scaled == size:
         picture = moved(sample._picture, matrix, placement.canvas, fill)
+    elif filter in KERNELS:
+        source = with_kernel(sample._picture, KERNELS[filter])
+        picture = moved(source, matrix, placement.canvas, fill)
     else:
-        part = resample_image(sample.image, placement.scaled, kept, filter)
+        part = resample_image(sample.image, placement.scaled, filter)[kept]
         shift = scaling(1, 1, target[1].start, target[0].start)
         picture = moved(part, shift, placement.canvas, fill)
     return sample.replace(

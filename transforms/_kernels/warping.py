@@ -1,6 +1,7 @@
 """Resampling a picture or a mask under any affine map, from only the pixels that show.
 
-Pictures are resampled bilinearly, with antialiasing. The results are the same on every processor.
+Pictures are resampled with antialiasing, and bilinearly where they are turned. The results are the
+same on every processor.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from .._deferred import Deferred, Picture, size_of
 from .._sample import Array, Size
 from .affine import Box, Matrix, compose, invert, keeps_axes, map_box, scaling, swaps_axes
-from .resample import resample_box
+from .resample import SUPPORT, Kernel, resample_box
 
 _STEPS = 32
 """Of a pixel. With positions this coarse, OpenCV's float32 sums are exact."""
@@ -43,7 +44,7 @@ class Patch(NamedTuple):
 
 
 def warp_image(
-    source: Picture, matrix: Matrix, window: Box, size: Size, reduction: int = 1
+    source: Picture, matrix: Matrix, window: Box, size: Size, reduction: int, kernel: Kernel
 ) -> Patch | None:
     """What shows of `window` of `source` on a canvas of `size`; None if nothing does."""
     x1, y1, x2, y2 = map_box(matrix, window)
@@ -54,9 +55,9 @@ def warp_image(
     # From here on, the source is in its reduced pixels and the canvas starts at the patch.
     matrix = compose(compose(scaling(1, 1, -left, -top), matrix), scaling(reduction, reduction))
     if keeps_axes(matrix):
-        return Patch(_upright(source, reduction, matrix, (height, width)), top, left)
+        return Patch(_upright(source, reduction, matrix, (height, width), kernel), top, left)
     if swaps_axes(matrix):
-        pixels = _upright(source, reduction, matrix[::-1], (width, height))
+        pixels = _upright(source, reduction, matrix[::-1], (width, height), kernel)
         return Patch(cv2.transpose(pixels), top, left)
     x1, y1, x2, y2 = (edge / reduction for edge in window)
     pixels, shown = _aslant(source, reduction, matrix, (x1, y1, x2, y2), (height, width))
@@ -85,26 +86,41 @@ def _nearest(edge: float) -> int:
     return math.ceil(edge - 0.5 - _SLACK)
 
 
-def _upright(source: Picture, reduction: int, matrix: Matrix, size: Size) -> Array:
+def _upright(source: Picture, reduction: int, matrix: Matrix, size: Size, kernel: Kernel) -> Array:
     box = map_box(invert(matrix), (0, 0, size[1], size[0]))
-    pixels = _resized(source, reduction, box, size)
+    pixels = _resized(source, reduction, box, size, kernel)
     is_mirrored = matrix[0, 0] < 0, matrix[1, 1] < 0
     if not any(is_mirrored):
         return pixels
     return cv2.flip(pixels, -1 if all(is_mirrored) else int(is_mirrored[0]))
 
 
-def _resized(source: Picture, reduction: int, box: Box, size: Size) -> Array:
+def _resized(source: Picture, reduction: int, box: Box, size: Size, kernel: Kernel) -> Array:
     x1, y1, x2, y2 = box
     left, top = round(x1), round(y1)
     whole = left, top, left + size[1], top + size[0]
     if all(abs(a - b) < _SLACK for a, b in zip(box, whole, strict=True)):
         return _read(source, reduction, whole[3])[top : whole[3], left : whole[2]]
-    reach_x, reach_y = max(1, (x2 - x1) / size[1]), max(1, (y2 - y1) / size[0])
+    reach_x = SUPPORT[kernel] * max(1, (x2 - x1) / size[1])
+    reach_y = SUPPORT[kernel] * max(1, (y2 - y1) / size[0])
     left, top = max(0, math.floor(x1 - reach_x)), max(0, math.floor(y1 - reach_y))
     right, bottom = math.ceil(x2 + reach_x), math.ceil(y2 + reach_y)
     part = _read(source, reduction, bottom)[top:bottom, left:right]
-    return resample_box(part, (x1 - left, y1 - top, x2 - left, y2 - top), size)
+    part, box = _reaching(part, (x1 - left, y1 - top, x2 - left, y2 - top))
+    return resample_box(part, box, size, kernel)
+
+
+def _reaching(image: Array, box: Box) -> tuple[Array, Box]:
+    """With its border repeated as far as `box` goes, and the box in the new pixels.
+
+    A patch ends on whole pixels of the canvas, so up to half of one past its source.
+    """
+    x1, y1, x2, y2 = box
+    overhangs = -x1, -y1, x2 - image.shape[1], y2 - image.shape[0]
+    left, top, right, bottom = (max(0, math.ceil(one - _SLACK)) for one in overhangs)
+    if left or top or right or bottom:
+        image = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
+    return image, (x1 + left, y1 + top, x2 + left, y2 + top)
 
 
 def _read(source: Picture, reduction: int, rows: int) -> Array:
@@ -124,7 +140,7 @@ def _aslant(
     right = max(left + 1, min(width, math.ceil(x2)))
     bottom = max(top + 1, min(height, math.ceil(y2)))
     rows, columns = math.ceil((bottom - top) * zoom_y), math.ceil((right - left) * zoom_x)
-    part = _resized(source, reduction, (left, top, right, bottom), (rows, columns))
+    part = _resized(source, reduction, (left, top, right, bottom), (rows, columns), "bilinear")
     to_part = invert(scaling((right - left) / columns, (bottom - top) / rows, left, top))
     # OpenCV counts from the centre of the first pixel.
     to_part = compose(scaling(1, 1, -0.5, -0.5), to_part)

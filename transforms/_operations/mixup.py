@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from .._checks import check_positive
+from .._kernels.colours import blend
 from .._kernels.geometry import Placement, reframe
 from .._sample import Sample
 
@@ -33,10 +34,7 @@ class Mixup:
         pair = sample.replace(partner=None), sample.partner
         canvas = max(one.size[0] for one in pair), max(one.size[1] for one in pair)
         first, second = (reframe(one, Placement(one.size, canvas)) for one in pair)
-        blend = first.image * np.float32(weight)
-        blend += second.image * np.float32(1 - weight)
+        image = blend(first.image, second.image, weight)
         objects = first.objects.replace(scores=first.objects.scores * weight)
         objects += second.objects.replace(scores=second.objects.scores * (1 - weight))
-        return first.replace(
-            image=blend.astype(np.uint8), objects=objects, to_original=first.to_original
-        )
+        return first.replace(image=image, objects=objects, to_original=first.to_original)

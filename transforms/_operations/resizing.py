@@ -177,8 +177,7 @@ class FitText:
             image, to_original = sample.image[:, :used], sample.to_original
         else:
             # Crops are tiny and come by the million, so the general kernel's overhead would show.
-            whole = slice(0, height), slice(0, used)
-            image = resample_image(sample.image, (height, used), whole, self.filter)
+            image = resample_image(sample.image, (height, used), self.filter)
             to_original = way_back(sample, scaling(used / old_width, height / old_height))
         if used < width:
             image = cv2.copyMakeBorder(image, 0, 0, 0, width - used, cv2.BORDER_REPLICATE)

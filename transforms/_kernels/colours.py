@@ -1,0 +1,112 @@
+"""Pixel kernels that change values. They give the same result on every processor."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from .._sample import Array
+from .affine import rotation
+
+_LEVELS = np.arange(256)
+_PROBES = 100
+"""How many pixels along the short side stand for a picture's mean."""
+
+
+def blend(first: Array, second: Array, weight: float) -> Array:
+    """`weight` times `first`, and the rest of `second`. The weight may lie outside 0 to 1."""
+    weight = _in_256ths(weight)
+    # The offset makes OpenCV round down, as Pillow and a cast do.
+    return cv2.addWeighted(first, weight, second, 1 - weight, -255 / 512)
+
+
+def from_level(level: int, factor: float, image: Array) -> Array:
+    """Scale each value's distance from `level`: brightness from 0, contrast from the mean."""
+    return _look_up(image, np.floor(level + factor * (_LEVELS - level)))
+
+
+def saturate(factor: float, image: Array) -> Array:
+    return blend(image, grey(image), factor)
+
+
+def add_hue(amount: float, image: Array) -> Array:
+    """As through Pillow's HSV, whose circle has 255 steps and which rounds the hue down twice."""
+    return shift_hsv(image, (math.floor(amount) - 0.5) / 255, 1, 1)
+
+
+def mean_grey(image: Array, changes: Sequence[Callable[[Array], Array]]) -> int:
+    """The mean grey level that `image` would have after `changes`, from a grid of its pixels."""
+    step = max(1, min(image.shape[:2]) // _PROBES)
+    probes = np.ascontiguousarray(image[step // 2 :: step, step // 2 :: step])
+    for change in changes:
+        probes = change(probes)
+    return _mean_level(probes)
+
+
+def _mean_level(image: Array) -> int:
+    return round(cv2.mean(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))[0])
+
+
+def blur(image: Array, radius: float) -> Array:
+    """Pillow's Gaussian blur, which is three box filters, as one kernel."""
+    variance = radius**2 / 3
+    whole = int((math.sqrt(12 * variance + 1) - 1) / 2)
+    edge = (
+        (2 * whole + 1) * (whole * (whole + 1) / 3 - variance) / (variance - (whole + 1) ** 2) / 2
+    )
+    box = np.array([edge, *[1] * (2 * whole + 1), edge])
+    running = np.convolve(np.convolve(box, box), box).cumsum()
+    kernel = np.diff(_in_256ths(running / running[-1]), prepend=0)
+    blurred = cv2.sepFilter2D(image, cv2.CV_32F, kernel, kernel, borderType=cv2.BORDER_REPLICATE)
+    return cv2.convertScaleAbs(blurred)
+
+
+def _in_256ths(weights: Any) -> Any:
+    """With such weights float32 sums of pixels are exact, and so the same on every processor."""
+    return np.round(weights * 256) / 256
+
+
+def grey(image: Array) -> Array:
+    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def flat_grey(image: Array) -> Array:
+    return np.full_like(image, _mean_level(image))
+
+
+def smoothed(image: Array) -> Array:
+    return cv2.filter2D(image, -1, np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13)
+
+
+def hsv_matrix(turn: float, saturation: float, value: float) -> Array:
+    cos, sin = rotation(360 * turn)[0, :2] * saturation
+    grey, onward = np.full((3, 3), 1 / 3), np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
+    weights = value * (grey + cos * (np.eye(3) - grey) + sin / math.sqrt(3) * onward)
+    # The offset keeps every sum off the halves, which processors round in different ways.
+    return np.column_stack([_in_256ths(weights), np.full(3, 1 / 512)])
+
+
+def mix(weights: Array, image: Array) -> Array:
+    return cv2.transform(image, weights)
+
+
+def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Array:
+    """Add `turn` (1 is the full circle) to the hue, and scale saturation and value."""
+    # Through tables, because OpenCV's way back from HSV rounds differently on each processor.
+    hues, saturations, values = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL))
+    values = _look_up(values, _LEVELS * value)
+    chromas = cv2.multiply(values, _look_up(saturations, _LEVELS * saturation), scale=1 / 255)
+    sixths = (_LEVELS / 256 + turn) * 6
+
+    def channel(own_sixth: int) -> Array:
+        distance = abs((sixths - own_sixth + 3) % 6 - 3)
+        shares = _look_up(hues, 255 * (distance - 1))
+        return cv2.subtract(values, cv2.multiply(chromas, shares, scale=1 / 255))
+
+    return cv2.merge([channel(0), channel(2), channel(4)])
+
+
+def _look_up(plane: Array, table: Array) -> Array:
+    return cv2.LUT(plane, np.rint(table).clip(0, 255).astype(np.uint8))
