@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 import yaml
 
 from .packs import Split
@@ -23,6 +24,8 @@ def dataset_card(
         for name, split in zip(names, splits, strict=True)
     ]
     header = {"configs": [{"config_name": "default", "data_files": data_files}], **(extra or {})}
+    # A copy shares no part, so YAML writes no alias: `datasets` empties a type as it reads it.
+    header = msgspec.to_builtins(header)
     layouts = (split.target.layout for split in splits)
     rows = "".join(
         f"| {name} | {layout.placed * layout.epochs:,} |\n"
