@@ -9,6 +9,7 @@ from ..transforms._arrangements.pack import Pack
 from .base import Format
 from .bins import Bins
 from .coco import Coco
+from .folders import FolderFormat
 from .packs import PackFormat
 from .parquet import Parquet
 from .tfrecord import TfRecord, TfRecordPack
@@ -47,3 +48,7 @@ def check_format(settings: Settings, arrangement: Arrangement, fields: Mapping[s
     if is_pack and fields != {name: name for name in arrangement.fields()}:
         raise UsageError("a pack has all its fields; remove `fields`, and choose with `labels`")
     able[settings.format].check(settings)
+
+
+def holds_masks(format: str) -> bool:
+    return not isinstance(PACK_FORMATS.get(format), FolderFormat)

@@ -127,6 +127,8 @@ class Dataset(Struct, frozen=True):
     """Set once it is merged or edited."""
     has_distinct_names: bool = False
     """Whether each sample can have a file named after it. Known once all are listed."""
+    box_classes: tuple[str, ...] = ()
+    """The boxes' own list, where `classes` is that of masks, which not all samples need have."""
 
     def listed_as(self, reference: "Reference") -> "Dataset":
         """The dataset whose root, box convention and mask mapping hold for `reference`."""

@@ -47,7 +47,7 @@ class FindingCounts(Struct):
     """The commonest, with the number of labels that hold each."""
 
 
-class PackFacts(Struct):
+class PackFacts(Struct, omit_defaults=True):
     """What a pack must know, beside its samples, to stand for the dataset that it came from."""
 
     labels: list[str]
@@ -60,6 +60,8 @@ class PackFacts(Struct):
     sample_files: int
     """How many files belong to single samples. The indexes list them, and `files` does not."""
     sample_bytes: int
+    box_classes: list[str] = []
+    """The classes for a recipe that reads no masks, if the source numbered the two apart."""
 
 
 class Manifest(Struct, omit_defaults=True, kw_only=True):

@@ -11,12 +11,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from .._errors import DataError
+from .._formats import holds_masks
 from .._job.job import Job
 from .._model.reference import Dataset, File, Reference, Skip
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
 from .._sources import SOURCES, in_words, leftovers, named_reader, own, split_lists, splits
 from .._sources.base import Listing, Part, Request, SplitsKnown
+from .._sources.box_classes import under_mask_classes
 from .._sources.class_files import BACKGROUND, UNLABELLED, read_classes
 from .._sources.detection import Reading, detect, locate, refuse_partial
 from .._sources.keypoints import flip_order
@@ -44,6 +46,8 @@ def open_listing(
             request, settings.mask_values, references, dataset.classes
         )
         dataset = replace(dataset, classes=classes, mask_values=values, mask_colours=colours)
+        if dataset.box_classes and not listing._parts:
+            dataset, references = under_mask_classes(request, dataset, references)
     parts = listing._parts or _parts_of(_accounted(request, references), listing.complete)
     class_ids = listing._class_ids
     is_drawn = "mask" in request.required and "mask" not in dataset.labels
@@ -103,6 +107,7 @@ def _dataset(reading: Reading, listing: Listing, settings: Settings) -> Dataset:
         splits=splits.without_overlaps(request.notes.splits),
         image_bits=settings.image_bits or listing._image_bits,
         max_pixels=settings.max_pixels,
+        box_classes=tuple(listing._box_classes),
     )
 
 
@@ -152,6 +157,7 @@ def request_of(
         parsed or {},
         required=job.recipe.needs,
         is_guessed=not settings.source,
+        keeps_masks="mask" in job.recipe.needs | job.recipe.wants and holds_masks(settings.format),
     )
 
 
@@ -258,7 +264,8 @@ def load_part(recipe: Recipe, dataset: Dataset, start: int, part: Part) -> Itera
     for index, reference in enumerate(references, start):
         reference.index, reference.dataset = index, dataset
         if reference.skip is None:
-            reference.skip = _missing_file(reference, needs_mask)
+            may_lack_mask = bool(dataset.box_classes) and reference.mask is None
+            reference.skip = _missing_file(reference, needs_mask and not may_lack_mask)
         if reference.skip is None and (found := objection(reference)):
             reference.skip = Skip(found.reason, found.detail, False, found.characters)
         if reference.skip is None and skips_empty and all(one.crowd for one in reference.objects):

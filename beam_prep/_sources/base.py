@@ -53,6 +53,7 @@ class Listing:
     keypoint_names: Sequence[str] = ()
     flip_order: Sequence[int] = ()
     _class_ids: Sequence[int] = ()
+    _box_classes: Sequence[str] = ()
     _image_bits: int | None = None
     _parts: Iterable[Part] = ()
     """Instead of `references`, where there are too many for one worker to name."""
@@ -112,6 +113,8 @@ class Request(SourceRequest):
     is_guessed: bool = True
     """False if `--source` named the source, which then reads what it would otherwise doubt."""
     only_splits: bool = False
+    keeps_masks: bool = False
+    """Whether the recipe reads masks and the output's format can hold them."""
     wrapper: str | None = None
     """The folder that the user named, if the dataset was found below it."""
     notes: Notes = field(default_factory=Notes)

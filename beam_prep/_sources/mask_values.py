@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +52,23 @@ def settle_mask_values(
     if option:
         return _by_table(request, request.tree.given(option), references)
     rest = iter(references)
-    first = list(islice(rest, _PROBES))
+    first = _up_to_enough_masks(rest)
     masks = [mask for reference in first if (mask := _own_mask(reference))]
     table = _table_near(request, masks[0]) if masks else None
     if table and any(_needs_table(mask, table) for mask in masks):
         return _by_table(request, table, chain(first, rest))
     return MaskReading(_refusing_binary(chain(first, rest)), classes)
+
+
+def _up_to_enough_masks(references: Iterator[Reference]) -> list[Reference]:
+    """Where only some samples have a mask, the first ones may have none."""
+    taken, masks = [], 0
+    for reference in references:
+        taken.append(reference)
+        masks += reference.mask is not None
+        if masks == _PROBES:
+            break
+    return taken
 
 
 def _two_classes(request: Request, classes: tuple[str, ...]) -> tuple[str, ...]:

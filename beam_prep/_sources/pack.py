@@ -1,7 +1,7 @@
 """An output of `pack`, or a folder with one for each split."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,11 +16,11 @@ from .._formats.folders import IMAGES, FolderFormat
 from .._formats.index import ShardIndex, decode_index
 from .._formats.yolo import DESCRIPTION
 from .._model.layout import Layout
-from .._model.reference import File
+from .._model.reference import File, Reference
 from .._output.manifest import FINDINGS, MANIFEST, Manifest, PackFacts, damaged, parse_manifest
 from .._storage import paths
 from .._storage.staged import crc32c
-from . import coco, splits, ultralytics
+from . import box_classes, coco, splits, ultralytics
 from .base import Listing, Notes, Part, Request
 from .pack_rows import Rows, references_of
 
@@ -88,12 +88,13 @@ def read(request: Request) -> Listing:
         listing = _read_editable(request, packs[0])
         return dataclasses.replace(listing, split=split, _image_bits=facts.image_bits)
     request.use(request.root)
-    if request.classes and manifest.classes and list(request.classes) != manifest.classes:
+    own_lists = manifest.classes, facts.box_classes
+    if request.classes and manifest.classes and list(request.classes) not in own_lists:
         raise UsageError(
             f"{request.input} is a pack, which has its own classes; "
             "change them with --class-map or --keep-classes, not --classes"
         )
-    return Listing(
+    listing = Listing(
         classes=manifest.classes,
         split=split,
         boxes="corners" if facts.corner_boxes else "extents",
@@ -101,9 +102,32 @@ def read(request: Request) -> Listing:
         keypoint_names=facts.keypoint_names,
         flip_order=facts.flip_order,
         _class_ids=manifest.class_ids,
+        _box_classes=facts.box_classes,
         _image_bits=facts.image_bits,
         _parts=_parts(request, packs),
     )
+    return _boxes_alone(request, listing) if facts.box_classes else listing
+
+
+def _boxes_alone(request: Request, listing: Listing) -> Listing:
+    """Where no mask is kept, the boxes go back to their own classes."""
+    if request.keeps_masks:
+        return listing
+    labels = set(listing.labels or ())
+    if "mask" in request.needs:
+        request.warn(box_classes.MASKS_NOT_HELD)
+        labels.remove("mask")
+    old, new = listing.classes, listing._box_classes
+    parts = (Part(rows, partial(_renumbered, load, old, new)) for rows, load in listing._parts)
+    return dataclasses.replace(
+        listing, classes=new, labels=labels, _class_ids=(), _box_classes=(), _parts=parts
+    )
+
+
+def _renumbered(
+    load: Callable[[Rows], Iterable[Reference]], old: Sequence[str], new: Sequence[str], rows: Rows
+) -> Iterator[Reference]:
+    return box_classes.without_masks(box_classes.renumbered(load(rows), old, new))
 
 
 def _open(request: Request, folder: str) -> _Pack:
@@ -119,7 +143,8 @@ def _refuse_unlike(packs: Sequence[_Pack]) -> None:
     def nature(pack: _Pack) -> object:
         facts = pack.facts
         editable = pack.folder if isinstance(pack.manifest.format, FolderFormat) else None
-        return editable, pack.manifest.classes, facts.labels, facts.corner_boxes, facts.image_bits
+        classes = pack.manifest.classes, facts.box_classes
+        return editable, classes, facts.labels, facts.corner_boxes, facts.image_bits
 
     if other := next((pack for pack in packs if nature(pack) != nature(packs[0])), None):
         raise UsageError(
@@ -159,6 +184,8 @@ def _parts(request: Request, packs: Sequence[_Pack]) -> Iterator[Part]:
         for shard, (index, containers) in enumerate(_shards(request, pack)):
             keys = _unique_keys(index.keys, prefix, pack.manifest.layout, shard)
             rows = Rows.of(number, index, keys, containers)
+            if pack.facts.box_classes and "mask" in request.required:
+                rows = rows.with_masks()
             number += 1
             for start in range(0, len(rows), _ROWS_IN_PART):
                 yield Part(rows[start : start + _ROWS_IN_PART], load)  # type: ignore[arg-type]

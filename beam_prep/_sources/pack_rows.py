@@ -96,6 +96,9 @@ class Rows:
         containers = {shard: self._containers[shard] for shard in set(table["shard"].tolist())}
         return Rows(self._keys.take(rows), self._texts.take(rows), table, containers)
 
+    def with_masks(self) -> "Rows":
+        return self[np.flatnonzero(self._table["mask"]["length"])]
+
     @property
     def keys(self) -> list[str]:
         return self._keys.tolist()

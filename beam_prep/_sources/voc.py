@@ -122,18 +122,13 @@ def read(request: Request) -> Listing:
     # Splits with folders of their own may use the same ids.
     is_joined = len({one.annotations for one in chosen}) > 1
     others = [one for one in found.values() if one not in chosen]
-    if "mask" in request.needs and voc_masks.fits(request):
-        request.warn(
-            "the masks in SegmentationClass/ are left out, since they have splits and classes of "
-            "their own; --source voc-masks reads them in place of the boxes"
-        )
 
     def references() -> Iterator[Reference]:
         for one in chosen:
             prefix = f"{request.relative(one.annotations)}/" if is_joined else ""
             yield from _references(request, one, others, records, positions, prefix)
 
-    return Listing(references(), classes, split)
+    return voc_masks.added_to(request, Listing(references(), classes, split))
 
 
 def _listed(request: Request, found: Mapping[str, _Split]) -> tuple[str, ...] | None:

@@ -26,6 +26,7 @@ from .._output.manifest import (
     PackFacts,
 )
 from .._output.receipts import load_receipts, merge_shapes
+from .._sources.box_classes import box_classes_of
 from .._storage.staged import crc32c
 from .portable import portable
 from .shards import FinishedShard, format_for, side_files, target_of
@@ -183,4 +184,5 @@ def _pack_facts(dataset: Dataset, sample_files: list[FileEntry]) -> PackFacts:
         image_bits=dataset.image_bits,
         sample_files=len(sample_files),
         sample_bytes=sum(file.bytes for file in sample_files),
+        box_classes=box_classes_of(dataset) if "mask" in dataset.labels else [],
     )
