@@ -54,13 +54,15 @@ def check(recipe: str | None, beam_args: Sequence[str], **options: Any) -> int:
 def verify(folder: str, beam_args: Sequence[str]) -> int:
     use_storage_flags(beam_args, folder)
     from .._output import integrity
-    from .._output.manifest import load_manifest
+    from .._output.manifest import load_manifest, outputs_in
     from . import summary
 
     if faults := integrity.verify(folder):
         lines = "\n  ".join([f"{folder} is damaged:", *faults])
         raise DataError(f"{lines}\nRun the command that made it again to repair it.")
-    print(summary.of_verified(load_manifest(paths.absolute(folder)), folder))
+    splits = [f"{folder.rstrip('/')}/{name}" for name in outputs_in(paths.absolute(folder))]
+    for output in splits or [folder]:
+        print(summary.of_verified(load_manifest(paths.absolute(output)), output))
     return 0
 
 

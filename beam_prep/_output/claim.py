@@ -65,6 +65,8 @@ class Folder:
         """For an output of release 1.0, or one that was copied without its hidden folder."""
         receipts = (name for name in self.present if name.startswith(RECEIPTS))
         named = receipted_files(self.output, receipts)
+        if MANIFEST not in self.present:
+            return named
         with suppress(DataError, RunError):
             manifest = load_manifest(self.output)
             named |= {MANIFEST, *manifest.files_by_path}

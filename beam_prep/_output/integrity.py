@@ -13,7 +13,7 @@ from .._model.reference import File, Finding
 from .._storage import paths
 from .._storage.staged import crc32c
 from .._storage.tree import is_litter
-from .manifest import FINDINGS, MANIFEST, Manifest, damaged, load_manifest
+from .manifest import FINDINGS, MANIFEST, Manifest, damaged, load_manifest, outputs_in
 
 
 def size_fault(folder: str, entry: FileEntry) -> str | None:
@@ -61,9 +61,16 @@ def sample_files(folder: str, manifest: Manifest) -> list[FileEntry]:
 def verify(output: str | os.PathLike[str]) -> list[str]:
     """Check every size, checksum and count against the manifest. Returns the faults, if any.
 
-    Raises `DataError` if there is no readable manifest.
+    A folder with an output for each split is checked split by split. Raises `DataError` if there
+    is no readable manifest.
     """
     folder = paths.absolute(output)
+    if splits := outputs_in(folder):
+        return [f"{name}: {fault}" for name in splits for fault in _faults(f"{folder}/{name}")]
+    return _faults(folder)
+
+
+def _faults(folder: str) -> list[str]:
     manifest = load_manifest(folder)
     if faults := list(file_faults(folder, manifest.files)) or _unlisted(folder, manifest):
         return faults

@@ -13,6 +13,7 @@ from .._formats.base import FileEntry, Format, Target
 from .._model.layout import Layout
 from .._model.reference import Dataset
 from .._storage import paths
+from .._storage.tree import Tree
 from ..transforms._arrangements.base import Field
 
 FORMAT_VERSION = 2
@@ -134,8 +135,23 @@ class _Version(Struct):
     format_version: int
 
 
+def outputs_in(folder: str) -> list[str]:
+    """The names of the outputs, finished or not, in a folder that is not one itself."""
+    if _storage.stat(f"{folder}/{MANIFEST}").exists:
+        return []
+    tree = Tree()
+    begun = tree.outputs(folder)
+    found = (f for f in tree.all_folders(folder) if f in begun or tree.spelt(f"{f}/{MANIFEST}"))
+    return list(map(paths.name, found))
+
+
 def load_manifest(folder: str) -> Manifest:
     if (data := _storage.read_if_present(f"{folder}/{MANIFEST}")) is None:
+        if names := outputs_in(folder):
+            raise DataError(
+                f"{folder} is not one output, but holds {', '.join(names)}; "
+                f"name one of them, such as {folder}/{names[0]}"
+            )
         raise DataError(
             f"{folder} has no {MANIFEST}, so it is not a finished output; "
             "if a run was cut short, run the same command again"

@@ -18,7 +18,7 @@ from beam_prep._formats import PACK_FORMATS
 from beam_prep._writing.ties import refuse_foreign_ties, tie_splits
 from tests.formats import labelled
 from tests.formats.labelled import TASKS, pack, records_of
-from tests.support.running import findings_of, prepare, write
+from tests.support.running import cli, findings_of, prepare, write
 
 
 def lines_of(output, stem):
@@ -242,3 +242,20 @@ def test_a_tie_never_replaces_someone_elses_file(made, tmp_path):
     with pytest.raises(beam_prep.RunError, match="md was not written by beam_prep"):
         tie_splits(str(tmp_path), ["train"])
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_a_folder_of_splits_is_verified_split_by_split(made, tmp_path):
+    for split in ("train", "val"):
+        write("pack", made.coco, tmp_path / split, format="yolo")
+    tie_splits(str(tmp_path), ["train", "val"])
+    lines = cli("verify", tmp_path).stdout.splitlines()
+    assert [line.split()[:2] for line in lines] == [
+        ["OK:", f"{tmp_path}/{split}"] for split in ("train", "val")
+    ]
+    with pytest.raises(beam_prep.DataError, match=f"holds train, val; .* such as {tmp_path}/train"):
+        next(iter(beam_prep.read(tmp_path)))
+    (tmp_path / "val/labels/0001.txt").unlink()
+    assert beam_prep.verify(tmp_path) == ["val: labels/0001.txt is missing"]
+    (tmp_path / "train/manifest.json").unlink()
+    with pytest.raises(beam_prep.DataError, match=r"train has no manifest\.json"):
+        beam_prep.verify(tmp_path)
