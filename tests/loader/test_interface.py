@@ -75,6 +75,7 @@ def test_masks_without_outlines_are_not_empty_in_silence(made, tmp_path):
     options = {"batch_size": 1, "set": {"masks": True}}
     load("detect-train", input=made.coco, **options)
     (boxes := tmp_path / "train.txt").write_text("0000.jpg 2,2,20,20,0\n")
+    (tmp_path / "classes.txt").write_text("cat\n")
     shutil.copy(made.coco / "train/0000.jpg", tmp_path)
     with pytest.warns(UserWarning, match="no outlines, so every object's mask is empty"):
         load("detect-train", input=boxes, **options)
