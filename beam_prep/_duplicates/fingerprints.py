@@ -44,7 +44,7 @@ def _thumbnail(pixels: Array, side: int) -> Array:
     while height % 2 == width % 2 == 0 and min(height, width) >= 6 * side:
         height, width = height // 2, width // 2
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
-    return resample_box(pixels, (0, 0, width, height), (side, side))
+    return resample_box(pixels, (0, 0, width, height), (side, side), "bilinear")
 
 
 def roboflow_original(name: str) -> str:
