@@ -14,15 +14,19 @@ from . import (
     comparisons,
     converting,
     editing,
+    large_photos,
     listing,
     loading,
     rates,
+    release,
     scale,
 )
 from .inputs import Inputs
 
 TABLES = {
     **comparisons.ROWS,
+    "large-photos": large_photos.table,
+    **release.TABLES,
     "rates": rates.table,
     **scale.TABLES,
     "bucket": bucket.table,
@@ -42,16 +46,13 @@ def main() -> None:
     parser.add_argument("--scratch", default="/dev/shm", help="a memory file system, 20 GB free")
     parser.add_argument("--runs", type=int, default=3, help="of each side, in turns")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every input's size")
-    parser.add_argument(
-        "--drain", action="store_true", help="delete bin files as they appear, and compare nothing"
-    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(TABLES):
         parser.error(f"no benchmark is called {min(unknown)}; choose from {' '.join(TABLES)}")
     for name in arguments.names or TABLES:
         folder = Path(tempfile.mkdtemp(prefix="beam_prep-", dir=arguments.scratch))
         try:
-            inputs = Inputs(arguments.data.resolve(), folder, arguments.scale, arguments.drain)
+            inputs = Inputs(arguments.data.resolve(), folder, arguments.scale)
             print(f"\n{name}", *TABLES[name](inputs, arguments.runs), sep="\n", flush=True)
         finally:
             shutil.rmtree(folder)

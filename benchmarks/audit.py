@@ -1,10 +1,6 @@
 """The audit: what it finds, how it scales, what it costs, and cleanvision beside it."""
 
-import io
 import json
-import subprocess
-import sys
-import tarfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -14,13 +10,12 @@ from PIL import Image
 
 from beam_prep._duplicates.fingerprints import FINGERPRINT, SIDE
 from beam_prep._duplicates.groups import COPIES, LINK, group
-from tests.support import PROJECT, copies
+from tests.support import copies
 
 from .comparisons import OFFLINE
 from .inputs import Inputs
-from .measure import Command, beam_prep, markdown, measure, python_of, side, spread
+from .measure import Command, beam_prep, from_folder, markdown, measure, python_of, side, spread
 
-_RELEASE_1 = "5c28fdf"
 _PLANTED_SHARE = 0.05
 
 
@@ -91,15 +86,11 @@ def _write_fingerprints(inputs: Inputs, file: Path, crowd_noise: float) -> np.nd
 
 def cost(inputs: Inputs, runs: int) -> list[str]:
     """Beside release 1.0, whose `check` only decodes."""
-    count, release = inputs.count(25_000), inputs.folder / "release"
+    count, release = inputs.count(25_000), inputs.release_1()
     root, _ = _photos(inputs, count)
-    archive = subprocess.check_output(["git", "archive", _RELEASE_1], cwd=PROJECT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(release, filter="data")
     page = "--input", root, "--output", inputs.folder / "audit.html"
-    old = "env", f"PYTHONPATH={release}", sys.executable, "-P", "-m", "beam_prep"
     commands = {
-        "1.0: `check tf-detection`": (*old, "check", "tf-detection", "--input", root),
+        "1.0: `check tf-detection`": from_folder(release, "check", "tf-detection", "--input", root),
         "`check tf-detection`, with the page": beam_prep("check", "tf-detection", *page),
         "`check`, with the page": beam_prep("check", *page),
     }

@@ -3,8 +3,8 @@
 import io
 import shutil
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from filecmp import cmp
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -15,7 +15,18 @@ from beam_prep import read
 from beam_prep._preparing.processes import WORKER_ENVIRONMENT
 
 from .inputs import Inputs
-from .measure import Command, Run, beam_prep, draining, markdown, measure, python_of, side, spread
+from .measure import (
+    Command,
+    Run,
+    beam_prep,
+    draining,
+    is_spared,
+    markdown,
+    measure,
+    python_of,
+    side,
+    spread,
+)
 
 Side = Callable[[Path], Command]
 """Given an output folder, the command that fills it."""
@@ -24,32 +35,31 @@ Check = Callable[[str, Path, Path], None]
 _LETTERBOX = "tf-detection", "--set", "size=416", "--set", "fit=letterbox"
 # The peers look for outside hosts by default.
 OFFLINE = "unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
-_SAME_ALLOCATOR = "env", *(f"{name}={value}" for name, value in WORKER_ENVIRONMENT.items())
+SAME_ALLOCATOR = "env", *(f"{name}={value}" for name, value in WORKER_ENVIRONMENT.items())
 
 
 def compare(
     inputs: Inputs, samples: int, runs: int, ours: Command, sides: Mapping[str, Side], check: Check
 ) -> list[str]:
-    """Sides take turns. One whose name ends in `*` is only for context, and runs once."""
-    outputs = inputs.folder / "outputs"
-    mine, theirs = outputs / "ours", outputs / "theirs"
+    """Sides take turns."""
+    mine, theirs = inputs.folder / "ours", inputs.folder / "theirs"
     results: dict[str, list[Run]] = {name: [] for name in ("beam_prep", *sides)}
 
-    def time(name: str, command: Command) -> None:
-        with draining(outputs) if inputs.drain else nullcontext():
+    def time(name: str, command: Command, output: Path) -> None:
+        with draining(output):
             results[name].append(measure(command))
 
     for turn in range(runs):
-        time("beam_prep", beam_prep("run", *ours, "--output", mine))
-        for name in (name for name in sides if not (turn and name.endswith("*"))):
-            time(name, sides[name](theirs))
-            if not inputs.drain and not turn:
+        time("beam_prep", beam_prep("run", *ours, "--output", mine), mine)
+        for name, command in sides.items():
+            time(name, command(theirs), theirs)
+            if turn == 0:
                 check(name, mine, theirs)
             shutil.rmtree(theirs)
         shutil.rmtree(mine)
 
     def row(name: str, own: list[Run]) -> list[str]:
-        ratios = [a.seconds / b.seconds for a, b in zip(own, results["beam_prep"], strict=False)]
+        ratios = [a.seconds / b.seconds for a, b in zip(own, results["beam_prep"], strict=True)]
         seconds = median(run.seconds for run in own)
         memory = max(run.largest for run in own)
         return [
@@ -57,19 +67,20 @@ def compare(
             f"{seconds:.1f}",
             f"{samples / seconds:,.1f}",
             f"{memory:,.0f}",
-            spread(ratios) * (name in sides),
+            spread(ratios) if name in sides else "",
         ]
 
     header = f"{samples:,} samples", "s", "samples/s", "Largest process, MB", "beam_prep's speed-up"
     return markdown(header, (row(*result) for result in results.items()))
 
 
-def _identical(name: str, ours: Path, theirs: Path) -> None:
+def identical(name: str, ours: Path, theirs: Path) -> None:
     mine, other = (
         {p.relative_to(f) for p in f.rglob("*") if p.suffix in (".bin", ".tfrecord")}
         for f in (ours, theirs)
     )
-    if not mine or mine != other or not all(cmp(ours / p, theirs / p, shallow=False) for p in mine):
+    is_equal = (cmp(ours / p, theirs / p, shallow=False) for p in filter(is_spared, mine))
+    if not mine or mine != other or not all(is_equal):
         raise SystemExit(f"our output differs from that of {name}")
 
 
@@ -82,7 +93,8 @@ def _alike(name: str, ours: Path, theirs: Path) -> None:
         )
         if agrees and field.name.startswith("image"):
             a, b = (
-                np.concatenate([np.memmap(p, "f4", "r")[::101] for p in f]) for f in (mine, other)
+                np.concatenate([np.memmap(p, "f4", "r")[::101] for p in filter(is_spared, files)])
+                for files in (mine, other)
             )
             agrees = max(abs(a.mean() - b.mean()), abs(a.std() - b.std())) < 0.15 * b.std()
         if not agrees:
@@ -105,7 +117,7 @@ def _beside_original(
 
 def ocrnet(inputs: Inputs, runs: int) -> list[str]:
     count = inputs.count(320)
-    return _beside_original(inputs, runs, "ocrnet", inputs.cityscapes(count), count, _identical)
+    return _beside_original(inputs, runs, "ocrnet", inputs.cityscapes(count), count, identical)
 
 
 def danet(inputs: Inputs, runs: int) -> list[str]:
@@ -126,7 +138,7 @@ def yolov3(inputs: Inputs, runs: int) -> list[str]:
 def ctc(inputs: Inputs, runs: int) -> list[str]:
     count = inputs.count(100_000)
     return _beside_original(
-        inputs, runs, "ctc-test", inputs.words(count), count, _identical, "--remainder", "drop"
+        inputs, runs, "ctc-test", inputs.words(count), count, identical, "--remainder", "drop"
     )
 
 
@@ -135,40 +147,32 @@ def peers(inputs: Inputs, runs: int) -> list[str]:
     photos = inputs.coco(count)
     engines = {"LitData": "litdata", "Ray Data": "ray"}
 
-    def command(engine: str, function: str, source: Path, target: Path) -> Command:
-        allocator = _SAME_ALLOCATOR if function == "ours" else ()
-        quiet = "env", "RAY_USAGE_STATS_ENABLED=0"
-        return (
-            *OFFLINE,
-            *allocator,
-            *quiet,
-            *side("peer", engine, function, source, target, python=python),
-        )
+    def command(engine: str, action: str, source: Path, target: Path) -> Command:
+        peer = side("peer", engine, action, source, target, python=python)
+        return *OFFLINE, *SAME_ALLOCATOR, "RAY_USAGE_STATS_ENABLED=0", *peer
 
     def check(name: str, ours: Path, theirs: Path) -> None:
         first = inputs.folder / "first"
-        measure(command(engines[name.split(",")[0]], "first", theirs, first))
+        measure(command(engines[name], "first", theirs, first))
         stored, _, picture = first.read_bytes().partition(b"\n")
-        a, b = (
-            np.asarray(Image.open(io.BytesIO(one)), int)
-            for one in (picture, next(read(ours))["image/encoded"][0])
-        )
-        if int(stored) != count or abs(a - b).mean() > 2:
+        if int(stored) != count or distance(picture, next(read(ours))["image"][0]) > 2:
             raise SystemExit(f"our pictures are unlike those of {name}")
 
-    sides = {
-        f"{name}, {label}": lambda output, e=engine, f=function: command(e, f, photos, output)
-        for function, label in (("pillow", "Pillow"), ("ours", "our function*"))
-        for name, engine in engines.items()
-    }
-    return compare(inputs, count, runs, (*_LETTERBOX, "--input", photos), sides, check)
+    sides = {name: partial(command, engine, "pack", photos) for name, engine in engines.items()}
+    return compare(inputs, count, runs, ("pack", "--set=size=416", "--input", photos), sides, check)
+
+
+def distance(first: bytes, second: bytes) -> float:
+    """Between two pictures' files, in grey levels on average."""
+    a, b = (np.asarray(Image.open(io.BytesIO(one)), int) for one in (first, second))
+    return float(abs(a - b).mean())
 
 
 def pool(inputs: Inputs, runs: int) -> list[str]:
-    count = inputs.count(26_000)
+    count = inputs.count(18_000)
     photos = inputs.coco(count)
-    sides = {"a bare pool": lambda output: (*_SAME_ALLOCATOR, *side("pool", photos, output))}
-    return compare(inputs, count, runs, (*_LETTERBOX, "--input", photos), sides, _identical)
+    sides = {"a bare pool": lambda output: (*SAME_ALLOCATOR, *side("pool", photos, output))}
+    return compare(inputs, count, runs, (*_LETTERBOX, "--input", photos), sides, identical)
 
 
 ROWS = {row.__name__: row for row in (ocrnet, danet, yolov3, ctc, peers, pool)}

@@ -22,7 +22,6 @@ class Inputs:
     data: Path
     folder: Path
     scale: float
-    drain: bool
 
     def count(self, samples: int, multiple: int = 1) -> int:
         return max(1, round(samples * self.scale / multiple)) * multiple

@@ -1,6 +1,7 @@
 """Timing a command and everything that it starts."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,9 @@ import psutil
 from tests.support import PROJECT
 
 Command = Sequence[object]
+
+_SPARED = 32
+"""One batch in so many keeps its bytes, for comparing."""
 
 
 class Run(NamedTuple):
@@ -42,6 +46,11 @@ def python_of(environment: str) -> str:
 
 def beam_prep(*arguments: object, python: object = sys.executable) -> Command:
     return python, "-m", "beam_prep", *arguments
+
+
+def from_folder(code: Path, *arguments: object) -> Command:
+    """The command of the beam_prep that lies in `code`."""
+    return "env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "beam_prep", *arguments
 
 
 def side(module: str, *arguments: object, python: object = sys.executable) -> Command:
@@ -90,17 +99,26 @@ def measure(command: Command, *, sums: bool = False) -> Run:
 
 
 @contextmanager
-def draining(folder: Path) -> Iterator[None]:
-    """Delete bin files as they appear, so that later ones are written to pages already in use.
+def draining(output: Path) -> Iterator[None]:
+    """Free the pages of finished bin files, so that later ones are written to pages in use before.
 
     A virtual machine that hands free memory back to its host is several times slower on fresh ones.
+    The files keep their names and sizes, and those that `is_spared` their bytes too.
     """
-    ended = threading.Event()
+    ended, seen = threading.Event(), set()
 
     def drain() -> None:
-        while not ended.wait(0.1):
-            for path in folder.glob("*/*/*.bin"):
-                path.unlink(missing_ok=True)
+        while not ended.wait(0.2):
+            for folder in output.glob("*/"):
+                with suppress(FileNotFoundError):
+                    new = {f"{folder}/{name}" for name in os.listdir(folder)} - seen
+                    new = sorted((path for path in new if path.endswith(".bin")), key=_number)
+                    for path in new[:-1]:  # The last may still be open.
+                        seen.add(path)
+                        if not is_spared(path):
+                            size = os.path.getsize(path)
+                            os.truncate(path, 0)
+                            os.truncate(path, size)
 
     (thread := threading.Thread(target=drain)).start()
     try:
@@ -108,6 +126,14 @@ def draining(folder: Path) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
+
+
+def is_spared(path: str | Path) -> bool:
+    return not str(path).endswith(".bin") or _number(path) % _SPARED == 0
+
+
+def _number(path: str | Path) -> int:
+    return int(re.findall(r"\d+", str(path))[-1])
 
 
 def spread(ratios: Sequence[float]) -> str:

@@ -20,7 +20,7 @@ from beam_prep._preparing.decoding import fetch
 from beam_prep._recipes import NAMES
 
 from .inputs import Inputs
-from .measure import beam_prep, markdown, measure
+from .measure import beam_prep, draining, markdown, measure
 
 # Some seconds of work each.
 _SAMPLES = {
@@ -34,8 +34,7 @@ _SAMPLES = {
     "ctc": 24_576,
     "rcnn-train": 256,
     "rcnn-eval": 256,
-    "ssd-train": 256,
-    "paddle-yolo-train": 256,
+    "ssd-train": 1024,
     "tf-detection": 3072,
     "tf-classification": 3072,
 }
@@ -63,13 +62,13 @@ def _rows(inputs: Inputs) -> Iterator[list[str]]:
     for recipe in NAMES:
         count = inputs.count(_SAMPLES.get(recipe) or _SAMPLES.get(recipe.split("-")[0], 512), 32)
         input = _input_for(recipe, inputs)(count)
-        seconds = measure(beam_prep("run", recipe, "--input", input, "--output", output)).seconds
+        seconds = _seconds(recipe, input, output)
         manifest = json.loads((output / "manifest.json").read_bytes())
         written = manifest["counts"]["written"]
         size = sum(file["bytes"] for file in manifest["files"]) // written
         shutil.rmtree(output)
         floor = len(os.sched_getaffinity(0)) / (
-            _decoding(recipe, input) + _writing(size, inputs.folder)
+            _decoding(recipe, input) + min(_writing(size, inputs.folder) for _ in range(2))
         )
         steady = written / (seconds - start_up)
         rates = (f"{rate:,.0f}" for rate in (written / seconds, steady, floor))
@@ -78,6 +77,14 @@ def _rows(inputs: Inputs) -> Iterator[list[str]]:
             f"{size / 1000:,.0f}",
         )
         yield [f"`{recipe}`", f"{written:,}", *rates, f"{steady / floor:.0%}", *sizes]
+
+
+def _seconds(recipe: str, input: Path, output: Path) -> float:
+    flags = () if Job(recipe, input=input).recipe.is_per_sample else ("--format=bin",)
+    with draining(output):
+        return measure(
+            beam_prep("run", recipe, "--input", input, "--output", output, *flags)
+        ).seconds
 
 
 def _input_for(recipe: str, inputs: Inputs):

@@ -1,4 +1,4 @@
-"""Letterbox photos to JPEG with another engine: `peer litdata|ray pillow|ours INPUT OUTPUT`.
+"""Shrink photos and store them as JPEG with another engine: `peer litdata|ray pack INPUT OUTPUT`.
 
 `peer litdata|ray first OUTPUT FILE` saves the count and the first picture, for comparing.
 """
@@ -11,44 +11,26 @@ from pathlib import Path
 SIDE, QUALITY, WORKERS = 416, 95, len(os.sched_getaffinity(0))
 
 
-def with_pillow(data: bytes) -> bytes:
+def shrunk(path: str, data: bytes) -> dict[str, object]:
     from PIL import Image
 
-    photo = Image.open(io.BytesIO(data)).convert("RGB")
-    factor = SIDE / max(photo.size)
-    width, height = (int(side * factor) for side in photo.size)
-    canvas, encoded = Image.new("RGB", (SIDE, SIDE), (128, 128, 128)), io.BytesIO()
-    canvas.paste(
-        photo.resize((width, height), Image.BICUBIC), ((SIDE - width) // 2, (SIDE - height) // 2)
-    )
-    canvas.save(encoded, "JPEG", quality=QUALITY)
-    return encoded.getvalue()
+    photo, encoded = Image.open(io.BytesIO(data)), io.BytesIO()
+    if (factor := SIDE / max(photo.size)) < 1:
+        size = round(photo.width * factor), round(photo.height * factor)
+        photo.convert("RGB").resize(size, Image.BILINEAR).save(encoded, "JPEG", quality=QUALITY)
+    return {"name": os.path.basename(path), "image": encoded.getvalue() or data}
 
 
-def with_ours(data: bytes) -> bytes:
-    from beam_prep._codecs.images import decode_image
-    from beam_prep.transforms import Resize, Sample
-    from beam_prep.transforms._kernels.encoding import encode_image
-
-    sample = Resize(SIDE, "letterbox")(Sample("", decode_image(data, "").pixels), None)
-    return encode_image(sample.image, "jpeg", QUALITY)
+def litdata_item(path: str) -> dict[str, object]:
+    return shrunk(path, Path(path).read_bytes())
 
 
-FUNCTIONS = {"pillow": with_pillow, "ours": with_ours}
-
-
-def litdata_item(function: str, path: str) -> dict[str, object]:
-    return {"name": os.path.basename(path), "image": FUNCTIONS[function](Path(path).read_bytes())}
-
-
-def run_litdata(function: str, photos: list[str], output: str) -> None:
-    from functools import partial
-
+def run_litdata(photos: list[str], output: str) -> None:
     from litdata import optimize
 
     os.environ["DATA_OPTIMIZER_CACHE_FOLDER"] = f"{output}-cache"
     optimize(
-        partial(litdata_item, function),
+        litdata_item,
         photos,
         output_dir=output,
         chunk_bytes="64MB",
@@ -56,15 +38,13 @@ def run_litdata(function: str, photos: list[str], output: str) -> None:
     )
 
 
-def run_ray(function: str, photos: list[str], output: str) -> None:
+def run_ray(photos: list[str], output: str) -> None:
     import ray
-
-    def letterbox(row: dict[str, bytes]) -> dict[str, object]:
-        return {"name": os.path.basename(row["path"]), "image": FUNCTIONS[function](row["bytes"])}
 
     ray.init(num_cpus=WORKERS, include_dashboard=False, _node_ip_address="127.0.0.1")
     folder = os.path.dirname(photos[0])
-    ray.data.read_binary_files(folder, include_paths=True).map(letterbox).write_parquet(output)
+    files = ray.data.read_binary_files(folder, include_paths=True)
+    files.map(lambda row: shrunk(row["path"], row["bytes"])).write_parquet(output)
 
 
 def stored(engine: str, output: str) -> dict[str, bytes]:
@@ -80,10 +60,10 @@ def stored(engine: str, output: str) -> dict[str, bytes]:
 
 
 if __name__ == "__main__":
-    engine, function, source, target = sys.argv[1:]
-    if function == "first":
+    engine, action, source, target = sys.argv[1:]
+    if action == "first":
         images = stored(engine, source)
         Path(target).write_bytes(b"%d\n" % len(images) + images[min(images)])
     else:
         photos = sorted(map(str, Path(source).glob("train/*.jpg")))
-        {"litdata": run_litdata, "ray": run_ray}[engine](function, photos, target)
+        {"litdata": run_litdata, "ray": run_ray}[engine](photos, target)
