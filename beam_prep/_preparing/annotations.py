@@ -1,35 +1,24 @@
 """Bringing a sample's annotations into the frame of its decoded picture."""
 
-import msgspec
 import numpy as np
-from pycocotools import mask as coco_mask
 
-from .._codecs import limits
 from .._codecs.images import Decoded
 from .._errors import BadSample
 from .._model.reference import Annotation, Dataset, Reference
 from ..transforms._deferred import size_of
 from ..transforms._kernels.boxes import describe_box, repair_boxes
 from ..transforms._kernels.geometry import turn_objects
-from ..transforms._kernels.segments import class_mask, decode_runs
+from ..transforms._kernels.segments import class_mask
 from ..transforms._sample import (
     NO_OBJECTS,
     Array,
     Objects,
     Sample,
-    Segment,
     Size,
     box_corners,
     segment_column,
 )
-
-
-class _Runs(msgspec.Struct):
-    size: tuple[int, int] | None = None
-    counts: list[int] | str = ""
-
-
-_SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | _Runs | None, strict=False)
+from .outlines import read_outline
 
 
 def with_annotations(
@@ -64,7 +53,7 @@ def _with_objects(
     if not all(0 <= one.label < len(dataset.classes) for one in reference.objects):
         raise BadSample("unknown_class", f"an object of {name} has a label that is no class")
     if outlined:
-        segments = [_segment(one, frame, scale, name) for one in reference.objects]
+        segments = [read_outline(one, frame, scale, name) for one in reference.objects]
         objects = objects.replace(segments=segment_column(segments))
     if "keypoints" in needs:
         count = len(dataset.keypoint_names)
@@ -153,65 +142,3 @@ def _corners(annotations: tuple[Annotation, ...], scale: tuple[int, int], name: 
         if one.corners:
             row[:] = np.reshape(one.corners, (4, 2))
     return np.asarray(corners * scale)
-
-
-def _segment(annotation: Annotation, frame: Size, scale: tuple[int, int], name: str) -> Segment:
-    if (given := annotation.segmentation) in (b"", b'""'):
-        return ()
-    place = f"the outline of {describe_box(np.array(annotation.box))} in {name}"
-    too_large = BadSample(
-        "too_large", f"{place} passes the limit of {limits.POLYGON_POINTS:,} points"
-    )
-    if len(given) > limits.SEGMENTATION_BYTES:
-        raise too_large
-    try:
-        outline = _SEGMENTATION.decode(given) if isinstance(given, bytes) else given
-        if isinstance(outline, _Runs):
-            return _bitmap(outline, frame) if outline.counts else ()
-        if not outline:
-            return ()
-        # Some exporters leave out the outer list of a single polygon.
-        polygons = [
-            np.array(p, np.float64)
-            for p in (outline if isinstance(outline[0], list) else [outline])
-        ]
-        if sum(polygon.size for polygon in polygons) > 2 * limits.POLYGON_POINTS:
-            raise too_large
-        if any(polygon.ndim != 1 or len(polygon) % 2 for polygon in polygons):
-            raise ValueError("a polygon needs an x and a y for each point")
-        if not all(np.isfinite(polygon).all() for polygon in polygons):
-            raise ValueError("a point is not finite")
-        return tuple(polygon.reshape(-1, 2) * scale for polygon in polygons if len(polygon) >= 6)
-    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
-        raise BadSample("bad_annotation", f"{place} cannot be read: {error}") from None
-
-
-def _bitmap(runs: _Runs, frame: Size) -> Array:
-    if runs.size != frame:
-        raise ValueError(f"its run lengths are for the size {runs.size}, but the image is {frame}")
-    lengths = runs.counts if isinstance(runs.counts, list) else _run_lengths(runs.counts)
-    # Where the runs end early, pycocotools returns whatever was in memory.
-    if min(lengths) < 0 or sum(lengths) != frame[0] * frame[1]:
-        raise ValueError("its run lengths do not add up to the image")
-    return decode_runs(coco_mask.frPyObjects({"size": list(frame), "counts": lengths}, *frame))
-
-
-def _run_lengths(text: str) -> list[int]:
-    """Unpack COCO's compressed counts, which pycocotools gives no way to look at.
-
-    A character holds five bits of a signed number, lowest first, and a sixth if more follow. From
-    the fourth on, a number is the difference from the run before last.
-    """
-    codes = np.frombuffer(text.encode(), np.uint8) - np.uint8(48)
-    ends = np.flatnonzero(codes < 32)
-    widths = np.diff(ends, prepend=-1)
-    if codes.max() > 63 or codes[-1] > 31 or widths.max() > 7:
-        raise ValueError("its counts are not COCO's compressed run lengths")
-    starts = ends - widths + 1
-    shifts = 5 * (np.arange(len(codes)) - np.repeat(starts, widths))
-    numbers = np.add.reduceat((codes & 31).astype(np.int64) << shifts, starts)
-    numbers -= (codes[ends] >> 4).astype(np.int64) << 5 * widths
-    for first in (1, 2):
-        numbers[first::2] = numbers[first::2].cumsum()
-    lengths: list[int] = numbers.tolist()
-    return lengths
