@@ -125,6 +125,7 @@ def main(count, first=0):
             try:
                 dealt += runs.run(seed)
                 passed += 1
+                print(f"seed {seed}: the same bytes", flush=True)
             except AssertionError as failure:
                 print(failure, flush=True)
     print(f"{passed} of {count} gave a clean run's bytes, in {time.monotonic() - started:.0f} s")
