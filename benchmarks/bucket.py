@@ -1,10 +1,12 @@
 """How much of its local speed a job keeps in a bucket whose every request takes 20 ms more."""
 
+import pickle
 import shutil
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import wraps
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
@@ -21,7 +23,28 @@ _PICTURES = {
 }
 _KEYS = "--s3_access_key_id=dummy", "--s3_secret_access_key=dummy"
 
+Table = Callable[[Inputs, int], list[str]]
 
+
+def offline(table: Table) -> Table:
+    """Make a table with Amazon's client installed, and nothing but loopback for it to reach."""
+
+    @wraps(table)
+    def isolated(inputs: Inputs, runs: int) -> list[str]:
+        inner = side("offline", table.__module__, table.__name__, python=python_of("aws"))
+        ended = subprocess.run(
+            [PROJECT / "scripts/offline.sh", *map(str, inner)],
+            input=pickle.dumps((inputs, runs)),
+            stdout=subprocess.PIPE,
+        )
+        if ended.returncode:
+            raise SystemExit(ended.returncode)
+        return ended.stdout.decode().splitlines()
+
+    return isolated
+
+
+@offline
 def table(inputs: Inputs, runs: int) -> list[str]:
     rows = (
         [name, *_row(inputs, runs, pattern, inputs.count(count))]
@@ -31,12 +54,11 @@ def table(inputs: Inputs, runs: int) -> list[str]:
 
 
 def _row(inputs: Inputs, runs: int, pattern: str, count: int) -> list[str]:
-    python, output = python_of("cluster"), inputs.folder / "out"
+    output = inputs.folder / "out"
     pictures, local, remote = inputs.class_folders(count, pattern), [], []
 
     def seconds(*flags: str) -> float:
-        job = beam_prep("run", "tf-classification", "--set=size=224", *flags, python=python)
-        return measure(("env", "AWS_EC2_METADATA_DISABLED=true", "no_proxy=*", *job)).seconds
+        return measure(beam_prep("run", "tf-classification", "--set=size=224", *flags)).seconds
 
     with serving(pictures) as port:
         server = f"--s3_endpoint_url=http://127.0.0.1:{port}", *_KEYS

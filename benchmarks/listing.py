@@ -9,9 +9,9 @@ from statistics import median
 
 from tests.support import PROJECT
 
-from .bucket import stand_in
+from .bucket import offline, stand_in
 from .inputs import Inputs
-from .measure import Run, markdown, measure, python_of, spread
+from .measure import Run, markdown, measure, spread
 
 _DELAY_SECONDS = 0.05
 _HEADER = "Input", "1.0, s", "Now, s", "Faster", "1.0's largest worker, MB", "Now, MB"
@@ -24,9 +24,10 @@ _LAYOUTS = {
 }
 
 
+@offline
 def bucket(inputs: Inputs, runs: int) -> list[str]:
     """With `--limit 1`, the whole bucket is walked, but only one reference is made."""
-    count, python, rows = inputs.count(1_000_000), python_of("cluster"), []
+    count, rows = inputs.count(1_000_000), []
     for layout, (recipe, key_of) in _LAYOUTS.items():
         (keys := inputs.folder / "keys").write_text("\n".join(map(key_of, range(count))))
         with stand_in("many_keys", keys, _DELAY_SECONDS) as port:
@@ -34,9 +35,7 @@ def bucket(inputs: Inputs, runs: int) -> list[str]:
             flags += ["--s3_access_key_id=dummy", "--s3_secret_access_key=dummy"]
             for extent, limit in ("the walk", 1), ("every reference", 0):
                 name = f"{count:,} objects in {layout}: {extent}"
-                rows.append(
-                    _row(inputs, runs, name, [recipe, "s3://data/in", limit, *flags], python)
-                )
+                rows.append(_row(inputs, runs, name, [recipe, "s3://data/in", limit, *flags]))
     return markdown(_HEADER, rows)
 
 
@@ -65,17 +64,14 @@ def _voc(inputs: Inputs, name: str, count: int) -> Path:
     return root
 
 
-def _row(
-    inputs: Inputs, runs: int, name: str, job: Sequence[object], python: str = sys.executable
-) -> list[str]:
+def _row(inputs: Inputs, runs: int, name: str, job: Sequence[object]) -> list[str]:
     before, now = [], []
     for _ in range(runs):
         sums = set()
         for package, results in (inputs.release_1(), before), (PROJECT, now):
             with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
-                settings = f"PYTHONPATH={package}:{PROJECT}", "AWS_EC2_METADATA_DISABLED=true"
-                side = python, "-P", "-m", "benchmarks.sides.references", folder, *job
-                results.append(measure(("env", *settings, "no_proxy=*", *side)))
+                side = sys.executable, "-P", "-m", "benchmarks.sides.references", folder, *job
+                results.append(measure(("env", f"PYTHONPATH={package}:{PROJECT}", *side)))
                 sums.add(sum(int(path.read_text()) for path in Path(folder).iterdir()))
         if len(sums) != 1 or 0 in sums:
             raise SystemExit(f"{name}: the references differ from release 1.0's")
