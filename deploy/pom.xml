@@ -9,7 +9,7 @@
   <packaging>pom</packaging>
 
   <properties>
-    <beam.version>2.70.0</beam.version>
+    <beam.version>2.77.0</beam.version>
   </properties>
 
   <dependencies>

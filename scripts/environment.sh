@@ -11,6 +11,7 @@ environment() {
         heavy=(albumentations datasets "$(tensorflow_package)" timm torch torchvision transformers)
         heavy+=(ultralytics webdataset wids)
         ;;
+    aws) extras='[dev,aws]' heavy=(botocore) ;; # For the bucket benchmarks.
     cluster) extras='[dev,aws,gcp]' heavy=(pyspark) ;;
     peers)
         heavy=(cleanvision litdata nvidia-dali-cuda120 'ray[data]' sahi supervision)
@@ -20,8 +21,9 @@ environment() {
     if ((${#heavy[@]})); then folder=$root/.venv-$1; fi
     python=$folder/bin/python
 
-    local stamp=$folder/installed-$1 wanted
-    wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
+    local stamp=$folder/installed-$1 pins wanted
+    pins=$(pins_of "$1")
+    wanted="$root $(cat "$root/pyproject.toml" - <<<"$pins" | cksum)"
     [[ -x $python && $(cat "$stamp" 2>/dev/null) == "$wanted" ]] && return
 
     echo "Setting up $folder (once)" >&2
@@ -29,10 +31,19 @@ environment() {
     [[ -x $python ]] || "$(newer_python)" -m venv "$folder"
     "$python" -m pip install --quiet --disable-pip-version-check uv >&2
     local install=("$python" -m uv pip install --quiet --python "$python")
-    install+=(-c constraints.txt --overrides scripts/overrides.txt)
-    (cd "$root" && "${install[@]}" -e ".$extras" ${heavy[@]+"${heavy[@]}"}) >&2
+    install+=(-c - --overrides scripts/overrides.txt)
+    (cd "$root" && "${install[@]}" -e ".$extras" ${heavy[@]+"${heavy[@]}"} <<<"$pins") >&2
     compile_what_a_job_imports
     echo "$wanted" | tee "$folder/installed-base" >"$stamp" # Each one includes the base.
+}
+
+# A suite's own constraints.txt comes first, and the first line for a package wins.
+pins_of() {
+    local files=("$root/constraints.txt")
+    if [[ -f $root/tests/$1/constraints.txt ]]; then
+        files=("$root/tests/$1/constraints.txt" "${files[@]}")
+    fi
+    awk -F == '!seen[$1]++' "${files[@]}"
 }
 
 # Compiling every library would take longer than installing them.

@@ -4,8 +4,10 @@ import gc
 import io
 import multiprocessing
 import os
+import re
 import shutil
 import sys
+from importlib.metadata import version
 from types import SimpleNamespace
 
 import numpy as np
@@ -258,7 +260,8 @@ def test_a_missing_extra_gives_the_install_command(scheme, library, module, extr
     monkeypatch.setattr(clients, "_clients", {})
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"beam_prep._storage.{module}", raising=False)
-    with pytest.raises(UsageError, match=rf'pip install "apache-beam\[{extra}\]==2\.78\.\d+"'):
+    command = f'pip install "apache-beam[{extra}]=={version("apache-beam")}"'
+    with pytest.raises(UsageError, match=re.escape(command)):
         _storage.walk(f"{scheme}://data/in")
 
 

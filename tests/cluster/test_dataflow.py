@@ -14,7 +14,7 @@ from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
 
 import beam_prep
 from beam_prep._errors import UsageError
-from beam_prep._job.job import CODECS
+from beam_prep._job.identity import CODECS
 from tests.support import datasets
 from tests.support.running import cli
 

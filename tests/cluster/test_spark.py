@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -56,7 +57,8 @@ def run(*arguments, scratch, status=0):
     environment = os.environ | QUICK_JAVA | {"TMPDIR": str(scratch)}
     result = cli("run", *arguments, status=status, env=environment)
     if not status:
-        assert all(re.match(r"listing|\d+/\d+ shards", x) for x in result.stderr.splitlines())
+        ours = r"listing|\d+/\d+ shards|.*this will store about"
+        assert [line for line in result.stderr.splitlines() if not re.match(ours, line)] == []
     return result
 
 
@@ -148,7 +150,8 @@ def test_keys_stay_out_of_what_is_submitted(monkeypatch, tmp_path):
         "apache_beam.runners.portability.portable_runner.PortableRunner.run_portable_pipeline",
         refuse,
     )
-    flags = ["--s3_secret_access_key", SECRET, f"--aws_session_token={SECRET}"]
+    service = "s3" if version("apache-beam").startswith("2.77.") else "aws"
+    flags = ["--s3_secret_access_key", SECRET, f"--{service}_session_token={SECRET}"]
     flags += ["--s3_region_name=eu-west-3", "--job_endpoint=unused", "--environment_type=LOOPBACK"]
     with pytest.raises(RunError, match="seen enough"):
         beam_prep.run(
