@@ -12,7 +12,8 @@ import zstandard
 
 from beam_prep import Job
 from beam_prep._codecs.blobs import to_blob
-from beam_prep._codecs.images import decode_image, decode_mask
+from beam_prep._codecs.images import decode_image
+from beam_prep._codecs.mask_images import decode_mask
 from beam_prep._planning.listing import open_listing
 from beam_prep._planning.ordering import Bucketer
 from beam_prep._planning.serial import list_references, plan_shards

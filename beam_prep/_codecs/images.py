@@ -1,11 +1,10 @@
-"""Decoding pictures and masks.
+"""Decoding pictures.
 
 Plain JPEGs and PNGs go to the fastest decoders that give Pillow's very pixels; Pillow takes the
 rest. A picture always comes out as 8-bit RGB, with transparency blended onto white.
 """
 
 import io
-import re
 import struct
 import threading
 import warnings
@@ -30,7 +29,6 @@ SUFFIXES = frozenset([*_JPEG_SUFFIXES, *_OTHER_SUFFIXES])
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_END = b"IEND\xaeB`\x82"
-_PGM_HEADER = re.compile(rb"P[25](?:(?:\s|#[^\r\n]*+)+(\d+)){3}")
 _DIM = 64
 """The level that a picture of 14 bits or fewer stays under when it is read as 16."""
 # Faults that libjpeg warns about although every pixel is there.
@@ -69,13 +67,13 @@ def decode_image(
     data: bytes, name: str, bits: int | None = None, max_pixels: int | None = None
 ) -> Decoded:
     """`bits` says how many of a 16-bit picture's bits are in use."""
-    with _decoding(name, max_pixels) as limit:
+    with decoding(name, max_pixels) as limit:
         if data.startswith(b"\xff\xd8"):
             if (decoded := _decode_jpeg(data, name, limit)) is not None:
                 return decoded
-        elif _png_kind(data) == (8, 2):
-            return Decoded(_decode_png(data, name, "rgb", limit), 1, "png", True)
-        image = _open(data, name, limit)
+        elif png_kind(data) == (8, 2):
+            return Decoded(decode_png(data, name, "rgb", limit), 1, "png", True)
+        image = open_checked(data, name, limit)
         format = "jpeg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
         notes = []
         is_deep = _is_16_bit(image, data)
@@ -90,82 +88,21 @@ def decode_image(
                 "uses little of its 16 bits and came out dark; --image-bits says how many it uses"
             )
             notes.append(Note("dim_16_bit", f"{name} {fact}"))
-        return Decoded(pixels, _orientation(image), format, False, tuple(notes))
+        return Decoded(pixels, orientation_of(image), format, False, tuple(notes))
 
 
 def stored_size_and_orientation(
     data: bytes, name: str, max_pixels: int | None = None
 ) -> tuple[Size, int]:
     """From the start of a file, with no pixel decoded."""
-    with _decoding(name, max_pixels) as limit:
+    with decoding(name, max_pixels) as limit:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         _check_pixels(image.height, image.width, name, limit)
-        return (image.height, image.width), _orientation(image)
-
-
-def decode_mask(data: bytes, name: str, max_pixels: int | None = None) -> Decoded:
-    """Class ids, as stored: a palette's indices, and grey levels that are never scaled."""
-    with _decoding(name, max_pixels) as limit:
-        if _png_kind(data) == (8, 0):
-            return Decoded(_decode_png(data, name, "mono", limit)[..., 0], 1, "png", True)
-        image = _open(data, name, limit)
-        if kind := _lossy_kind(image, data):
-            remedy = "save masks as PNG, or pass --mask-values binary if there are two classes"
-            raise BadSample("bad_mask", f"{name} is a {kind}, which blurs ids; {remedy}")
-        ids = np.asarray(image.convert("L") if image.mode == "1" else image)
-        if image.mode == "1":
-            ids = ids // 255
-        elif image.mode in ("L", "I") and (top := _top_level(image, data)) not in (255, 65535):
-            # Pillow spreads fewer levels over the whole range.
-            ids = np.rint(ids * (top / (255 if top < 255 else 65535)))
-        elif ids.ndim == 3:
-            is_deep = image.format == "PNG" and data[24] == 16
-            if is_deep or (ids[..., : 3 if ids.shape[2] > 2 else 1] != ids[..., :1]).any():
-                fact = "holds colours, not class ids; pass --mask-values with a table of them"
-                raise BadSample("bad_mask", f"{name} {fact}")
-            ids = ids[..., 0]
-        if ids.dtype.kind != "u" and (ids != ids.astype(np.uint16)).any():
-            raise BadSample("bad_mask", f"{name} holds values that are not ids from 0 to 65535")
-        ids = np.ascontiguousarray(ids, np.uint8 if ids.max() < 256 else np.uint16)
-        return Decoded(ids, _orientation(image), str(image.format).lower(), False)
-
-
-class MaskColours(NamedTuple):
-    colours: Decoded
-    """As RGB. Transparency is passed over: in a mask it only lets the picture show through."""
-    is_lossy: bool
-    has_palette: bool
-
-
-def decode_mask_colours(data: bytes, name: str, max_pixels: int | None = None) -> MaskColours:
-    with _decoding(name, max_pixels) as limit:
-        image = _open(data, name, limit)
-        image.info.pop("transparency", None)
-        pixels, format = np.asarray(image.convert("RGB")), str(image.format).lower()
-        colours = Decoded(pixels, _orientation(image), format, False)
-        return MaskColours(colours, bool(_lossy_kind(image, data)), image.mode == "P")
-
-
-def _lossy_kind(image: Image.Image, data: bytes) -> str | None:
-    if image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg":
-        return "JPEG"
-    if image.format in ("AVIF", "JPEG2000"):
-        return f"file in {image.format}"
-    return "lossy WebP" if image.format == "WEBP" and b"VP8L" not in data else None
-
-
-def _top_level(image: Image.Image, data: bytes) -> int:
-    """The highest grey level that the file can hold, where that is under 8 or 16 bits' worth."""
-    if image.format == "PPM" and (header := _PGM_HEADER.match(data)):
-        return int(header[1])
-    bits = data[24] if image.format == "PNG" else 8
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        bits = image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (8,))[0]
-    return (1 << min(bits, 8)) - 1
+        return (image.height, image.width), orientation_of(image)
 
 
 @contextmanager
-def _decoding(name: str, max_pixels: int | None) -> Iterator[int]:
+def decoding(name: str, max_pixels: int | None) -> Iterator[int]:
     """Gives the limit on pixels. The bytes are in memory, so any error is a fault of the file."""
     limit = max_pixels or limits.IMAGE_PIXELS
     try:
@@ -212,7 +149,7 @@ def jpeg_header(data: bytes, name: str, max_pixels: int | None = None) -> JpegHe
         return None
     if colours in _INKS:
         return None
-    with _decoding(name, max_pixels) as limit:
+    with decoding(name, max_pixels) as limit:
         _check_pixels(height, width, name, limit)
         orientation = _jpeg_orientation(data)
     return JpegHeader((height, width), orientation, colours != "Gray" and orientation == 1)
@@ -226,7 +163,7 @@ def _jpeg_orientation(data: bytes) -> int:
             break
         position += 2 + int.from_bytes(data[position + 2 : position + 4])
     is_at_pixels = data.startswith(b"\xff\xda", position)
-    return 1 if is_at_pixels else _orientation(Image.open(io.BytesIO(data)))
+    return 1 if is_at_pixels else orientation_of(Image.open(io.BytesIO(data)))
 
 
 def _decode_jpeg(data: bytes, name: str, limit: int) -> Decoded | None:
@@ -248,7 +185,7 @@ def _decode_jpeg(data: bytes, name: str, limit: int) -> Decoded | None:
     return Decoded(pixels, orientation, "jpeg", colours != "Gray" and orientation == 1)
 
 
-def _png_kind(data: bytes) -> tuple[int, int] | None:
+def png_kind(data: bytes) -> tuple[int, int] | None:
     """Bit depth and colour type, for a PNG without transparency, orientation or animation."""
     if not data.startswith(_PNG):
         return None
@@ -263,14 +200,14 @@ def _png_kind(data: bytes) -> tuple[int, int] | None:
     return None
 
 
-def _decode_png(data: bytes, name: str, mode: str, limit: int) -> Array:
+def decode_png(data: bytes, name: str, mode: str, limit: int) -> Array:
     width, height = struct.unpack_from(">II", data, 16)
     _check_pixels(height, width, name, limit)
     pixels: Array = kornia_rs.io.decode_image_png_u8(data, (height, width), mode)
     return pixels
 
 
-def _open(data: bytes, name: str, limit: int) -> Image.Image:
+def open_checked(data: bytes, name: str, limit: int) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
     _check_pixels(image.height, image.width, name, limit)
     if image.format == "PNG":
@@ -282,7 +219,7 @@ def _open(data: bytes, name: str, limit: int) -> Image.Image:
     return image
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     """From EXIF alone, as browsers read it. Pillow has already turned a TIFF."""
     try:
         exif = Image.Exif()

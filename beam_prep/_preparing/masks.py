@@ -5,7 +5,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from .._codecs.images import Decoded, decode_mask, decode_mask_colours
+from .._codecs.images import Decoded
+from .._codecs.mask_images import decode_mask, decode_mask_colours
 from .._errors import BadSample
 from .._model.reference import Dataset, Reference
 from .._sources.cityscapes_labels import LABEL_ID_COUNT, TRAIN_IDS

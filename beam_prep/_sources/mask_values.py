@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._codecs import documents, limits
-from .._codecs.images import decode_mask, decode_mask_colours
+from .._codecs.mask_images import decode_mask, decode_mask_colours
 from .._errors import BadSample, DataError, UsageError
 from .._model.reference import File, MaskValues, Reference
 from .._storage import paths

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from .. import _storage
-from .._codecs.images import decode_mask
+from .._codecs.mask_images import decode_mask
 from .._errors import BadSample, DataError
 from .._model.reference import Annotation, File, Reference
 from .._storage import paths
