@@ -96,6 +96,10 @@ def to_listing(request: Request, found: MarkedSet, split: str, chosen: Sequence[
     lone = sum(one.is_lone_point for sample in samples for one in sample.objects)
     if lone and "boxes" in read and "keypoints" not in read:
         request.warn(f"single points have no box, and are left out: {lone:,}")
+    if "segments" in request.needs and kinds.isdisjoint({"segments", "corners"}):
+        # Among outlines a rectangle is one too, but a set of plain boxes has none.
+        for one in found.objects():
+            one.annotation = replace(one.annotation, segmentation=b"")
     resolve = _Resolver(classes, keypoint_names if "keypoints" in read else (), read)
     return Listing(
         map(resolve, samples),

@@ -176,9 +176,13 @@ def annotations_of(record: Record, needs: frozenset[str]) -> tuple[Annotation, .
     """In pixels of the upright picture."""
     objects = record.objects
 
-    def outline(row: int) -> bytes:
-        found = coco_segmentation(record, row) if "segments" in needs else NO_POLYGONS
-        return b"" if found == NO_POLYGONS else bytes(found)
+    def outline(row: int) -> bytes | list[list[float]]:
+        if "segments" not in needs:
+            return b""
+        if (found := coco_segmentation(record, row)) != NO_POLYGONS:
+            return bytes(found)
+        # As in the sources that have them, an oriented box is its own outline.
+        return [list(flat(objects.corners, row))] if objects.corners else b""
 
     def flat(column: Sequence[Sequence[Sequence[float]]], row: int) -> tuple[float, ...]:
         return tuple(value for point in column[row] for value in point) if column else ()
