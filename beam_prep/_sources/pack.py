@@ -86,6 +86,8 @@ def read(request: Request) -> Listing:
     _, manifest, facts = packs[0]
     if isinstance(manifest.format, FolderFormat):
         listing = _read_editable(request, packs[0])
+        if not listing.flip_order and list(listing.keypoint_names) == facts.keypoint_names:
+            listing = dataclasses.replace(listing, flip_order=facts.flip_order)  # COCO has none.
         return dataclasses.replace(listing, split=split, _image_bits=facts.image_bits)
     request.use(request.root)
     own_lists = manifest.classes, facts.box_classes

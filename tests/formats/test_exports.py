@@ -18,6 +18,7 @@ from beam_prep._formats import PACK_FORMATS
 from beam_prep._writing.ties import refuse_foreign_ties, tie_splits
 from tests.formats import labelled
 from tests.formats.labelled import TASKS, pack, records_of
+from tests.sources.reading import JPEG, lay_out
 from tests.support.running import cli, findings_of, prepare, write
 
 
@@ -259,3 +260,12 @@ def test_a_folder_of_splits_is_verified_split_by_split(made, tmp_path):
     (tmp_path / "train/manifest.json").unlink()
     with pytest.raises(beam_prep.DataError, match=r"train has no manifest\.json"):
         beam_prep.verify(tmp_path)
+
+
+def test_a_coco_export_keeps_the_flip_pairs_of_points_without_names(tmp_path):
+    description = "train: images\nnames: [cat]\nkpt_shape: [3, 3]\nflip_idx: [0, 2, 1]"
+    line = "0 .5 .5 .5 .5 .5 .5 2 .4 .4 2 .6 .4 2"
+    files = {"data.yaml": description, "images/a.jpg": JPEG, "labels/a.txt": line}
+    write("pack", lay_out(tmp_path / "in", files), tmp_path / "coco", format="coco")
+    write("pack", tmp_path / "coco", tmp_path / "yolo", format="yolo")
+    assert yaml.safe_load((tmp_path / "yolo/data.yaml").read_text())["flip_idx"] == [0, 2, 1]
