@@ -158,8 +158,11 @@ def _samples(file: File, form: _Form, described: Mapping[str, str]) -> list[Mark
 
 
 def _size(row: Mapping[str, str]) -> tuple[int, int] | None:
-    sides = (re.sub(r"[.,]0*$", "", row.get(side, "")) for side in ("height", "width"))
-    return stated_size(*map(numeric_id, sides))
+    sides = (re.sub(r",0{1,2}$", "", row.get(side, "")) for side in ("height", "width"))
+    try:
+        return stated_size(*map(float, sides))
+    except ValueError:
+        return None
 
 
 def _objects(row: Mapping[str, str], described: Mapping[str, str]) -> Iterator[Named]:

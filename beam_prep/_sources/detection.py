@@ -1,6 +1,7 @@
 """Finding the one reading of an input that its files support."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
@@ -17,6 +18,8 @@ _FOLDERS_IN_WRAPPER = 24
 """A folder with more than these holds samples or classes, not datasets."""
 _FEW_PICTURES = 10
 _PROBES = 32
+_TABLE = re.compile(r"(annotations|labels)\.[ct]sv$", re.IGNORECASE)
+"""Its name says what it is, even if a failed export left it empty."""
 
 
 class Reading(NamedTuple):
@@ -170,7 +173,7 @@ def _refuse_unread_labels(request: Request) -> None:
     files = leftovers.all_files(request)
     stems = {paths.stem(path) for path in files if paths.suffix(path) in SUFFIXES}
     labels = [path for path in files if paths.suffix(path) in leftovers.LABEL_LIKE]
-    unread = [path for path in labels if paths.stem(path) in stems]
+    unread = [path for path in labels if paths.stem(path) in stems or _TABLE.search(path)]
     if not unread:
         names = {paths.name(path) for path in files if paths.suffix(path) in SUFFIXES}
         names |= {stem for stem in stems if len(stem) > 4}
@@ -178,8 +181,8 @@ def _refuse_unread_labels(request: Request) -> None:
     if unread:
         raise DataError(
             f"{request.input} holds {leftovers.describe(request, unread)}, which seem to label its "
-            "pictures, in no layout that can be read; name their source with --source, or leave "
-            "them out with --source images or --source class-folders"
+            f"pictures, in no layout that can be read; mend {request.relative(unread[0])}, name "
+            "their source with --source, or leave them out with --source images or class-folders"
         )
 
 

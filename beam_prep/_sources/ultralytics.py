@@ -67,6 +67,8 @@ def read(request: Request) -> Listing:
     others = [one for name in entries if name not in chosen for one in entries[name]]
     places = (next(_places(request, path, base, one), None) for one in others)
     classes = request.classes or _classes(document, path)
+    if "" in classes:
+        request.warn(f"class {classes.index('')} has no name in {paths.name(path)}")
     _compare_class_files(request, path, own, tuple(classes))
     stated = _stated(document, path)
     listing = yolo_labels.listing(request, own, filter(None, places), classes, split, stated)

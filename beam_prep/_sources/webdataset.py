@@ -24,6 +24,7 @@ SUPPLIES = frozenset({"label", "text", "mask", "boxes", "segments", "keypoints",
 
 _NAME = re.compile(r"\.(tar|tar\.gz|tgz)$", re.IGNORECASE)
 _MASK = re.compile(r"mask|seg|label|annotation")
+_OBJECTS = re.compile(r"box|object|annotation|segment|polygon|keypoint|shapes", re.IGNORECASE)
 _CLASS_FIELDS = ("cls", "class", "label", "cls.txt", "label.txt")
 _TEXT_FIELDS = ("txt", "text", "caption", "transcript")
 _READ_FIELDS = (*_CLASS_FIELDS, *_TEXT_FIELDS, "json")
@@ -88,7 +89,7 @@ def _samples(request: Request, unread: set[str], tar: File) -> list[Marked]:
         unread.update(f for f in fields if f not in _READ_FIELDS and not _is_picture(f))
         try:
             _add_pictures(sample, fields)
-            _add_labels(request, sample, fields, contents)
+            unread.update(_add_labels(request, sample, fields, contents))
         except BadSample as problem:
             sample.reference = rejected(sample.reference, problem)
         samples.append(sample)
@@ -126,7 +127,9 @@ def _add_pictures(sample: Marked, fields: _Fields) -> None:
 
 def _add_labels(
     request: Request, sample: Marked, fields: _Fields, contents: Mapping[str, Callable[[], bytes]]
-) -> None:
+) -> list[str]:
+    """Returns the keys of the JSON that seem to hold labels, and are not read."""
+
     def text(names: tuple[str, ...]) -> str:
         present = (name for name in names if name in contents)
         texts = (documents.parse_text(fields[name][0], contents[name]()) for name in present)
@@ -145,6 +148,8 @@ def _add_labels(
         sample.reference.key = str(facts.get("key", ""))
         sample.reference.stated_size = stated_size(facts.get("height"), facts.get("width"))
         object_columns.add_objects(sample, facts["objects"], "segments" in request.needs)
+        return []
+    return [f"json ({key})" for key in facts if "boxes" in request.needs and _OBJECTS.search(key)]
 
 
 def _class(text: str) -> Name | None:

@@ -54,6 +54,12 @@ def test_keys_that_repeat_and_shards_that_are_missing(tmp_path):
     assert "only 2 of the shards" in found.dataset.warnings[0]
 
 
+def test_boxes_in_a_tars_json_are_named_as_unread(tmp_path):
+    tar = tar_bytes({"a.jpg": JPEG, "a.json": b'{"url": "", "bboxes": [[1, 2, 3, 4]]}'})
+    found = read(lay_out(tmp_path, {"s.tar": tar}), "pack")
+    assert found.dataset.warnings == ("these fields of the tars are not read: json (bboxes)",)
+
+
 def test_dotted_names_do_not_merge_in_silence(tmp_path):
     tar = tar_bytes({"a_jpg.rf.12.jpg": JPEG, "a_jpg.rf.34.jpg": JPEG, "b.jpg": JPEG})
     assert read(lay_out(tmp_path, {"s.tar": tar}), "pack").bad == {"a_jpg": "bad_annotation"}

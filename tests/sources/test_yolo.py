@@ -119,6 +119,12 @@ def test_a_wrong_description_is_named(tmp_path, text, fact):
         read(lay_out(tmp_path, PAIR | {"data.yaml": f"val: images/val\n{text}"}))
 
 
+def test_a_class_without_a_name_is_reported(tmp_path):
+    description = "val: images/val\nnames:\n  0:\n  1: dog"
+    found = read(lay_out(tmp_path, PAIR | {"data.yaml": description}))
+    assert found.dataset.warnings == ("class 0 has no name in data.yaml",)
+
+
 def test_polygons_and_boxes_may_share_a_file(tmp_path):
     root = labelled(tmp_path, f"1 0.125 0.125 0.375 0.125 .25 8.75e-1\n{LINE}")
     found = read(root, set={"masks": True})
