@@ -25,7 +25,7 @@ SUPPLIES = frozenset({"label", "text", "mask", "boxes", "segments", "keypoints",
 _NAME = re.compile(r"\.(tar|tar\.gz|tgz)$", re.IGNORECASE)
 _MASK = re.compile(r"mask|seg|label|annotation")
 _OBJECTS = re.compile(r"box|object|annotation|segment|polygon|keypoint|shapes", re.IGNORECASE)
-_CLASS_FIELDS = ("cls", "class", "label", "cls.txt", "label.txt")
+_CLASS_FIELDS = ("cls", "class", "label", "cls.txt", "label.txt", "label.cls", "output.cls")
 _TEXT_FIELDS = ("txt", "text", "caption", "transcript")
 _READ_FIELDS = (*_CLASS_FIELDS, *_TEXT_FIELDS, "json")
 

@@ -37,7 +37,7 @@ def test_the_real_tar(data):
 
 
 def test_tars_with_classes_masks_and_splits(tmp_path):
-    train = {"a.jpg": JPEG, "a.cls": b"2"}
+    train = {"a.input.jpg": JPEG, "a.output.cls": b"2"}
     val = {"./._a.jpg": b"", "./a.cls": b"1\n", "./a.JPG": JPEG, "./a.mask.png": encoded(MASK)}
     files = {"x-train-000.tar": tar_bytes(train), "x-val-000.tar.gz": gzip.compress(tar_bytes(val))}
     found = read(lay_out(tmp_path, files), "pack", split="val")
