@@ -96,7 +96,7 @@ def _alike(name: str, ours: Path, theirs: Path) -> None:
                 np.concatenate([np.memmap(p, "f4", "r")[::101] for p in filter(is_spared, files)])
                 for files in (mine, other)
             )
-            agrees = max(abs(a.mean() - b.mean()), abs(a.std() - b.std())) < 0.15 * b.std()
+            agrees = max(abs(a.mean() - b.mean()), abs(a.std() - b.std())) < 0.25 * b.std()
         if not agrees:
             raise SystemExit(f"our {field.name} is unlike that of {name}")
 

@@ -19,7 +19,7 @@ from tests.support import PROJECT
 
 Command = Sequence[object]
 
-_SPARED = 32
+_SPARED = 16
 """One batch in so many keeps its bytes, for comparing."""
 
 

@@ -117,10 +117,6 @@ class Rows:
         """How many of each sample's objects are no crowd."""
         return self._table["objects"]
 
-    @property
-    def image_bytes(self) -> Array:
-        return self._table["image"]["length"]
-
     def locations(self) -> Iterator["_Location"]:
         for row in self._table.tolist():
             shard, *_, image, mask, record = row
