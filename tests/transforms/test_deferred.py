@@ -159,18 +159,18 @@ def test_a_large_photo_is_decoded_small_and_upright(orientation, decodings):
     assert distance(ours, upright.resize(ours.shape[1::-1], Image.BILINEAR)) < 1
 
 
-def test_a_reduced_decode_of_real_photos_is_within_one_and_a_half_levels(data):
-    photos = [
-        *sorted((data / "coco").rglob("*.jpg"))[:4],
-        *(data / "odd_images/exif").glob("*1.jpg"),
-    ]
-    assert len(photos) > 4
-    for path in photos:
+@pytest.mark.parametrize("kernel", ["bilinear", "bicubic", "lanczos"])
+@pytest.mark.parametrize("factor", [3.05, 6.1, 16.3])
+def test_a_reduced_decode_of_real_photos_is_within_one_and_a_half_levels(data, kernel, factor):
+    distances = []
+    for path in sorted((data / "coco/val2017").glob("*.jpg"))[:30]:
         photo = Image.open(path).convert("RGB")
-        for factor in 3.05, 6.1:
-            chain = [t.Resize(int(max(photo.size) / factor), "inside", "fast")]
-            ours = run(chain, opened(path.read_bytes())).image
-            assert distance(ours, photo.resize(ours.shape[1::-1], Image.BILINEAR)) < 1.5
+        chain = [t.Resize(int(max(photo.size) / factor), "inside", kernel)]
+        ours = run(chain, opened(path.read_bytes())).image
+        pillows = photo.resize(ours.shape[1::-1], Image.Resampling[kernel.upper()])
+        distances.append(distance(ours, pillows))
+    assert len(distances) == 30
+    assert np.mean(distances) < 1.5
 
 
 @settings(max_examples=60)

@@ -20,8 +20,9 @@ Recolouring = Callable[[Array], Array]
 """Gives each pixel a colour that depends on its own colour alone."""
 
 _SLACK = 1e-6
-_HEADROOM = 1.5
-"""A source is decoded at no less than this many times the resolution that is wanted of it."""
+_HEADROOM = {1: 0, 2: 1.5, 4: 1.5, 8: 2}
+"""For each reduction, how many times the wanted resolution it must leave. At an eighth, a JPEG
+gives only the means of its blocks, which alias more."""
 
 
 class Layer(NamedTuple):
@@ -157,7 +158,7 @@ def _reduction(layer: Layer) -> int:
         return 1
     (a, b, _), (d, e, _) = layer.matrix.tolist()
     zoom = max(a * a + d * d, b * b + e * e) ** 0.5
-    return max(n for n in layer.source.reductions if n == 1 or n * zoom * _HEADROOM <= 1)
+    return max(n for n in layer.source.reductions if n * zoom * _HEADROOM[n] <= 1)
 
 
 def _draw(layer: Layer, size: Size) -> Patch | None:
