@@ -102,7 +102,8 @@ class S3(Buckets):
             signature_version=None if self._credentials else UNSIGNED,  # For public buckets.
         )
         self.boto = session.create_client("s3", config=config, **arguments)
-        self.boto.meta.events.register("before-send.s3.GetObject", self._note_route)
+        # After the signer, which listens to all of S3. One operation's handlers would come first.
+        self.boto.meta.events.register_last("request-created.s3", self._note_route)
         bundle = arguments.get("verify") or session.get_config_variable("ca_bundle")
         self._certificates = bundle if isinstance(bundle, str) and os.path.isfile(bundle) else None
         self._routes: dict[str, _Route] = {}
@@ -204,12 +205,13 @@ class S3(Buckets):
             )
         return OSError(fact)
 
-    def _note_route(self, request: Any, **_: Any) -> None:
+    def _note_route(self, request: Any, operation_name: str, **_: Any) -> None:
+        if operation_name != "GetObject":
+            return
         asked = request.context.get("input_params", {})
-        authorization = request.headers.get("Authorization", b"")
-        signed = _SIGNED_FOR.match(os.fsdecode(authorization))
+        signed = _SIGNED_FOR.match(request.headers.get("Authorization", ""))
         url, key = urlsplit(request.url), quote(asked.get("Key", ""))
-        if not (signed and key and url.path.endswith(key)) or url.query:
+        if not (signed and key and url.path.endswith(key)) or url.query or request.params:
             return
         known, way = self._routes.get(asked["Bucket"]), (url.path.removesuffix(key), signed[1])
         if known is None or (known.origin.host, *known[1:]) != (url.netloc, *way):
