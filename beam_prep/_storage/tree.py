@@ -3,12 +3,16 @@
 import re
 import unicodedata
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from .._errors import RunError
 from .._model.reference import File
@@ -53,6 +57,24 @@ class Outputs(NamedTuple):
     data_suffixes: Collection[str] = ()
 
 
+class _Spellings:
+    """Names by their sorted hashes: 24 bytes a name, where a dictionary of lists takes 200."""
+
+    def __init__(self, names: list[str]) -> None:
+        hashes = np.fromiter(map(hash, map(folded, names)), np.int64, len(names))
+        order = hashes.argsort()
+        # Memory views, because NumPy is slow at handing out single items.
+        self._names, self._order, self._hashes = names, order.data, hashes[order].data
+
+    def of(self, name: str) -> list[str]:
+        """The names that differ from `name` at most in case, or in how accents are composed."""
+        wanted = folded(name)
+        start = bisect_left(self._hashes, hash(wanted))
+        end = bisect_left(self._hashes, hash(wanted) + 1, start)
+        alike = (self._names[place] for place in self._order[start:end])
+        return [one for one in alike if folded(one) == wanted]
+
+
 @dataclass
 class _Folder:
     files: Mapping[str, File | None] = field(default_factory=dict)
@@ -70,17 +92,14 @@ class _Folder:
         return set(map(_suffix, self.files))
 
     @cached_property
-    def spellings(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in (*self.files, *self.folders):
-            names[folded(name)].append(name)
-        return names
+    def spellings(self) -> _Spellings:
+        return _Spellings([*self.files, *self.folders])
 
     def spelling(self, name: str) -> str:
         """The entry that `name` means on a file system that ignores case, if there is just one."""
         if name in self.files or name in self.folders:
             return name
-        matches = self.spellings.get(folded(name), ())
+        matches = self.spellings.of(name)
         return matches[0] if len(matches) == 1 else name
 
 
@@ -168,9 +187,9 @@ class Tree:
 
     def unused_files(self, folder: str, suffixes: Collection[str]) -> list[str]:
         listing = self._list(folder)
-        used = set(listing.used)
-        names = (name for name in listing.files if hash(name) not in used)
-        return self._visible(folder, names, suffixes)
+        hashes = np.fromiter(map(hash, listing.files), np.int64, len(listing.files))
+        names = compress(listing.files, np.isin(hashes, listing.used, invert=True).tolist())
+        return list(self._visible(folder, names, suffixes))
 
     def folder(self, path: str) -> str | None:
         """The folder at `path` as it is really spelt, or None if it is absent or empty."""
@@ -214,16 +233,13 @@ class Tree:
         return self._list(folder).suffixes
 
     def files(self, folder: str, suffixes: Collection[str]) -> list[str]:
-        listing = self._list(folder)
-        if listing.suffixes.isdisjoint(suffixes):
-            return []
-        return self._visible(folder, listing.files, suffixes)
+        return list(self._files(folder, suffixes))
 
     def has_files(self, folder: str, suffixes: Collection[str]) -> bool:
         """Whether `files_below` would give any, without sorting them."""
         listing = self._list(folder)
         names = () if listing.suffixes.isdisjoint(suffixes) else listing.files
-        return any(self._visible(folder, [name], suffixes) for name in names) or any(
+        return any(any(self._visible(folder, [name], suffixes)) for name in names) or any(
             self.has_files(child, suffixes) for child in self.folders(folder)
         )
 
@@ -233,7 +249,7 @@ class Tree:
         return not has_files and all(map(self.is_empty, self.folders(folder)))
 
     def files_below(self, folder: str, suffixes: Collection[str]) -> Iterator[str]:
-        yield from self.files(folder, suffixes)
+        yield from self._files(folder, suffixes)
         for child in self.folders(folder):
             yield from self.files_below(child, suffixes)
 
@@ -278,13 +294,21 @@ class Tree:
             return True
         return False
 
-    def _visible(self, folder: str, names: Iterable[str], suffixes: Collection[str]) -> list[str]:
+    def _files(self, folder: str, suffixes: Collection[str]) -> Iterator[str]:
+        listing = self._list(folder)
+        names = () if listing.suffixes.isdisjoint(suffixes) else listing.files
+        return self._visible(folder, names, suffixes)
+
+    def _visible(
+        self, folder: str, names: Iterable[str], suffixes: Collection[str]
+    ) -> Iterator[str]:
+        """One by one, as a million paths take 100 MB."""
         hidden = self._list(folder).hidden
-        return [
+        return (
             f"{folder}/{name}"
             for name in sorted(names)
             if _suffix(name) in suffixes and name[0] != "." and name not in hidden
-        ]
+        )
 
     def _is_only_output(self, folder: str) -> bool:
         if folder not in self._only_outputs:
