@@ -119,7 +119,7 @@ def test_real_odd_images_agree_on_every_decoder(data, monkeypatch):
     found = read(folder, "ssd-test")
     assert (len(found.samples), found.skips) == (43, {})
     monkeypatch.setattr(images, "_decode_jpeg", lambda *_: None)
-    monkeypatch.setattr(images, "_png_kind", lambda _: None)
+    monkeypatch.setattr(images, "png_kind", lambda _: None)
     for key, slow in read(folder, "ssd-test").samples.items():
         np.testing.assert_array_equal(found.samples[key].image, slow.image, key)
         assert abs(slow.image - by_pillow((folder / key).read_bytes())).max() <= 1, key
