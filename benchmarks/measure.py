@@ -1,5 +1,6 @@
 """Timing a command and everything that it starts."""
 
+import mmap
 import os
 import re
 import subprocess
@@ -116,9 +117,7 @@ def draining(output: Path) -> Iterator[None]:
                     for path in new[:-1]:  # The last may still be open.
                         seen.add(path)
                         if not is_spared(path):
-                            size = os.path.getsize(path)
-                            os.truncate(path, 0)
-                            os.truncate(path, size)
+                            _free_pages(path)
 
     (thread := threading.Thread(target=drain)).start()
     try:
@@ -126,6 +125,13 @@ def draining(output: Path) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
+
+
+def _free_pages(path: str) -> None:
+    """The size never changes, for the job checks it at its end."""
+    if os.path.getsize(path):
+        with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+            pages.madvise(mmap.MADV_REMOVE)
 
 
 def is_spared(path: str | Path) -> bool:
