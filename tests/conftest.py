@@ -2,6 +2,7 @@ import os
 from types import SimpleNamespace
 
 import pytest
+import simplejpeg
 from hypothesis import settings
 
 from tests.support import SHARED, datasets
@@ -52,3 +53,20 @@ def inputs(made):
         "text": made.text_lmdb,
         "classes": made.class_folders,
     }
+
+
+@pytest.fixture
+def decodings(monkeypatch):
+    """The height and width that each call of the decoder made."""
+    sizes, real = [], simplejpeg.decode_jpeg
+
+    def decode(*arguments, **options):
+        if "buffer" in options:
+            sizes.append(options["buffer"].shape[:2])
+            return real(*arguments, **options)
+        pixels = real(*arguments, **options)
+        sizes.append(pixels.shape[:2])
+        return pixels
+
+    monkeypatch.setattr(simplejpeg, "decode_jpeg", decode)
+    return sizes

@@ -1,6 +1,7 @@
 """What the steps share: the job, counters, and how batches are measured."""
 
 import pickle
+from math import prod
 from typing import Any
 
 import apache_beam as beam
@@ -57,8 +58,9 @@ class _BatchCoder(beam.coders.Coder):
         return pickle.loads(encoded)
 
     def estimate_size(self, value: Batch) -> int:
-        arrays = [*(sample.image for sample in value.samples), *value.fields.values()]
-        return sum(getattr(array, "nbytes", 0) for array in arrays)
+        # Asking for `image` would make pixels that the output may never need.
+        pictures = sum(3 * prod(sample.size) for sample in value.samples)
+        return pictures + sum(getattr(array, "nbytes", 0) for array in value.fields.values())
 
     def to_type_hint(self) -> type:
         return Batch

@@ -9,6 +9,7 @@ from apache_beam.testing.util import assert_that, equal_to
 
 import beam_prep as bp
 from beam_prep._beam.graphs import prepare
+from tests.support import datasets
 from tests.support.running import digests, write
 
 MIXUP = {"batch_size": 2, "epochs": 2, "shards": 5, "set": {"size": 64, "sizes": [32, 64]}}
@@ -42,6 +43,20 @@ def test_any_number_of_workers_writes_the_same_bytes(made, expected, tmp_path, w
         "padded": 0,
         "batches": 8,
     }
+
+
+@pytest.mark.parametrize("recipe", ["pack", "detect-val"])
+def test_beam_decodes_no_more_than_a_plain_loop(recipe, tmp_path, decodings):
+    """Beam measures some of the elements between steps, which must not make their pixels."""
+    options = {"input": datasets.coco(tmp_path / "coco"), "batch_size": 2, "set": {"size": 16}}
+    write(recipe, output=tmp_path / "loop", **options)
+    in_a_loop = sorted(decodings)
+    decodings.clear()
+    job = bp.Job(recipe, output=tmp_path / "beam", **options)
+    with pipeline() as p:
+        prepare(p, job)
+    assert in_a_loop
+    assert sorted(decodings) == in_a_loop
 
 
 def test_another_seed_writes_other_bytes(made, expected, tmp_path):

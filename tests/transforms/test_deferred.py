@@ -7,7 +7,6 @@ import pickle
 
 import numpy as np
 import pytest
-import simplejpeg
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -49,23 +48,6 @@ def run(chain, sample, seed=0):
 
 def distance(first, second):
     return abs(np.asarray(first, float) - second).mean()
-
-
-@pytest.fixture
-def decodings(monkeypatch):
-    """The height and width that each call of the decoder made."""
-    sizes, real = [], simplejpeg.decode_jpeg
-
-    def decode(*arguments, **options):
-        if "buffer" in options:
-            sizes.append(options["buffer"].shape[:2])
-            return real(*arguments, **options)
-        pixels = real(*arguments, **options)
-        sizes.append(pixels.shape[:2])
-        return pixels
-
-    monkeypatch.setattr(simplejpeg, "decode_jpeg", decode)
-    return sizes
 
 
 kernels = st.sampled_from(["bilinear", "bicubic", "lanczos"])
