@@ -2,6 +2,7 @@
 # Sets up its own environment, then:
 #   ./run.sh                   prepares a small demo dataset and writes a report on it
 #   ./run.sh test              runs the tests; further arguments go to pytest
+#   ./run.sh test slow         runs the tests that kill jobs, install the package or follow the manual
 #   ./run.sh test frameworks   runs the tests against the trainers and the formats' own readers
 #   ./run.sh test cluster      runs the tests against Spark, S3, GCS and a Dataflow dry run
 #   ./run.sh lint              runs ruff, mypy and import-linter
@@ -12,6 +13,9 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=scripts/environment.sh
 source "$root/scripts/environment.sh"
+
+# Each of these starts many processes. Apart, they keep the main suite under five minutes.
+slow=(tests/faults tests/product/test_{cpu_features,installed,manual}.py)
 
 case "${1:-demo} ${2:-}" in
 "test frameworks")
@@ -25,10 +29,14 @@ case "${1:-demo} ${2:-}" in
     environment cluster
     cd "$root" && exec tests/cluster/run.sh "$python" "${@:3}"
     ;;
+"test slow")
+    environment dev
+    cd "$root" && exec "$python" -m pytest -n auto "${slow[@]}" "${@:3}"
+    ;;
 "test "*)
     environment dev
     cd "$root" && exec "$python" -m pytest -n auto \
-        --ignore tests/frameworks --ignore tests/cluster "${@:2}"
+        --ignore=tests/{frameworks,cluster} "${slow[@]/#/--ignore=}" "${@:2}"
     ;;
 "lint "*)
     environment dev
