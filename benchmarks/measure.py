@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -36,6 +37,7 @@ class Run(NamedTuple):
         return max(max(generation) for generation in self.peaks)
 
 
+@cache
 def python_of(environment: str) -> str:
     """Set up one of the heavy environments, with its libraries compiled as pip would leave them."""
     setup = f"root=$PWD && source scripts/environment.sh && environment {environment}"
