@@ -85,6 +85,7 @@ class ImageTensor:
             if factor == 1:
                 self._normalise(image, shown)
             else:
+                # Resizing plane by plane would be faster, but IPP then rounds some sizes otherwise.
                 pixels = np.empty((*size, 3), self.dtype)
                 self._normalise_interleaved(image, pixels)
                 self._put(cv2.resize(pixels, None, fx=factor, fy=factor), shown)

@@ -159,7 +159,8 @@ def not_mirrored(sample: Sample) -> Sample:
 
 def way_back(sample: Sample, matrix: Matrix) -> Matrix | None:
     """`to_original`, once the sample has been moved by `matrix`."""
-    return None if sample.to_original is None else compose(sample.to_original, invert(matrix))
+    so_far = sample.to_original
+    return None if so_far is None else compose(so_far, invert(matrix))
 
 
 def turn_pixels(pixels: Array, orientation: int) -> Array:
