@@ -205,7 +205,5 @@ def _reference(
             line = documents.xml_line(file, "object", number)
             fact = f"class {name!r} is not in the class list; add it there, or pass --classes"
             return rejected(bare, BadSample("unknown_class", f"{file.path} line {line}: {fact}"))
-    objects = tuple(
-        replace(one, label=positions[record.names[one.label]]) for one in record.objects
-    )
+    objects = record.objects(positions)
     return replace(bare, objects=objects, image_id=record.image_id, stated_size=record.size)

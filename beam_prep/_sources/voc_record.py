@@ -1,8 +1,12 @@
 """What one PASCAL VOC XML file says."""
 
 import math
+import sys
+from collections.abc import Mapping
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
+
+import msgspec
 
 from .._codecs import documents
 from .._errors import BadSample
@@ -14,14 +18,28 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 class Record(NamedTuple):
-    """The objects' labels are still positions in `names`, which has one for each <object>."""
-
-    objects: list[Annotation]
+    packed_objects: bytes
+    """One worker holds the records of all files, and as objects these take six times the memory."""
     names: list[str]
+    """One for each <object>."""
     file_name: str
     size: tuple[int, int] | None
     image_id: int | None
     is_official: bool
+
+    def objects(self, positions: Mapping[str, int]) -> tuple[Annotation, ...]:
+        """`positions` gives the label for each of `names`."""
+        rows = msgspec.msgpack.decode(self.packed_objects)
+        return tuple(
+            Annotation(
+                tuple(corners),
+                positions[self.names[number]],
+                difficult=difficult,
+                truncated=truncated,
+                pose=pose,
+            )
+            for corners, number, difficult, truncated, pose in rows
+        )
 
 
 def parse(file: File, data: bytes) -> Record:
@@ -30,7 +48,7 @@ def parse(file: File, data: bytes) -> Record:
         raise _bad(file, f"starts with <{root.tag}>, not VOC's <annotation>")
     objects, names = [], []
     for number, element in enumerate(root.iter("object")):
-        names.append(_text(element, "name"))
+        names.append(sys.intern(_text(element, "name")))
         difficult, truncated = _flag(element, "difficult"), _flag(element, "truncated")
         pose = _text(element, "pose")
         for box in element.findall("bndbox") or [Element("bndbox")]:
@@ -38,15 +56,12 @@ def parse(file: File, data: bytes) -> Record:
             if x1 is None or y1 is None or x2 is None or y2 is None or not names[-1]:
                 fact = "an object needs a name and a bndbox of four numbers, such as 12 or 12.5"
                 raise _bad(file, f"line {documents.xml_line(file, 'object', number)}: {fact}")
-            corners = x1, y1, x2, y2
-            objects.append(
-                Annotation(corners, number, difficult=difficult, truncated=truncated, pose=pose)
-            )
+            objects.append(((x1, y1, x2, y2), number, difficult, truncated, pose))
     if not objects and any(one.tag.lower() in ("bndbox", *_CORNERS) for one in root.iter()):
         raise _bad(file, "has a box outside any <object>; put each box into one")
     size = root.find("size")
     return Record(
-        objects,
+        msgspec.msgpack.encode(objects),
         names,
         paths.name(_text(root, "filename").replace("\\", "/")),
         None if size is None else stated_size(_number(size, "height"), _number(size, "width")),
