@@ -37,7 +37,6 @@ PATCHED: list[tuple[Any, str, int | None]] = [
     (GroupingBuffer, "partition", 2),
     (BundleManager, "_send_input_to_worker", 4),
     (data_plane, "_DEFAULT_SEND_QUEUE_MAX_BYTES", None),
-    (data_plane, "_DEFAULT_SEND_QUEUE_MAX_ELEMENTS", None),
     (data_plane, "_DEFAULT_SIZE_FLUSH_THRESHOLD", None),
     (SdkHarness, "_execute", 3),
 ]
@@ -103,21 +102,34 @@ def _send_one_group_at_a_time() -> None:
     partition = GroupingBuffer.partition
 
     def deal_groups(buffer: Any, workers: int) -> list[list[bytes]]:
-        groups = [group for [group] in partition(buffer, len(buffer._table))]
+        # Encoded all at once, the groups would be held three times over.
+        table, encoded = buffer._table, buffer._grouped_output or []
+        for key in list(table):
+            buffer._table, buffer._grouped_output = {key: table.pop(key)}, None
+            encoded += partition(buffer, 1)
+        buffer._grouped_output = encoded
+        groups = [group for [group] in encoded]
         return [groups[first::workers] for first in range(workers)]
 
     def send(manager: Any, bundle: str, transform: str, groups: list[bytes] | None) -> None:
         stream = manager._worker_handler.data_conn.output_stream(bundle, transform)
-        for group in groups or []:
-            stream.write(group)
-            stream.flush()
-        stream.close()
+        # A bundle starts only when this has returned, and until then a full queue cannot drain.
+        threading.Thread(target=_feed, args=[stream, groups or []], daemon=True).start()
 
     GroupingBuffer.partition = deal_groups
     BundleManager._send_input_to_worker = send
-    # A bundle starts only when all its input is queued, so a full queue would never drain.
-    data_plane._DEFAULT_SEND_QUEUE_MAX_BYTES = data_plane._DEFAULT_SEND_QUEUE_MAX_ELEMENTS = 0
+    data_plane._DEFAULT_SEND_QUEUE_MAX_BYTES = 8 << 20  # What is queued is a second copy.
     data_plane._DEFAULT_SIZE_FLUSH_THRESHOLD = 1 << 20  # Small groups are joined up to this size.
+
+
+def _feed(stream: Any, groups: list[bytes]) -> None:
+    try:
+        for group in groups:
+            stream.write(group)
+            stream.flush()
+        stream.close()
+    except MemoryError:
+        os._exit(1)  # The worker would wait for ever. Our caller reports a lack of memory.
 
 
 def serve(driver: Connection) -> NoReturn:

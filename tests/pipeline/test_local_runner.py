@@ -21,7 +21,7 @@ def count_groups(pipeline, order):
     )
 
 
-# Each of Beam's two send queues holds 10,000 messages or 100 MB.
+# More than the send queues hold, in messages and in bytes.
 @pytest.mark.parametrize(
     ("workers", "groups", "size"), [(2, 0, 1), (3, 1, 1), (1, 40_000, 1000), (1, 150, 2_000_000)]
 )
