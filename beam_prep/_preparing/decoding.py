@@ -197,6 +197,10 @@ class BatchDecoder:
         batch = waiting.batch
         needs = self._recipe.labels_from(batch._plan.dataset)
         samples = [opening.open(batch._plan.dataset, needs) for opening in waiting.openings]
+        if "text" in self._recipe.needs:
+            # Word crops are used whole, and decode faster in a row than between other work.
+            for sample in samples:
+                pixels_of(sample._picture)
         own, partners = samples[: len(batch.references)], samples[len(batch.references) :]
         if len(partners) == len(own):
             own = [one.replace(partner=partner) for one, partner in zip(own, partners, strict=True)]
