@@ -1,7 +1,7 @@
 """A stand-in for S3 that holds every answer back: `slow_s3 SOCKET_HANDLE FOLDER SECONDS`.
 
 A real server would take its share of the same cores. This one serves the folder's files as
-s3://data/in, checks no signatures, and keeps no shard: the manifest has their checksums.
+s3://data/in, checks no signatures, and keeps only a shard's size: the manifest has its checksum.
 """
 
 import asyncio
@@ -63,7 +63,11 @@ class SlowBucket(asyncio.Protocol):
             )
         if "uploads" in query:
             return 200, b"<Result><UploadId>0</UploadId></Result>"
-        if method in ("PUT", "POST"):
+        if method in ("PUT", "POST") and key.endswith(".tfrecord"):
+            size = int(self._header("content-length")) if method == "PUT" else 0
+            # Zeros take no memory until they are read. Each part adds to those before it.
+            self._objects[key] = bytes(len(self._objects.get(key, b"")) + size)
+        elif method in ("PUT", "POST"):
             self._objects[key] = body
         elif key not in self._objects:
             return 404, b"<Error><Code>NoSuchKey</Code></Error>"
