@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import msgspec
+from msgspec.structs import replace
 
 from .._codecs import documents
 from .._errors import BadSample
@@ -15,13 +16,14 @@ from .._storage import paths
 from .base import numeric_id, stated_size
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_OBJECTS = msgspec.msgpack.Decoder(list[Annotation])
 
 
 class Record(NamedTuple):
     packed_objects: bytes
     """One worker holds the records of all files, and as objects these take six times the memory."""
     names: list[str]
-    """One for each <object>."""
+    """One for each <object>. The packed objects' labels are positions in it."""
     file_name: str
     size: tuple[int, int] | None
     image_id: int | None
@@ -29,17 +31,8 @@ class Record(NamedTuple):
 
     def objects(self, positions: Mapping[str, int]) -> tuple[Annotation, ...]:
         """`positions` gives the label for each of `names`."""
-        rows = msgspec.msgpack.decode(self.packed_objects)
-        return tuple(
-            Annotation(
-                tuple(corners),
-                positions[self.names[number]],
-                difficult=difficult,
-                truncated=truncated,
-                pose=pose,
-            )
-            for corners, number, difficult, truncated, pose in rows
-        )
+        objects = _OBJECTS.decode(self.packed_objects)
+        return tuple(replace(one, label=positions[self.names[one.label]]) for one in objects)
 
 
 def parse(file: File, data: bytes) -> Record:
@@ -56,7 +49,10 @@ def parse(file: File, data: bytes) -> Record:
             if x1 is None or y1 is None or x2 is None or y2 is None or not names[-1]:
                 fact = "an object needs a name and a bndbox of four numbers, such as 12 or 12.5"
                 raise _bad(file, f"line {documents.xml_line(file, 'object', number)}: {fact}")
-            objects.append(((x1, y1, x2, y2), number, difficult, truncated, pose))
+            corners = x1, y1, x2, y2
+            objects.append(
+                Annotation(corners, number, difficult=difficult, truncated=truncated, pose=pose)
+            )
     if not objects and any(one.tag.lower() in ("bndbox", *_CORNERS) for one in root.iter()):
         raise _bad(file, "has a box outside any <object>; put each box into one")
     size = root.find("size")
