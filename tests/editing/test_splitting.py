@@ -46,6 +46,14 @@ def test_groups_leave_no_split_empty_or_off_by_more_than_the_largest_group(sizes
     assert (abs(counts - np.array(shares) * sum(sizes) / 100) <= 2 * max(sizes)).all()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_are_swapped_until_the_sizes_are_even(seed):
+    # Dealt largest first, these come to 7 and 5. Only a swap gives 3 + 3 beside 2 + 2 + 2.
+    sizes = [3, 3, 2, 2, 2]
+    splits = dealt([set()] * len(sizes), (50, 50), seed, sizes)
+    assert np.bincount(splits, sizes).tolist() == [6, 6]
+
+
 @settings(max_examples=30)
 @given(SEEDS)
 def test_rare_classes_of_a_detection_set_reach_every_split(seed):

@@ -1,4 +1,4 @@
-"""Digests of the first release's recipes on generated data, for a fixed seed.
+"""Digests of every recipe, pack format and edit on generated data, for a fixed seed.
 
 python -m tests.product.pinned > tests/product/pinned.json
 
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pyarrow.parquet as pq
 from PIL import Image
 
 import beam_prep
@@ -27,6 +28,7 @@ from tests.support.running import write
 SEED = 7
 _MASK = "image/segmentation/class/encoded"
 
+_DESCRIPTIONS = ("annotations.json", "data.yaml")
 _STREETS = {"input": "streets", "split": "val"}
 _OBJECTS = {"input": "objects", "split": "train"}
 _DRAWS = {"epochs": 3}
@@ -54,6 +56,35 @@ CASES = {
     "tf-segmentation": _STREETS,
     # As PNG, the files' own bytes are passed on, and no JPEG encoder takes part.
     "tf-classification": {"input": "classes", "store_images": "png", "shuffle": True},
+    "classify-train": {"input": "classes", "set": {"size": 20}} | _DRAWS,
+    "classify-val": {"input": "classes", "set": {"size": 20}},
+    "segment-train": _STREETS | _DRAWS | {"set": {"size": 40}},
+    "segment-val": _STREETS | {"set": {"size": 40}},
+    "detect-train": _OBJECTS | _DRAWS | {"set": {"size": 96, "masks": True}},
+    "detect-val": _OBJECTS | {"set": {"size": 96, "masks": True}},
+    "mosaic-train": _OBJECTS | _DRAWS | {"set": {"size": 96}},
+    "mosaic-train with masks": _OBJECTS | _DRAWS | {"set": {"size": 96, "masks": True}},
+    "segment-val from outlines": _OBJECTS | {"set": {"size": 64}},
+    "segment-val --class-map": _STREETS | {"class_map": {"road": None, "wall": "fence"}},
+    **{
+        f"pack --format {format}": _OBJECTS | {"format": format}
+        for format in ("webdataset", "tfrecord", "parquet", "coco", "yolo")
+    },
+    **{
+        f"pack {name}": _OBJECTS | {"format": "tfrecord"} | options
+        for name, options in {
+            "of two inputs": {"input": ["objects", "others"]},
+            "--class-map": {"class_map": {"cat": "dog", "bird": None}},
+            "--keep-classes": {"keep_classes": "bird,cat"},
+            "--min-box": {"min_box": 16},
+            "--keep-empty": {"keep_classes": "bird", "keep_empty": 0.5},
+            "--drop-duplicates": {"input": ["objects", "copies"], "drop_duplicates": True},
+            "--all-splits": {"split": None, "all_splits": True},
+            "--resplit": {"resplit": "train=75,val=25"},
+            "--group-by": {"resplit": "train=50,val=50", "group_by": "([0-2])"},
+        }.items()
+    },
+    "detect-val --tile": _OBJECTS | {"tile": 48, "tile_keep_empty": 0.5, "set": {"size": 48}},
 }
 
 
@@ -92,9 +123,9 @@ def _write_streets(root):
         _save(root / f"gtFine/{stem}_gtFine_labelIds.png", stored_png(ids))
 
 
-def _write_objects(root):
+def _write_objects(root, names=("cat", "dog", "bird"), first=0):
     images, annotations = [], []
-    for number in range(8):
+    for number in range(first, first + 8):
         height, width, name = 60 + number * 23 % 50, 64 + number * 37 % 55, f"{number}.png"
         _save(root / "train" / name, _picture(height, width, number))
         images.append({"id": 100 + number, "file_name": name, "height": height, "width": width})
@@ -112,7 +143,7 @@ def _write_objects(root):
                     "segmentation": [[x, y, x + w, y, x, y + h]],
                 }
             )
-    categories = [{"id": 1, "name": "cat"}, {"id": 2, "name": "dog"}, {"id": 5, "name": "bird"}]
+    categories = [{"id": id, "name": name} for id, name in zip((1, 2, 5), names, strict=True)]
     document = {"images": images, "annotations": annotations, "categories": categories}
     _save(root / "annotations/instances_train.json", json.dumps(document).encode())
 
@@ -120,6 +151,8 @@ def _write_objects(root):
 def write_inputs(root):
     _write_streets(root / "streets")
     _write_objects(root / "objects")
+    _write_objects(root / "copies")
+    _write_objects(root / "others", ("fox", "cat", "owl"), first=8)
     words = "beam shard pixel crop label tensor rank epoch grid anchor a zz9".split()
     crops = [_picture(20, 20 + 11 * number, number) for number in range(len(words))]
     datasets.write_lmdb(root / "words", datasets.text_records(words, crops))
@@ -140,10 +173,20 @@ def _without_ipp():
         cv2.ipp.setUseIPP(was_on)
 
 
-def digest_of(recipe, inputs, output):
-    options = CASES[recipe] | {"input": inputs / CASES[recipe]["input"]}
+def digest_of(case, inputs, output):
+    options = CASES[case] | {"output": output, "seed": SEED, "batch_size": 2}
+    names = [options["input"]] if isinstance(options["input"], str) else options["input"]
+    options["input"] = [inputs / name for name in names]
+    recipe = case.split()[0]
+    if options.get("resplit") or options.get("all_splits"):
+        manifests = beam_prep.run(recipe, **options)["splits"]
+        parts = (_digest(manifest, output / name) for name, manifest in manifests.items())
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
     with _without_ipp():
-        manifest = write(recipe, output=output, seed=SEED, batch_size=2, **options)
+        return _digest(write(recipe, **options), output)
+
+
+def _digest(manifest, output):
     digest = hashlib.sha256()
     if _MASK in manifest["fields"]:
         # These shards hold PNGs that we compress, so what counts is the pixels in them.
@@ -153,13 +196,18 @@ def digest_of(recipe, inputs, output):
             digest.update(repr([values, masks]).encode())
         return digest.hexdigest()
     for file in manifest["files"]:
-        if file["path"].endswith((".tfrecord", ".bin")):
-            digest.update(file["path"].encode() + (output / file["path"]).read_bytes())
+        path = output / file["path"]
+        if path.suffix in (".tfrecord", ".bin", ".tar") or path.name in _DESCRIPTIONS:
+            digest.update(file["path"].encode() + path.read_bytes())
+        elif path.suffix == ".parquet":  # Its bytes name the version of pyarrow.
+            digest.update(repr(pq.read_table(path).to_pylist()).encode())
+    for path in sorted([*output.glob("images/*"), *output.glob("labels/*.txt")]):
+        digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         made = write_inputs(Path(scratch, "inputs"))
-        digests = {recipe: digest_of(recipe, made, Path(scratch, recipe)) for recipe in CASES}
+        digests = {case: digest_of(case, made, Path(scratch, case)) for case in CASES}
     print(json.dumps(digests, indent=2))

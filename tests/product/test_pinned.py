@@ -15,9 +15,9 @@ def generated(tmp_path_factory):
     return pinned.write_inputs(tmp_path_factory.mktemp("pinned"))
 
 
-@pytest.mark.parametrize("recipe", pinned.CASES)
-def test_a_recipe_gives_its_pinned_shards(recipe, generated, tmp_path):
-    assert pinned.digest_of(recipe, generated, tmp_path / "out") == DIGESTS[recipe]
+@pytest.mark.parametrize("case", pinned.CASES)
+def test_a_job_gives_its_pinned_shards(case, generated, tmp_path):
+    assert pinned.digest_of(case, generated, tmp_path / "out") == DIGESTS[case]
 
 
 def test_another_seed_would_be_noticed(generated, tmp_path, monkeypatch):
