@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from ._output.integrity import verify
     from ._output.reader import read
     from ._runners.launch import run
-    from ._sources.base import Listing, SourceRequest
+    from ._sources.common.base import Listing, SourceRequest
 
 __version__ = "1.1.0"
 
@@ -83,10 +83,10 @@ _HOMES = {
     "Batch": "_model.batch",
     "File": "_model.reference",
     "Job": "_job.job",
-    "Listing": "_sources.base",
+    "Listing": "_sources.common.base",
     "Loader": "_loader.loader",
     "Reference": "_model.reference",
-    "SourceRequest": "_sources.base",
+    "SourceRequest": "_sources.common.base",
     "load": "_loader.loader",
     "read": "_output.reader",
     "run": "_runners.launch",

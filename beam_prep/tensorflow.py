@@ -17,11 +17,11 @@ except ModuleNotFoundError as error:
     ) from None
 
 from ._errors import UsageError
-from ._formats.base import Damaged
-from ._formats.columns import TEXT_TYPES, flatten
-from ._formats.example import bytes_feature, encode_example, int_feature
-from ._formats.framing import OVERHEAD
 from ._loader import loader as live
+from ._output.formats.base import Damaged
+from ._output.formats.columns import TEXT_TYPES, flatten
+from ._output.formats.example import bytes_feature, encode_example, int_feature
+from ._output.formats.framing import OVERHEAD
 from ._output.manifest import damaged
 from ._output.reader import StoredOutput, read
 from .transforms._arrangements.base import Field

@@ -8,7 +8,6 @@ from pathlib import Path
 from tests.support import SHARED
 
 from . import (
-    accounting,
     audit,
     bucket,
     comparisons,
@@ -18,7 +17,6 @@ from . import (
     listing,
     loading,
     rates,
-    release,
     scale,
 )
 from .inputs import Inputs
@@ -26,11 +24,9 @@ from .inputs import Inputs
 TABLES = {
     **comparisons.ROWS,
     "large-photos": large_photos.table,
-    **release.TABLES,
     "rates": rates.table,
     **scale.TABLES,
     "bucket": bucket.table,
-    **accounting.TABLES,
     **listing.TABLES,
     **loading.TABLES,
     **converting.TABLES,

@@ -14,7 +14,7 @@ from tests.support import copies
 
 from .comparisons import OFFLINE
 from .inputs import Inputs
-from .measure import Command, beam_prep, from_folder, markdown, measure, python_of, side, spread
+from .measure import Command, beam_prep, markdown, measure, python_of, side, spread
 
 _PLANTED_SHARE = 0.05
 
@@ -82,25 +82,6 @@ def _write_fingerprints(inputs: Inputs, file: Path, crowd_noise: float) -> np.nd
         records["digest"][-crowd:] = records["digest"][0]
     np.save(file, records)
     return originals
-
-
-def cost(inputs: Inputs, runs: int) -> list[str]:
-    """Beside release 1.0, whose `check` only decodes."""
-    count, release = inputs.count(25_000), inputs.release_1()
-    root, _ = _photos(inputs, count)
-    page = "--input", root, "--output", inputs.folder / "audit.html"
-    commands = {
-        "1.0: `check tf-detection`": from_folder(release, "check", "tf-detection", "--input", root),
-        "`check tf-detection`, with the page": beam_prep("check", "tf-detection", *page),
-        "`check`, with the page": beam_prep("check", *page),
-    }
-    seconds = _take_turns(commands, runs, inputs.folder)
-    for number in range(len(commands)):
-        if f"{count:,} samples: 0 bad" not in (inputs.folder / f"{number}.out").read_text():
-            raise SystemExit("a check did not cover every photo")
-    first = next(iter(seconds.values()))
-    rows = ((name, f"{median(own):.1f}", spread(own / first)) for name, own in seconds.items())
-    return markdown((f"{count:,} photos", "s", "Time, against 1.0"), rows)
 
 
 def beside_cleanvision(inputs: Inputs, runs: int) -> list[str]:
@@ -194,6 +175,5 @@ def _collage(photos: list[Image.Image], rng: np.random.Generator) -> Image.Image
 TABLES = {
     "audit-accuracy": accuracy,
     "audit-grouping": grouping,
-    "audit-cost": cost,
     "audit-cleanvision": beside_cleanvision,
 }

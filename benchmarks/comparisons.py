@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from beam_prep import read
-from beam_prep._preparing.processes import WORKER_ENVIRONMENT
+from beam_prep._pool.processes import WORKER_ENVIRONMENT
 
 from .inputs import Inputs
 from .measure import (

@@ -1,7 +1,6 @@
 """Large inputs, made by repeating small real datasets under new names."""
 
 import json
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -11,10 +10,7 @@ import lmdb
 import numpy as np
 from PIL import Image
 
-from beam_prep._sources.cityscapes_labels import TRAIN_IDS
-from tests.support import PROJECT
-
-_RELEASE_1 = "5c28fdf"
+from beam_prep._sources.segmentation.cityscapes_labels import TRAIN_IDS
 
 
 @dataclass(frozen=True)
@@ -91,16 +87,6 @@ class Inputs:
                 new.cursor().putmulti(((key % n, crop[kind]) for n, crop in numbered), append=True)
             new.put(b"num-samples", b"%d" % count)
         return root
-
-    def release_1(self) -> Path:
-        """A folder with the first release's code, to put on PYTHONPATH."""
-        folder = self.folder / "release-1"
-        if not folder.exists():
-            folder.mkdir()
-            command = "git", "archive", _RELEASE_1, "beam_prep", "transforms"
-            archive = subprocess.check_output(command, cwd=PROJECT)
-            subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        return folder
 
     def _fresh(self, name: str) -> Path:
         root = self.folder / f"{name}-{len(list(self.folder.iterdir()))}"

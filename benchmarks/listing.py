@@ -1,20 +1,17 @@
-"""Listing beside release 1.0, in which one worker did it all: buckets, VOC and COCO."""
+"""The time and memory of listing: buckets, VOC and COCO."""
 
-import sys
 import tempfile
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 
-from tests.support import PROJECT
-
 from .bucket import offline, stand_in
 from .inputs import Inputs
-from .measure import Run, markdown, measure, spread
+from .measure import Run, markdown, measure, side
 
 _DELAY_SECONDS = 0.05
-_HEADER = "Input", "1.0, s", "Now, s", "Faster", "1.0's largest worker, MB", "Now, MB"
+_HEADER = "Input", "Seconds", "Largest worker, MB"
 _LAYOUTS = {
     "one folder": ("ssd-test", lambda number: f"in/{number:012d}.jpg"),
     "1,000 folders": (
@@ -65,19 +62,13 @@ def _voc(inputs: Inputs, name: str, count: int) -> Path:
 
 
 def _row(inputs: Inputs, runs: int, name: str, job: Sequence[object]) -> list[str]:
-    before, now = [], []
+    results = []
     for _ in range(runs):
-        sums = set()
-        for package, results in (inputs.release_1(), before), (PROJECT, now):
-            with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
-                side = sys.executable, "-P", "-m", "benchmarks.sides.references", folder, *job
-                results.append(measure(("env", f"PYTHONPATH={package}:{PROJECT}", *side)))
-                sums.add(sum(int(path.read_text()) for path in Path(folder).iterdir()))
-        if len(sums) != 1 or 0 in sums:
-            raise SystemExit(f"{name}: the references differ from release 1.0's")
-    ratios = [old.seconds / new.seconds for old, new in zip(before, now, strict=True)]
-    seconds = (f"{median(run.seconds for run in side):.1f}" for side in (before, now))
-    return [name, *seconds, spread(ratios), _largest(before), _largest(now)]
+        with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
+            results.append(measure(side("references", folder, *job)))
+            if not sum(int(path.read_text()) for path in Path(folder).iterdir()):
+                raise SystemExit(f"{name}: nothing was listed")
+    return [name, f"{median(run.seconds for run in results):.1f}", _largest(results)]
 
 
 def _largest(runs: list[Run]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from beam_prep._preparing.processes import WORKER_ENVIRONMENT
+from beam_prep._pool.processes import WORKER_ENVIRONMENT
 from tests.formats.packs import big_pack
 
 from .bucket import serving

@@ -51,11 +51,6 @@ def beam_prep(*arguments: object, python: object = sys.executable) -> Command:
     return python, "-m", "beam_prep", *arguments
 
 
-def from_folder(code: Path, *arguments: object) -> Command:
-    """The command of the beam_prep that lies in `code`."""
-    return "env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "beam_prep", *arguments
-
-
 def side(module: str, *arguments: object, python: object = sys.executable) -> Command:
     return python, "-m", f"benchmarks.sides.{module}", *arguments
 

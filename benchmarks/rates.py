@@ -11,14 +11,15 @@ from pathlib import Path
 import zstandard
 
 from beam_prep import Job
+from beam_prep._batching.ordering import Bucketer
+from beam_prep._batching.serial import list_references, plan_shards
 from beam_prep._codecs.blobs import to_blob
 from beam_prep._codecs.images import decode_image
 from beam_prep._codecs.mask_images import decode_mask
-from beam_prep._planning.listing import open_listing
-from beam_prep._planning.ordering import Bucketer
-from beam_prep._planning.serial import list_references, plan_shards
-from beam_prep._preparing.decoding import fetch
+from beam_prep._job.job import query_of
 from beam_prep._recipes import NAMES
+from beam_prep._samples.decoding import fetch
+from beam_prep._sources.listing import open_listing
 
 from .inputs import Inputs
 from .measure import beam_prep, draining, markdown, measure
@@ -114,7 +115,7 @@ def _shuffled_bytes(job: Job) -> float:
     references, bucketer = list(list_references(job)), Bucketer(job.recipe, job.settings)
     for reference in references:
         bucketer.add(reference)
-    blobs = [to_blob(part) for _, part in open_listing(job)[1]]
+    blobs = [to_blob(part) for _, part in open_listing(query_of(job))[1]]
     blobs += (blob for _, blob in bucketer.flush()[1])
     blobs += (
         blob

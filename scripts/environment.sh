@@ -52,7 +52,7 @@ compile_what_a_job_imports() {
     env -u PYTHONDONTWRITEBYTECODE "$python" -P -c '
 from beam_prep._runners.options import import_beam
 import_beam()
-import beam_prep._beam.graphs, beam_prep._runners.fn_api, beam_prep._views.report'
+import beam_prep._beam.graphs, beam_prep._runners.local.fn_api, beam_prep._reports.report'
 }
 
 # Beforehand, because the tests themselves have no network.

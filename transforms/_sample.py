@@ -1,6 +1,6 @@
 """The one element that every operation takes and returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -95,6 +95,8 @@ class Objects(Replaceable):
     """(N, K, 3): x, y and visibility, which is 0 unlabelled, 1 hidden or 2 visible."""
     corners: Array | None = None
     """(N, 4, 2): the corners of each oriented box, in order around it."""
+    attributes: Array | None = None
+    """For each object, a mapping of further values, such as `score` or `track_id`."""
 
     @classmethod
     def of(
@@ -111,6 +113,7 @@ class Objects(Replaceable):
         segments: Sequence[Segment] | None = None,
         keypoints: ArrayLike | None = None,
         corners: ArrayLike | None = None,
+        attributes: Sequence[Mapping[str, Any]] | None = None,
     ) -> Self:
         """Build the columns from lists; a single value stands for every object."""
         boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
@@ -127,6 +130,7 @@ class Objects(Replaceable):
             segment_column([()] * count if segments is None else segments),
             None if keypoints is None else np.asarray(keypoints, np.float64),
             None if corners is None else np.asarray(corners, np.float64).reshape(count, 4, 2),
+            np.fromiter(attributes, object, count) if attributes and any(attributes) else None,
         )
 
     def __len__(self) -> int:
@@ -146,12 +150,14 @@ class Objects(Replaceable):
         return list(vars(self).values())
 
     def _like(self, other: Self) -> Self:
-        """With unlabelled keypoints and upright corners, where only `other` has such columns."""
+        """With empty values in the columns that only `other` has."""
         objects = self
         if self.keypoints is None and other.keypoints is not None:
             objects = objects.replace(keypoints=np.zeros((len(self), *other.keypoints.shape[1:])))
         if self.corners is None and other.corners is not None:
             objects = objects.replace(corners=box_corners(self.boxes))
+        if self.attributes is None and other.attributes is not None:
+            objects = objects.replace(attributes=np.full(len(self), {}, object))
         return objects
 
 
@@ -199,6 +205,10 @@ class Sample(Replaceable):
     """The keypoint that each one becomes in a mirror. Empty if the pairs are unknown."""
     partners: "tuple[Sample, ...]" = ()
     """Three more samples, present only until `Mosaic` has joined them to this one."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """Further values by name: text, numbers, booleans, times or arrays of numbers."""
+    labels: tuple[int, ...] = ()
+    """In a multi-label dataset: the positions of all its classes."""
     _trail: _Trail | None = field(default=None, repr=False)
 
     def replace(self, **changes: Any) -> Self:

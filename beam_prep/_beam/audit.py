@@ -5,8 +5,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from .._audit.examining import examine
-from .._audit.records import Records
+from .._check.per_sample import examine
+from .._check.records import Records
 from .._codecs.blobs import from_blob
 from .._job.job import Job, only_merges, output_of
 from .base import JobFn

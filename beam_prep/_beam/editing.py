@@ -6,14 +6,13 @@ from typing import Any
 import apache_beam as beam
 
 from .._codecs.blobs import from_blob, to_blob
+from .._dataset.decisions import Fates, decide
+from .._dataset.editor import Editor, compares_pictures, needs_fates
+from .._dataset.inputs import split_jobs
+from .._dataset.serial import split_of
+from .._dataset.survey import look, survey
 from .._duplicates.links import links_from
-from .._editing.deciding import Fates, decide
-from .._editing.editor import Editor, compares_pictures, needs_fates
-from .._editing.inputs import split_jobs
-from .._editing.serial import split_of
-from .._editing.survey import look, survey
 from .._errors import UsageError
-from .._job.edits import edits_in
 from .._job.job import Job, has_splits, only_merges
 from .._model.reference import Dataset, Reference
 from .._model.settings import flag
@@ -156,12 +155,12 @@ def ready_to_plan(references: beam.PCollection, job: Job) -> beam.PCollection:
 def _edited(references: beam.PCollection, job: Job) -> beam.PCollection:
     makers = makers_of(references)
     for maker in (maker for maker in makers if not maker._applies_edits):
-        if missed := edits_in(maker._job.settings).keys() - edits_in(job.settings).keys():
+        if missed := maker._job.settings.edits.keys() - job.settings.edits.keys():
             raise UsageError(
                 f"the job that lists {maker._job.input} has {flag(min(missed))}, which this one "
                 "lacks; put Edit(job) after that ReadListing"
             )
-    done = [edits_in(maker._job.settings) if maker._applies_edits else {} for maker in makers]
-    if only_merges(job) or (done and all(edits == edits_in(job.settings) for edits in done)):
+    done = [maker._job.settings.edits if maker._applies_edits else {} for maker in makers]
+    if only_merges(job) or (done and all(edits == job.settings.edits for edits in done)):
         return merged_if_mixed(references, job)
     return references | Edit(job)

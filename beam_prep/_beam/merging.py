@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 
 from .._codecs.blobs import from_blob, to_blob
-from .._editing.flattened import Flattened, counted_runs
+from .._dataset.flattened import Flattened, counted_runs
 from .._errors import UsageError
 from .._job.job import Job, has_splits
 from .._model.reference import Reference

@@ -6,8 +6,8 @@ from typing import Any
 import apache_beam as beam
 
 from .._model.batch import Batch
-from .._preparing.batches import augment, encode
-from .._preparing.decoding import BatchDecoder
+from .._samples.batches import augment, encode
+from .._samples.decoding import BatchDecoder
 from .base import JobFn, JobTransform, at_bundle_end, counter
 
 

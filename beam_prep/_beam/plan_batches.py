@@ -5,12 +5,13 @@ from typing import Any
 
 import apache_beam as beam
 
+from .._batching import batches, ordering
+from .._batching.plan import make_plan
 from .._codecs.blobs import from_blob, to_blob
 from .._job.job import Job
 from .._model.batch import Batch
 from .._model.reference import Reference
-from .._planning import batching, ordering, planning
-from .._writing import shards
+from .._output import shards
 from .base import JobFn, JobTransform, KeyedBlob, at_bundle_end, counter
 from .editing import ready_to_plan
 
@@ -65,9 +66,7 @@ class _BucketFn(JobFn):
 class _PlanFn(JobFn):
     def process(self, _: Any, tallies: Any) -> Iterator[bytes]:
         job = self.job
-        plan, starts = planning.make_plan(
-            job.recipe, job.settings, job.input, map(from_blob, tallies)
-        )
+        plan, starts = make_plan(job.recipe, job.settings, job.input, map(from_blob, tallies))
         if self.job.output:
             shards.claim_output(self.job, plan)
         yield to_blob((plan, starts))
@@ -101,6 +100,6 @@ class _CutFn(_PlannedFn):
         plan, _ = self.planned(plan_blob)
         counter("shards_planned").inc()
         if self._resume:
-            yield from batching.cut_unfinished_batches(self.job, plan, shard, blobs)
+            yield from batches.cut_unfinished_batches(self.job, plan, shard, blobs)
         else:
-            yield from batching.cut_batches(self.job.recipe, self.job.seed, plan, blobs)
+            yield from batches.cut_batches(self.job.recipe, self.job.seed, plan, blobs)

@@ -6,8 +6,8 @@ from typing import Any
 import apache_beam as beam
 
 from .._codecs.blobs import from_blob, to_blob
-from .._job.job import Job
-from .._planning import spreading
+from .._job.job import Job, queries_of
+from .._sources import prefetch
 from .._storage.folder_files import Folders
 from .base import JobFn, JobTransform, KeyedBlob, at_bundle_end
 
@@ -20,20 +20,20 @@ class ReadAhead(JobTransform):
 
     def expand(self, begin: Any) -> beam.PCollection:
         results = begin | beam.Impulse()
-        for step in spreading.steps_for(self._job):
+        for step in prefetch.steps_for(queries_of(self._job)):
             results |= step.name >> _Spread(self._job, step)
         return results
 
 
 def open_results(results: Any) -> tuple[dict[str, Folders], dict[str, Any]]:
     """What `open_listing` takes as `walked` and `parsed`."""
-    return spreading.gather(map(from_blob, _blobs_in(results)))
+    return prefetch.gather(map(from_blob, _blobs_in(results)))
 
 
 class _Spread(JobTransform):
     """From one element with the results so far, to one with the step's results as well."""
 
-    def __init__(self, job: Job, step: spreading.Step) -> None:
+    def __init__(self, job: Job, step: prefetch.Step) -> None:
         super().__init__(job)
         self._step = step
 
@@ -53,7 +53,7 @@ def _blobs_in(results: Any) -> Iterator[bytes]:
 
 
 class _StepFn(JobFn):
-    def __init__(self, job: Job, step: spreading.Step) -> None:
+    def __init__(self, job: Job, step: prefetch.Step) -> None:
         super().__init__(job)
         self.step = step
 
@@ -63,8 +63,10 @@ class _PlanFn(_StepFn):
         yield _RESULTS, b""  # Without any element, the next step would never run.
         earlier = list(_blobs_in(results))
         yield from ((_RESULTS, blob) for blob in earlier)
-        for number, item in enumerate(self.step.plan(self.job, map(from_blob, earlier)), 1):
-            yield _RESULTS if isinstance(item, spreading.Result) else number, to_blob(item)
+        for number, item in enumerate(
+            self.step.plan(queries_of(self.job), map(from_blob, earlier)), 1
+        ):
+            yield _RESULTS if isinstance(item, prefetch.Result) else number, to_blob(item)
 
 
 class _TaskFn(_StepFn):

@@ -7,12 +7,13 @@ from typing import Any
 import apache_beam as beam
 from msgspec.structs import replace
 
+from .._batching.admission import own_dataset
 from .._codecs.blobs import from_blob, to_blob
-from .._editing.inputs import Inputs
-from .._editing.serial import load_merged
+from .._dataset import inspection
+from .._dataset.inputs import Inputs
+from .._dataset.serial import load_merged
 from .._job.job import Job
 from .._model.reference import Dataset, Reference
-from .._planning import listing, screening
 from .base import JobFn, JobTransform, KeyedBlob, at_bundle_end, counter
 from .lineage import MakesDataset
 from .merging import ready_to_screen
@@ -73,7 +74,7 @@ class Screen(JobTransform):
 
 class _ScreenFn(JobFn):
     def process(self, group: Any) -> Iterator[Reference]:
-        screened = screening.screen(self.job, *open_group(self.job, group))
+        screened = inspection.screen(self.job, *open_group(self.job, group))
         counter("rejected").inc(sum(bool(one.skip and one.skip.bad) for one in screened))
         yield from screened
 
@@ -101,7 +102,7 @@ class _GroupFn(JobFn):
     def _flush(self) -> Iterator[KeyedBlob]:
         groups = defaultdict(list)
         for reference in self._buffer:
-            groups[screening.group_of(reference)].append(reference)
+            groups[inspection.group_of(reference)].append(reference)
         self._buffer = []
         return ((number, to_blob(group)) for number, group in groups.items())
 
@@ -109,5 +110,5 @@ class _GroupFn(JobFn):
 def open_group(job: Job, group: tuple[int, Iterable[bytes]]) -> tuple[Dataset, list[Reference]]:
     references = [reference for blob in group[1] for reference in from_blob(blob)]
     references.sort(key=lambda reference: (reference.index, reference.key))
-    dataset = references[0].dataset or listing.own_dataset(job.input, job.settings)
+    dataset = references[0].dataset or own_dataset(job.input, job.settings)
     return dataset, [replace(reference, dataset=None) for reference in references]

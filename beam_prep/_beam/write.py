@@ -8,8 +8,8 @@ import apache_beam as beam
 from .._codecs.blobs import from_blob, to_blob
 from .._job.job import Job, output_of
 from .._model.batch import Batch
-from .._writing.finishing import write_manifest
-from .._writing.shards import ShardSequence
+from .._output.finishing import write_manifest
+from .._output.shards import ShardSequence
 from .base import JobFn, JobTransform, counter
 
 

@@ -58,7 +58,7 @@ def check(
     from .._storage import paths
 
     with auditor(beam_args, workers, output) as run_audit:
-        from .._views.saving import check_page
+        from .._reports.saving import check_page
         from .console import print_json, warn
         from .findings import describe
 
@@ -67,7 +67,7 @@ def check(
         job, audit = run_audit(job_options(recipe, options))
         try:
             if output is not None:  # First, or `| head` would end the command before it.
-                from .._views.audit_page import write_audit_page
+                from .._reports.audit_page import write_audit_page
 
                 write_audit_page(job, audit, paths.absolute(output), has_recipe=bool(recipe))
         finally:

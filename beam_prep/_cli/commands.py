@@ -74,7 +74,7 @@ def preview(recipe: str | None, beam_args: Sequence[str], **options: Any) -> int
 
 def report(folder: str, output: str, beam_args: Sequence[str], overwrite: bool = False) -> int:
     use_storage_flags(beam_args, folder, output)
-    from .._views.report import write_report
+    from .._reports.report import write_report
 
     write_report(paths.absolute(folder), paths.absolute(output), overwrite=overwrite)
     print(f"Wrote {output}")

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from .. import _storage
+from .._reports.saving import save
 from .._storage import paths
-from .._views.saving import save
 from ..transforms._kernels.boxes import box_iou
 from ..transforms._sample import Array
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from .._editing.inputs import split_jobs
-from .._editing.serial import edited_references, split_of
+from .._batching.estimate import GROWTH_OPENING, estimated_bytes, growth_warning
+from .._batching.serial import plan_shards
+from .._dataset.inputs import split_jobs
+from .._dataset.serial import edited_references, split_of
 from .._job.job import Job
 from .._model.census import record_of_edits
 from .._model.reference import Reference
 from .._output.manifest import Counts
-from .._planning.estimate import GROWTH_OPENING, estimated_bytes, growth_warning
-from .._planning.serial import plan_shards
 from . import edits, unused
 from .console import print_json, warn
 from .phrases import counted, first_few, reasons, size, table

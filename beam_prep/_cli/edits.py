@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._audit.classes import similar_classes
+from .._check.classes import similar_classes
 from .phrases import counted, first_few
 
 Records = Mapping[str, Mapping[str, Any]]

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from .._audit.audit import Audit
-from .._audit.problems import UNUSED_FILE, Problem
+from .._check.audit import Audit
+from .._check.problems import UNUSED_FILE, Problem
 from .phrases import counted, first_few
 
 _SHOWN_FOR_EACH_REASON = 20

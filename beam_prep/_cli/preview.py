@@ -31,10 +31,10 @@ def preview(
     **options: Any,
 ) -> int:
     from .._job.job import Job
+    from .._reports.preview import check_preview, write_preview
+    from .._reports.preview_choice import Choice
     from .._runners.auditing import auditor
     from .._storage import paths
-    from .._views.choosing import Choice
-    from .._views.preview import check_preview, write_preview
     from .phrases import counted
 
     path, arguments = paths.absolute(output), job_options(recipe, options)

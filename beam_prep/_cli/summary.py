@@ -9,21 +9,13 @@ from .._output.integrity import read_findings
 from .._output.manifest import FINDINGS, Counts, Manifest
 from .._runners.launch import Outcome, SplitOutcomes
 from .._storage import paths
+from ..transforms._labels import in_words
 from . import edits, unused
 from .console import print_json, warn
 from .phrases import counted, reasons, size, table
 
 _LARGE_SHARE = 0.1
 _SHOWN_CHARACTERS = 8
-_KINDS = {
-    "mask": "masks",
-    "boxes": "boxes",
-    "segments": "outlines",
-    "keypoints": "keypoints",
-    "corners": "oriented boxes",
-    "text": "text labels",
-    "label": "image classes",
-}
 
 
 class Summary(Struct):
@@ -117,7 +109,9 @@ def _ending(runs: Sequence[Summary], ties: Sequence[str]) -> str:
     fresh = sum(run.counts.written * (1 - run.kept_shards / run.shards) for run in runs)
     seconds = runs[0].seconds
     rows = {
-        "left out": ", ".join(dict.fromkeys(_KINDS[kind] for r in runs for kind in r.left_out)),
+        "left out": ", ".join(
+            dict.fromkeys(in_words([one]) or one for r in runs for one in r.left_out)
+        ),
         "beside": ", ".join(ties),
         "time": f"{seconds:.1f} s" + (f", {fresh / seconds:,.1f} samples/s" if fresh else ""),
     }

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..transforms._sample import Array
 from .groups import LINK, Kind, group, links_between
-from .likeness import IS_SYMMETRIC, are_copies, features, unmirrored
 from .neighbours import MARGIN, close_pairs
+from .similarity import IS_SYMMETRIC, are_copies, features, unmirrored
 
 _CUTS = np.flatnonzero(IS_SYMMETRIC)[[0, 3, 4, 1, 7, 5]]
 """The signs of these features, the lowest frequencies that mirrors keep, number a cell."""

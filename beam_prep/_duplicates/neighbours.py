@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..transforms._sample import Array
-from .likeness import LEAST_CORRELATION, UNIT
+from .similarity import LEAST_CORRELATION, UNIT
 
 MARGIN = 20
 """Vectors this near to a cut go to both sides of it, as a copy may have fallen on the other."""

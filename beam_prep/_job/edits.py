@@ -14,38 +14,10 @@ from .._model.settings import Settings, flag
 from .._recipes.recipe import Recipe
 from .._storage import paths
 
-EDITS = (
-    "class_map",
-    "keep_classes",
-    "keep_empty",
-    "min_box",
-    "drop_duplicates",
-    "all_splits",
-    "resplit",
-    "group_by",
-    "tile",
-    "tile_overlap",
-    "tile_min_visible",
-    "tile_keep_empty",
-)
-_DEPENDS_ON = {
-    "group_by": "resplit",
-    "tile_overlap": "tile",
-    "tile_min_visible": "tile",
-    "tile_keep_empty": "tile",
-}
-_SHARES = ("keep_empty", "tile_min_visible", "tile_keep_empty")
 _NULLS = ("null", "Null", "NULL", "~", "")
 _SHARE = re.compile(r"\s*([^=:]*?)\s*[=:]\s*(\d+\.?\d*|\.\d+)\s*%?\s*")
 _SPLIT_NAME = re.compile(r"[^\W_]([\w-]{0,48}[^\W_])?")
 _MOST_SPLITS = 100
-_UNEDITED = Settings()
-
-
-def edits_in(settings: Settings) -> dict[str, Any]:
-    """Those of the editing options that are set, by name."""
-    values = {name: getattr(settings, name) for name in EDITS}
-    return {name: value for name, value in values.items() if value != getattr(_UNEDITED, name)}
 
 
 def plain_edits(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -95,15 +67,7 @@ def _parse_shares(text: str) -> dict[str, float]:
 
 
 def check_edits(recipe: Recipe, settings: Settings, inputs: int) -> None:
-    edits = edits_in(settings)
-    for name, needed in _DEPENDS_ON.items():
-        if name in edits and needed not in edits:
-            raise UsageError(f"{flag(name)} needs {flag(needed)}")
-    for name in _SHARES:
-        if not 0 <= (share := getattr(settings, name)) <= 1:
-            raise UsageError(f"{flag(name)} must be a share from 0 to 1, got {share:g}")
-    if not 0 <= settings.min_box < math.inf:
-        raise UsageError(f"--min-box must be 0 or more pixels, got {settings.min_box:g}")
+    edits = settings.edits
     if settings.index and (edits or inputs > 1):
         raise UsageError("--index fixes the samples of one input; it cannot be edited or merged")
     if settings.all_splits and (settings.split or settings.resplit):
@@ -117,8 +81,8 @@ def check_edits(recipe: Recipe, settings: Settings, inputs: int) -> None:
         _check_shares(settings.resplit)
     if settings.group_by is not None:
         _check_pattern(settings.group_by)
-    if settings.tile is not None:
-        _check_tiles(recipe, settings.tile, settings.tile_overlap or 0)
+    if settings.tile and "text" in recipe.needs:
+        raise UsageError("--tile would cut words away from their labels; leave it out")
 
 
 def _check_classes(settings: Settings) -> None:
@@ -158,12 +122,3 @@ def _check_pattern(pattern: str) -> None:
             f"--group-by {pattern!r} has no group; put brackets around the part that names "
             r"the patient or the video, as in '(video\d+)_'"
         )
-
-
-def _check_tiles(recipe: Recipe, size: int, overlap: int) -> None:
-    if size < 1:
-        raise UsageError(f"--tile must be at least 1, got {size}")
-    if not 0 <= overlap < size:
-        raise UsageError(f"--tile-overlap must be from 0 to {size - 1} pixels, got {overlap}")
-    if "text" in recipe.needs:
-        raise UsageError("--tile would cut words away from their labels; leave it out")

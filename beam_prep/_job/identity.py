@@ -1,6 +1,5 @@
 """All that decides an output's bytes, apart from the input. The manifest records it."""
 
-import dataclasses
 from functools import cache
 from importlib.metadata import version
 from typing import Any, TypedDict
@@ -8,11 +7,10 @@ from typing import Any, TypedDict
 import cv2
 
 from .. import __version__
-from .._formats import FORMATS
-from .._model.settings import LOCATIONS, MASK_RULES, PERMISSIONS, Settings
+from .._model.settings import Settings
+from .._output.formats import FORMATS
 from .._recipes.plugins import code_digest
 from .._recipes.recipe import Recipe
-from .edits import EDITS, edits_in
 
 CODECS = ("cykooz.resizer", "kornia-rs", "numpy", "pillow", "pycocotools", "simplejpeg")
 """With OpenCV, the distributions whose version can change a pixel."""
@@ -28,15 +26,8 @@ def identify(recipe: Recipe, settings: Settings) -> Identity:
     document, source = dict(recipe.document), settings.source or ""
     if ":" in source:
         document["own_code"] = document["own_code"] | {source: code_digest(source)}
-    deciding = {
-        name: value
-        for name, value in dataclasses.asdict(settings).items()
-        if name not in (*LOCATIONS, *PERMISSIONS, *EDITS)
-    } | edits_in(settings)
-    if settings.mask_values in MASK_RULES:
-        deciding["mask_values"] = settings.mask_values
     libraries = library_versions() | _optional_libraries(recipe, settings)
-    return Identity(recipe=document, settings=deciding, libraries=libraries)
+    return Identity(recipe=document, settings=settings.recorded, libraries=libraries)
 
 
 @cache

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from .._errors import UsageError, unknown_name
-from .._formats import check_format
-from .._model.settings import Options, PathLike, Settings, is_location
+from .._model.settings import EDITS, OPTIONS, Options, PathLike, Settings, is_location
+from .._output.formats import check_format
 from .._recipes.catalogue import build
 from .._recipes.recipe import Recipe, load_recipe
 from .._sources import named_reader
+from .._sources.listing import Query
 from .._storage import local, paths
-from .edits import EDITS, check_edits, edits_in, plain_edits
+from .edits import check_edits, plain_edits
 from .identity import Identity, identify
 
 
@@ -81,7 +82,7 @@ def is_edited(job: Job) -> bool:
 
 def only_merges(job: Job) -> bool:
     """Whether no option edits it. It may have one input, or several."""
-    return not edits_in(job.settings)
+    return not job.settings.edits
 
 
 def has_splits(job: Job) -> bool:
@@ -97,6 +98,17 @@ def for_input(job: Job, input: str, split: str | None) -> Job:
     one._settings = dataclasses.replace(job.settings, split=split, **unedited)
     one._output_split = one._input_splits = None
     return one
+
+
+def query_of(job: Job) -> Query:
+    recipe = job.recipe
+    return Query(
+        job.input, job.settings, recipe.needs, recipe.wants, recipe.implied_split, job.output
+    )
+
+
+def queries_of(job: Job) -> list[Query]:
+    return [query_of(for_input(job, input, job.settings.split)) for input in job.inputs]
 
 
 def identity_of(job: Job) -> Identity:
@@ -128,7 +140,7 @@ def _absolute_inputs(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
 
 
 def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
-    unknown = (name for name in options if name not in Options.__annotations__)
+    unknown = (name for name in options if name not in OPTIONS)
     if name := next((name for name in unknown if name in recipe.parameters), None):
         raise UsageError(
             f"{name} is a parameter of the recipe; write set={{{name!r}: {options[name]!r}}}"

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._batching.tally import Tally, decode_reference, encode_reference
 from .._errors import SampleError
 from .._job.job import Job
 from .._model.reference import Finding, Reference
-from .._planning.tally import Tally, decode_reference, encode_reference
 from ..transforms._sample import Array
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 
-from .._editing.inputs import Inputs, NumberedPart, split_jobs
-from .._editing.serial import Screening, edited_references
+from .._dataset.inputs import Inputs, NumberedPart, split_jobs
+from .._dataset.serial import Screening, edited_references
 from .._errors import UsageError
-from .._job.job import Job, has_splits, is_edited, only_merges
+from .._job.job import Job, has_splits, is_edited, only_merges, query_of
 from .._model.reference import Reference
-from .._planning.listing import open_listing
-from .._sources.pack_rows import Rows
+from .._sources.listing import open_listing
+from .._sources.shards.pack_rows import Rows
 from .inventory import Inventory, chained, take_inventory
 from .packs import Listed, pack_inventory
 from .screening import screened
@@ -47,7 +47,7 @@ def _output_split(job: Job, split: str | None) -> str | None:
 
 def _listings(job: Job) -> tuple[list[Listed], Iterable[NumberedPart]]:
     if not is_edited(job):
-        dataset, own = open_listing(job)
+        dataset, own = open_listing(query_of(job))
         return [Listed(job.recipe, dataset)], (NumberedPart(0, *numbered) for numbered in own)
     inputs = Inputs(job)
     parts, merger = list(inputs.parts()), inputs.merger()

@@ -10,20 +10,20 @@ from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, Self, Unpack
 
+from .._batching.plan import make_plan
 from .._errors import REJECT_REMEDY, DataError, UsageError
 from .._job.job import Job
 from .._model.batch import Plan
 from .._model.reference import Finding
 from .._model.settings import Options, PathLike
-from .._planning.planning import make_plan
-from .._preparing.preparer import Preparer
+from .._pool.workers import InProcess, Workers, start_workers
+from .._samples.preparer import Preparer
 from ..transforms._arrangements.base import Field
 from .inventory import Inventory
 from .listing import inventory_of
 from .preparing import Prepared, prepare_share
 from .samples import Samples
 from .schedule import Epoch, Shared, epoch_order, steps_by_shard
-from .workers import InProcess, Workers, start_workers
 
 _MOST_DEFAULT_WORKERS = 8
 _MOST_STORED_EPOCHS = 10_000

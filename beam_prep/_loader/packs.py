@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._editing.merging import Merger
+from .._batching.admission import load_part
+from .._batching.tally import encode_reference
+from .._dataset.merging import Merger
 from .._job.job import Job
 from .._model.reference import Annotation, Dataset, File, Reference
-from .._planning.listing import load_part
-from .._planning.tally import encode_reference
 from .._recipes.recipe import Recipe
-from .._sources.base import Part
-from .._sources.pack_rows import Rows
+from .._sources.common.base import Part
+from .._sources.shards.pack_rows import Rows
 from ..transforms._arrangements.base import Arrangement
 from ..transforms._sample import Array
 from .inventory import Inventory, take_inventory

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import SampleError
-from .._formats.columns import TEXT_TYPES, stored_dtype
 from .._model.batch import Batch
 from .._model.randomness import generator
 from .._model.reference import Finding, Reference
-from .._preparing.batches import augment, encode, prepare
-from .._preparing.decoding import BatchDecoder
-from .._preparing.preparer import Preparer
+from .._output.formats.columns import TEXT_TYPES, stored_dtype
+from .._samples.batches import augment, encode, prepare
+from .._samples.decoding import BatchDecoder
+from .._samples.preparer import Preparer
 from ..transforms._arrangements.base import Field
 from .inventory import refuse_damaged
 from .schedule import Epoch, Schedule, Shared

@@ -7,8 +7,8 @@ from typing import SupportsIndex
 
 from .._errors import BadSample, SampleError
 from .._model.reference import Dataset
-from .._preparing.decoding import decode_sample, fetch
 from .._recipes.recipe import Recipe
+from .._samples.decoding import decode_sample, fetch
 from ..transforms._sample import Sample
 from .inventory import Inventory, refuse_damaged
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from .._batching.label_total import level_labels
+from .._batching.partners import pairing_of
 from .._job.job import Job
 from .._model.batch import Batch, Plan
 from .._model.layout import Layout
 from .._model.randomness import shuffle_order
 from .._model.reference import File, Reference
 from .._model.settings import Settings
-from .._planning.label_total import level_labels
-from .._planning.partners import pairing_of
 from .._storage import READ_AHEAD
 from ..transforms._sample import Array
 from .inventory import Lookup

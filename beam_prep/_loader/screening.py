@@ -7,10 +7,10 @@ from itertools import groupby
 from tqdm import tqdm
 
 from .._codecs.blobs import from_blob, to_blob
+from .._dataset.inspection import group_of, inspect
 from .._model.reference import Reference, Skip
-from .._planning.screening import group_of, inspect
+from .._pool.workers import start_workers
 from .._recipes.recipe import Recipe
-from .workers import start_workers
 
 
 def screened(recipe: Recipe, workers: int, references: Iterable[Reference]) -> Iterator[Reference]:

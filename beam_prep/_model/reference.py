@@ -1,6 +1,6 @@
 """What a source says about a dataset and its samples, before any pixel is read."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -50,6 +50,8 @@ class Annotation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fa
     """x, y and visibility of each of the dataset's points: 0 unlabelled, 1 hidden, 2 visible."""
     corners: tuple[float, ...] = ()
     """x and y of an oriented box's four corners, in order around it."""
+    attributes: dict[str, Any] = {}
+    """Further values by name, such as `score`, `track_id` or `text`: as `Reference.metadata`."""
 
 
 class Skip(Struct, frozen=True, array_like=True, gc=False):
@@ -129,6 +131,12 @@ class Dataset(Struct, frozen=True):
     """Whether each sample can have a file named after it. Known once all are listed."""
     box_classes: tuple[str, ...] = ()
     """The boxes' own list, where `classes` is that of masks, which not all samples need have."""
+    is_multi_label: bool = False
+    """Whether its samples have `labels`, any number of them, in place of one `label`."""
+    class_info: tuple[tuple[str, str], ...] = ()
+    """A class's name, and a JSON object of what else is known of it, such as `supercategory`."""
+    left_out: tuple[str, ...] = ()
+    """What the input holds and no sample carries, in a few words each, such as `polylines`."""
 
     def listed_as(self, reference: "Reference") -> "Dataset":
         """The dataset whose root, box convention and mask mapping hold for `reference`."""
@@ -156,6 +164,10 @@ class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
     stated_size: tuple[int, int] | None = None
     """The height and width that the annotation claims."""
     dataset: Dataset | None = None
+    metadata: dict[str, Any] = {}
+    """Further values by name: text, numbers, booleans, times, or NumPy arrays of numbers."""
+    labels: tuple[int, ...] = ()
+    """In a multi-label dataset: the positions of all its classes, sorted."""
     origin: int = 0
     """Its place in `Dataset.origins`."""
     window: Window | None = None

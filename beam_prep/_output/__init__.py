@@ -1,1 +1,1 @@
-"""The output folder: its manifest, who owns it, what is finished, and reading it back."""
+"""An output folder: writing it, owning it, and reading it back."""

@@ -15,9 +15,9 @@ from msgspec import Struct
 
 from .. import _storage
 from .._errors import DataError, RunError
-from .._formats.base import JOURNAL, staging_folder, write_file
 from .._storage import local, paths
 from .._storage.tree import OWN_FOLDER, is_litter
+from .formats.base import JOURNAL, staging_folder, write_file
 from .integrity import file_sizes, sample_files
 from .journal import keep_journal, read_journal
 from .manifest import MANIFEST, load_manifest

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from .. import _storage
-from .._formats.base import Damaged, FileEntry
 from .._model.reference import File, Finding
 from .._storage import paths
 from .._storage.staged import crc32c
 from .._storage.tree import is_litter
+from .formats.base import Damaged, FileEntry
 from .manifest import FINDINGS, MANIFEST, Manifest, damaged, load_manifest, outputs_in
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from .. import _storage
-from .._formats.base import journal_page, write_file
+from .formats.base import journal_page, write_file
 
 _READERS = 16
 

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from .. import _storage
 from .._errors import DataError
-from .._formats import formats_for
-from .._formats.base import FileEntry, Format, Target
 from .._model.layout import Layout
 from .._model.reference import Dataset
 from .._storage import paths
 from .._storage.tree import Tree
 from ..transforms._arrangements.base import Field
+from .formats import formats_for
+from .formats.base import FileEntry, Format, Target
 
 FORMAT_VERSION = 2
 """The newest that can be read. An output states the oldest that describes it."""

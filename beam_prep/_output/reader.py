@@ -11,9 +11,9 @@ import numpy as np
 
 from .._codecs.images import decode_image
 from .._errors import UsageError
-from .._formats.base import Damaged, FileEntry
 from .._storage import paths
 from ..transforms._arrangements.tensor import ImageTensor
+from .formats.base import Damaged, FileEntry
 from .integrity import file_sizes, sample_files, size_fault
 from .manifest import damaged, load_manifest
 

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from .. import _storage
 from .._errors import RunError
-from .._formats.base import FileEntry, write_file
 from .._model.reference import Finding
 from .._storage.staged import crc32c
 from .._storage.tree import OWN_FOLDER
+from .formats.base import FileEntry, write_file
 from .integrity import file_faults
 
 RECEIPTS = f"{OWN_FOLDER}/receipts"

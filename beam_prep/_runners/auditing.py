@@ -13,7 +13,7 @@ from .engines import start_engine
 from .options import pipeline_options
 
 if TYPE_CHECKING:
-    from .._audit.audit import Audit
+    from .._check.audit import Audit
     from .._job.job import Job
 
 _GRAPH = "beam_prep._beam.audit:audit"
@@ -26,8 +26,8 @@ def auditor(
     """Gives a function of a `Job`'s arguments. The audit's records last until the block ends."""
     with start_engine(beam_args, workers) as engine, ExitStack() as cleanup:
         # Imported here, while the local engine is starting on another core.
-        from .._audit.audit import assemble
-        from .._audit.records import Records
+        from .._check.audit import assemble
+        from .._check.records import Records
         from .._job.job import Job
 
         def run(arguments: Mapping[str, Any]) -> "tuple[Job, Audit]":

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Protocol
 
 from .._errors import UsageError
-from .local import LocalEngine
+from .local.engine import LocalEngine
 
 if TYPE_CHECKING:
     from .._job.job import Job

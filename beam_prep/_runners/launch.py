@@ -52,13 +52,13 @@ def launch(
 
 
 def _write(engine: Engine, job: "Job", *, shows_progress: bool) -> Outcome | SplitOutcomes:
-    from .._editing.inputs import split_jobs
-    from .._editing.outputs import holding_splits
+    from .._dataset.inputs import split_jobs
+    from .._dataset.outputs import holding_splits
     from .._job.job import output_of
     from .._output.claim import clear_staging, exclusively
     from .._output.manifest import load_manifest
-    from .._writing.shards import refuse_taken_output
-    from .._writing.ties import tie_splits
+    from .._output.shards import refuse_taken_output
+    from .._output.split_index import tie_splits
     from .progress import Progress
 
     splits = split_jobs(job)

@@ -7,12 +7,17 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._errors import UsageError, unknown_name
-from .._model.settings import Settings, flag
+from .._model.settings import OPTIONS, flag
 
 _AWS_CREDENTIALS = ("access_key_id", "secret_access_key", "session_token")
-_OWN_FLAGS = [
-    flag(name) for name in (*Settings.__annotations__, "input", "output", "set", "workers")
-] + ["--dry-run", "--json", "--strict", "--key", "--class", "--finding"]
+_OWN_FLAGS = [flag(name) for name in (*OPTIONS, "input", "output", "set", "workers")] + [
+    "--dry-run",
+    "--json",
+    "--strict",
+    "--key",
+    "--class",
+    "--finding",
+]
 # Each asks for the job to be run later, elsewhere or not at all. Any runner but those named would
 # pass over it, and write the output here and now.
 _HEEDED_ONLY_BY = {

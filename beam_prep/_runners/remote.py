@@ -11,18 +11,18 @@ from typing import Any
 
 from .._errors import BeamPrepError, UsageError
 from .._job.job import Job
-from .._storage.bucket_settings import as_experiments
+from .._storage.cloud.bucket_settings import as_experiments
 from .._storage.paths import is_local
+from .dataflow.running_job import refuse_running_job
 from .failures import explain
 from .options import logging_left_alone, pipeline_options, without_credentials
-from .running_job import refuse_running_job
 
 _TICK_SECONDS = 1
 _CANCEL_SECONDS = 30
 _MESSAGE_READER = "wait_until_finish_read"
 # The modules of the runners that need more than Beam does. Each has `check` and `prepared`,
 # and `run` if Beam cannot be left to follow the job.
-_PLATFORMS = {"DataflowRunner": ".dataflow", "SparkRunner": ".spark"}
+_PLATFORMS = {"DataflowRunner": ".dataflow.submit", "SparkRunner": ".spark.job_server"}
 
 
 class RemoteEngine:

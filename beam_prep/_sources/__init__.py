@@ -10,32 +10,16 @@ from typing import Protocol
 
 from .._errors import UsageError, unknown_name
 from .._recipes.plugins import import_named
-from . import (
-    box_table,
-    cityscapes,
-    class_folders,
-    coco,
-    cvat,
-    darknet,
-    dota,
-    imagefolder,
-    images,
-    keras_yolo,
-    label_list,
-    label_table,
-    labelme,
-    mask_folders,
-    pack,
-    paired_lists,
-    parquet_tables,
-    text_lmdb,
-    tfrecords,
-    ultralytics,
-    voc,
-    voc_masks,
-    webdataset,
-)
-from .base import Listing, Request
+from ..transforms._labels import in_words
+from .annotation_tools import box_table, cvat, dota, labelme
+from .classification import class_folders, images, label_table
+from .coco import reader
+from .common.base import Listing, Request
+from .segmentation import cityscapes, mask_folders, paired_lists
+from .shards import imagefolder, pack, parquet_tables, tfrecords, webdataset
+from .text import label_list, text_lmdb
+from .voc import boxes, masks
+from .yolo import darknet, keras_yolo, ultralytics
 
 
 class Source(Protocol):
@@ -48,9 +32,9 @@ class Source(Protocol):
 _LAYOUTS: dict[str, Source] = {
     "cityscapes": cityscapes,
     "paired-lists": paired_lists,
-    "voc-masks": voc_masks,
-    "coco": coco,
-    "voc": voc,
+    "voc-masks": masks,
+    "coco": reader,
+    "voc": boxes,
     "keras-yolo": keras_yolo,
     "ultralytics": ultralytics,
     "darknet": darknet,
@@ -90,13 +74,6 @@ YIELDS_TO = {name: set(_LAYOUTS) for name in EXPORTS} | {
     "label-table": {*_LAYOUTS, *EXPORTS, "mask-folders"},
     "label-list": {*_LAYOUTS, *EXPORTS, "mask-folders", "label-table"} - {"lmdb"},
 }
-LABEL_WORDS = {
-    "mask": "masks",
-    "boxes": "boxes",
-    "keypoints": "keypoints",
-    "text": "text labels",
-    "label": "image classes",
-}
 
 
 def named_reader(name: str, needs: frozenset[str]) -> Callable[[Request], Listing]:
@@ -117,8 +94,5 @@ def can_outline(source: str) -> bool:
 
 
 def lacking(source: str, needs: frozenset[str]) -> str:
-    return in_words(needs - SOURCES[source].SUPPLIES)
-
-
-def in_words(kinds: frozenset[str]) -> str:
-    return " and ".join(words for kind, words in LABEL_WORDS.items() if kind in kinds)
+    """Polygons and oriented boxes can be made from boxes, so no source lacks them."""
+    return in_words(needs - SOURCES[source].SUPPLIES - {"segments", "corners"})

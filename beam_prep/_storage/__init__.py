@@ -9,10 +9,10 @@ from functools import cache, partial
 from typing import TypeVar
 
 from .._model.reference import File
-from . import bucket
-from .members import member, opened, read_member, read_pieces, read_range, read_start
+from .archives.members import member, opened, read_member, read_pieces, read_range, read_start
+from .cloud import bucket
+from .cloud.plain_http import Answer
 from .paths import is_local
-from .plain_http import Answer
 from .stores import delete, failing_to, read, read_if_present, stat, store_of, walk
 
 __all__ = [

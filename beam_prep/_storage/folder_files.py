@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from .._model.reference import File
 from . import failing_to, paths, store_of, walk
-from .bucket import Buckets, listed_file, split
-from .key_ranges import Page
+from .cloud.bucket import Buckets, listed_file, split
+from .cloud.key_ranges import Page
 
 Folders = dict[str, Mapping[str, File]]
 """The files directly in each folder, by name."""

@@ -9,7 +9,7 @@ import google_crc32c
 import numpy as np
 
 from . import failing_to, store_of
-from .bucket import Buckets
+from .cloud.bucket import Buckets
 
 Buffer = bytes | memoryview | np.ndarray[Any, Any]
 

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from .._errors import RunError
 from .._model.reference import File
-from . import bucket, local
+from . import local
+from .cloud import bucket
 from .paths import is_local
 
 

@@ -16,7 +16,8 @@ import numpy as np
 
 from .._errors import RunError
 from .._model.reference import File
-from . import failing_to, local, paths, stat, zips
+from . import failing_to, local, paths, stat
+from .archives import zips
 from .folder_files import Folders, list_folders
 
 OWN_FOLDER = ".beam_prep"

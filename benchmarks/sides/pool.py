@@ -7,11 +7,11 @@ from multiprocessing import get_context
 import cv2
 
 from beam_prep import Job
-from beam_prep._planning.batching import cut_batches
-from beam_prep._planning.serial import list_references, plan_shards
-from beam_prep._preparing import batches
-from beam_prep._writing.finishing import write_manifest
-from beam_prep._writing.shards import FinishedShard, ShardSequence, claim_output
+from beam_prep._batching.batches import cut_batches
+from beam_prep._batching.serial import list_references, plan_shards
+from beam_prep._output.finishing import write_manifest
+from beam_prep._output.shards import FinishedShard, ShardSequence, claim_output
+from beam_prep._samples import batches
 
 
 def write_shard(shard: int) -> FinishedShard | None:

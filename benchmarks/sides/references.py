@@ -1,6 +1,6 @@
 """List on the local runner, and stop: `references FOLDER RECIPE INPUT LIMIT [BEAM_FLAGS]`.
 
-It leaves sums over the references in FOLDER, to compare, and works with release 1.0 too.
+It leaves sums over the references in FOLDER.
 """
 
 import os

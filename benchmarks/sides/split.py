@@ -9,10 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from beam_prep import Annotation, File, Job, Reference
+from beam_prep._dataset.decisions import decide
+from beam_prep._dataset.editor import Editor
+from beam_prep._dataset.survey import survey
 from beam_prep._duplicates.groups import Kind, links_between
-from beam_prep._editing.deciding import decide
-from beam_prep._editing.editor import Editor
-from beam_prep._editing.survey import survey
 from beam_prep._model.reference import Dataset, Origin
 
 CLASSES, OBJECTS, FRAMES, RUN = 1000, 3, 10, 4096

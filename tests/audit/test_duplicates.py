@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beam_prep._duplicates import likeness, links, neighbours
+from beam_prep._duplicates import links, neighbours, similarity
 from beam_prep._duplicates.fingerprints import fingerprint, roboflow_original
 from beam_prep._duplicates.groups import COPIES, RELATIVES, Kind, group, links_between
 from beam_prep._duplicates.links import find_links
@@ -73,7 +73,7 @@ def test_a_crowd_of_one_picture_is_one_group_without_comparing_all_pairs(count, 
 
     def counting(fingerprints, vectors, pairs):
         compared.append(len(pairs))
-        return likeness.are_copies(fingerprints, vectors, pairs)
+        return similarity.are_copies(fingerprints, vectors, pairs)
 
     monkeypatch.setattr(links, "are_copies", counting)
     crowd = np.repeat(noise_fingerprints(1, rng), count)

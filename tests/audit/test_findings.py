@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from beam_prep import RunError
-from beam_prep._audit.boxes import SAME_IOU, suspect_boxes
-from beam_prep._audit.classes import similar_classes
-from beam_prep._audit.outliers import odd_sizes
-from beam_prep._audit.records import Records
+from beam_prep._check.boxes import SAME_IOU, suspect_boxes
+from beam_prep._check.classes import similar_classes
+from beam_prep._check.outliers import odd_sizes
+from beam_prep._check.records import Records
 from beam_prep._cli.arguments import parse
 from beam_prep.transforms import Objects
 from beam_prep.transforms._kernels.boxes import box_iou

@@ -63,7 +63,7 @@ def stand_in(certificate, monkeypatch):
     )
     monkeypatch.setattr(FileSystems, "_pipeline_options", None)
     monkeypatch.setattr(auth._Credentials, "_credentials_init", False)
-    monkeypatch.setattr("beam_prep._storage.bucket._clients", {})
+    monkeypatch.setattr("beam_prep._storage.cloud.bucket._clients", {})
     with ExitStack() as running:
         yield start
 

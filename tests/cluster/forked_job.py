@@ -5,15 +5,15 @@ import signal
 import sys
 from types import SimpleNamespace
 
-from beam_prep._runners import driver, local
+from beam_prep._runners.local import driver, engine
 
 driver._import_beam_without_connectors()
 
 import beam_prep._beam.graphs  # noqa: E402
-import beam_prep._runners.fn_api  # noqa: E402
+import beam_prep._runners.local.fn_api  # noqa: E402
 import beam_prep._runners.progress  # noqa: E402
 from beam_prep._errors import BeamPrepError  # noqa: E402
-from beam_prep._storage import bucket, gcs, s3  # noqa: E402, F401
+from beam_prep._storage.cloud import bucket, gcs, s3  # noqa: E402, F401
 
 bucket.PART = gcs.PART = 256 << 10  # So that small shards go up in several parts.
 
@@ -44,7 +44,7 @@ class ForkedDriver:
 def run(report, environment, recipe, options):
     """Sends back the error's message, or None."""
     os.environ.update(environment)
-    local.subprocess = SimpleNamespace(Popen=ForkedDriver)
+    engine.subprocess = SimpleNamespace(Popen=ForkedDriver)
     try:
         beam_prep.run(recipe, workers=2, **options)
     except BeamPrepError as error:

@@ -13,7 +13,7 @@ from beam_prep import _storage
 from beam_prep._errors import RunError, UsageError
 from beam_prep._model.reference import File
 from beam_prep._runners.options import pipeline_options
-from beam_prep._storage import bucket as clients
+from beam_prep._storage.cloud import bucket as clients
 from beam_prep._storage.staged import write_whole
 from tests.cluster.stand_ins.gcs import GZIP, NO_TRANSFORM, PROJECT
 from tests.cluster.stand_ins.https import FAULTS

@@ -16,12 +16,12 @@ from apache_beam.io.filesystems import FileSystems
 
 import beam_prep
 from beam_prep import _storage
+from beam_prep._batching.serial import list_references
 from beam_prep._errors import RunError, UsageError
 from beam_prep._model.reference import File
 from beam_prep._output.integrity import verify
-from beam_prep._planning.serial import list_references
-from beam_prep._storage import bucket as clients
-from beam_prep._storage import databases
+from beam_prep._storage.archives import databases
+from beam_prep._storage.cloud import bucket as clients
 from beam_prep._storage.staged import StagedFile, write_whole
 from tests.cluster.servers import KEY_ID, SECRET
 from tests.support import datasets
@@ -141,7 +141,7 @@ def test_a_dataset_is_listed_once_whatever_its_size(bucket, tmp_path, library_re
 
 
 def test_reads_fall_back_on_the_library(bucket, monkeypatch, library_requests):
-    monkeypatch.setattr("beam_prep._storage.plain_http.Origin.get", lambda *_: None)
+    monkeypatch.setattr("beam_prep._storage.cloud.plain_http.Origin.get", lambda *_: None)
     bucket.put("fallback", b"0123456789")
     library_requests.clear()
     assert _storage.read(f"{bucket.url}/fallback") == b"0123456789"

@@ -7,7 +7,8 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from beam_prep import Job, _storage
 from beam_prep._beam import graphs
-from beam_prep._planning import spreading
+from beam_prep._job.job import queries_of
+from beam_prep._sources import prefetch
 from tests.cluster.test_buckets import use
 from tests.listing.test_spreading import voc
 from tests.support import datasets
@@ -28,9 +29,9 @@ def test_a_shared_walk_gives_the_local_bytes_and_nothing_is_read_twice(
     job = Job(
         "tf-detection", input=service.upload(root, "in"), output=f"{service.url}/out", shards=2
     )
-    monkeypatch.setattr(spreading, "_RANGES", 4)
-    tasks = spreading.steps_for(job)[0].plan(job, [])
-    assert sum(not isinstance(one, spreading.Result) for one in tasks) >= 4
+    monkeypatch.setattr(prefetch, "_RANGES", 4)
+    tasks = prefetch.steps_for(queries_of(job))[0].plan(queries_of(job), [])
+    assert sum(not isinstance(one, prefetch.Result) for one in tasks) >= 4
     service.requests.clear()
     with beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline:
         graphs.prepare(pipeline, job)

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from beam_prep._storage.plain_http import Origin
+from beam_prep._storage.cloud.plain_http import Origin
 
 WHOLE = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ndata"
 HANG_UP = None

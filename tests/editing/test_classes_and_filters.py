@@ -103,7 +103,7 @@ def test_an_unclear_class_map_is_refused(tmp_path, text, message):
         ({"tile_overlap": 0}, "--tile-overlap needs --tile"),
         ({"tile": 64, "tile_overlap": 64}, "from 0 to 63"),
         ({"tile": 0}, "at least 1"),
-        ({"keep_empty": 10}, "a share from 0 to 1"),
+        ({"keep_empty": 10}, "must be from 0 to 1"),
         ({"min_box": float("nan")}, "0 or more pixels"),
         ({"keep_classes": "cat,cat"}, "names 'cat' twice"),
     ],

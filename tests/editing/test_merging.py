@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from beam_prep import DataError, Job, UsageError
-from beam_prep._editing.merging import short_names
+from beam_prep._dataset.merging import short_names
 from tests.support import datasets
 from tests.support.editing import output, outputs
 from tests.support.scenes import painted, some_scenes, write_coco, write_masks, write_yolo

@@ -7,9 +7,9 @@ import pytest
 
 import beam_prep
 from beam_prep import Edit, Job, PartitionSplits, PlanBatches, ReadListing, RunError, UsageError
-from beam_prep._editing.outputs import holding_splits
+from beam_prep._dataset.outputs import holding_splits
+from beam_prep._output.split_index import tie_splits
 from beam_prep._runners.engines import start_engine
-from beam_prep._writing.ties import tie_splits
 from tests.support.editing import messy_exports, write_splits
 from tests.support.running import cli, digests, write
 

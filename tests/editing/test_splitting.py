@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_prep import DataError, Job, UsageError
-from beam_prep._editing.splitting import Holdings, deal
+from beam_prep._dataset.splitting import Holdings, deal
 from tests.support.editing import outputs, references_by_split
 from tests.support.scenes import Scene, some_scenes, write_coco, write_masks
 

@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
 
 from beam_prep import DataError
-from beam_prep._editing.tiling import windows_of
-from beam_prep._preparing import decoding
+from beam_prep._dataset.tiling import windows_of
+from beam_prep._samples import decoding
 from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.support.editing import output
 from tests.support.running import prepare

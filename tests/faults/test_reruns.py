@@ -7,8 +7,8 @@ from itertools import chain
 import pytest
 
 import beam_prep
-from beam_prep._writing.finishing import write_manifest
-from beam_prep._writing.shards import ShardSequence, claim_output
+from beam_prep._output.finishing import write_manifest
+from beam_prep._output.shards import ShardSequence, claim_output
 from tests.support.running import digests, encoded_batches, write
 
 

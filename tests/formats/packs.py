@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from beam_prep import Job
 from beam_prep._model.layout import Layout
-from beam_prep._writing.finishing import write_manifest
-from beam_prep._writing.shards import ShardSequence, claim_output
+from beam_prep._output.finishing import write_manifest
+from beam_prep._output.shards import ShardSequence, claim_output
 from tests.support.datasets import class_folders
 from tests.support.running import encoded_batches
 

@@ -14,8 +14,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import beam_prep
-from beam_prep._formats import PACK_FORMATS
-from beam_prep._writing.ties import refuse_foreign_ties, tie_splits
+from beam_prep._output.formats import PACK_FORMATS
+from beam_prep._output.split_index import refuse_foreign_ties, tie_splits
 from tests.formats import labelled
 from tests.formats.labelled import TASKS, pack, records_of
 from tests.sources.reading import JPEG, lay_out

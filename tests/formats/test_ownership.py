@@ -5,15 +5,15 @@ import shutil
 import pytest
 
 import beam_prep
-from beam_prep._formats import PACK_FORMATS
+from beam_prep._batching.batches import cut_unfinished_batches
+from beam_prep._batching.serial import list_references, plan_shards
+from beam_prep._dataset.inspection import screen
 from beam_prep._model.reference import Dataset
-from beam_prep._planning.batching import cut_unfinished_batches
-from beam_prep._planning.screening import screen
-from beam_prep._planning.serial import list_references, plan_shards
-from beam_prep._preparing.batches import prepare
-from beam_prep._writing.finishing import write_manifest
-from beam_prep._writing.portable import portable
-from beam_prep._writing.shards import ShardSequence, claim_output
+from beam_prep._output.finishing import write_manifest
+from beam_prep._output.formats import PACK_FORMATS
+from beam_prep._output.portable import portable
+from beam_prep._output.shards import ShardSequence, claim_output
+from beam_prep._samples.batches import prepare
 from tests.support.datasets import picture, save
 from tests.support.running import cli, digests, findings_of, write
 

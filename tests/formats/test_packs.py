@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 import beam_prep
-from beam_prep._formats import PACK_FORMATS
-from beam_prep._formats.example import decode_example
-from beam_prep._formats.framing import read_records
-from beam_prep._views.report import write_report
+from beam_prep._output.formats import PACK_FORMATS
+from beam_prep._output.formats.example import decode_example
+from beam_prep._output.formats.framing import read_records
+from beam_prep._reports.report import write_report
 from tests.formats import labelled
 from tests.formats.labelled import EVERY_KIND, pack, records_of
 from tests.support.datasets import picture, save
@@ -94,7 +94,7 @@ def test_a_packed_tfrecord_has_an_example_for_each_sample(rich, tmp_path):
 def test_parquet_pictures_are_found_across_row_groups(rich, tmp_path, monkeypatch):
     import pyarrow.parquet as pq
 
-    monkeypatch.setattr("beam_prep._formats.parquet_writer._GROUP_ROWS", 4)
+    monkeypatch.setattr("beam_prep._output.formats.parquet_writer._GROUP_ROWS", 4)
     pack(rich[0], tmp_path, format="parquet", shards=1)
     file = pq.ParquetFile(tmp_path / "data/train-00000-of-00001.parquet")
     assert file.num_row_groups == 2

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_prep._formats import example
-from beam_prep._formats.base import Damaged
-from beam_prep._formats.framing import read_records, write_record
+from beam_prep._output.formats import example
+from beam_prep._output.formats.base import Damaged
+from beam_prep._output.formats.framing import read_records, write_record
 
 payloads = st.lists(st.binary(max_size=200), min_size=1, max_size=5)
 

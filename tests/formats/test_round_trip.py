@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import beam_prep
-from beam_prep._formats import tfrecord
-from beam_prep._formats.framing import read_records
+from beam_prep._output.formats import tfrecord
+from beam_prep._output.formats.framing import read_records
 from beam_prep._recipes import NAMES
 from beam_prep.transforms._arrangements.tensor import ImageTensor
 from tests.support.comparing import assert_equal

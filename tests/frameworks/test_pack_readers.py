@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import beam_prep
-from beam_prep._writing.ties import tie_splits
+from beam_prep._output.split_index import tie_splits
 from tests.formats import labelled
 from tests.formats.labelled import CLASSES, EVERY_KIND, TASKS, pack
 from tests.support.running import write

@@ -1,6 +1,6 @@
 import pytest
 
-from beam_prep._storage import copies
+from beam_prep._storage.archives import copies
 
 
 @pytest.fixture(autouse=True)

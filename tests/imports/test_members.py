@@ -15,7 +15,7 @@ import pytest
 
 from beam_prep import DataError, _storage
 from beam_prep._errors import BadSample
-from beam_prep._storage import copies, parquet, tars, zips
+from beam_prep._storage.archives import copies, parquet, tars, zips
 from tests.imports.containers import tar_bytes, zipped
 
 _random = random.Random(0)

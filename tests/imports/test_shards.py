@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from beam_prep import DataError, UsageError
-from beam_prep._formats import example, framing
+from beam_prep._output.formats import example, framing
 from tests.imports.containers import tar_bytes
 from tests.sources.reading import JPEG, encoded, lay_out, read
 from tests.support import datasets

@@ -6,9 +6,9 @@ from bisect import bisect_left, bisect_right
 import pytest
 
 from beam_prep._model.reference import File
-from beam_prep._storage import key_ranges
+from beam_prep._storage.cloud import key_ranges
+from beam_prep._storage.cloud.key_ranges import KeyRange, Page, divide, list_ranges
 from beam_prep._storage.folder_files import join_runs, runs_of
-from beam_prep._storage.key_ranges import KeyRange, Page, divide, list_ranges
 
 
 class Keys:

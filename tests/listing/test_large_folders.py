@@ -5,9 +5,9 @@ from array import array
 
 import pytest
 
-from beam_prep._job.job import Job
+from beam_prep._job.job import Job, query_of
 from beam_prep._model.reference import File
-from beam_prep._planning.listing import open_listing
+from beam_prep._sources.listing import open_listing
 from beam_prep._storage.folder_files import Run, join_runs
 from beam_prep._storage.tree import Tree
 
@@ -24,7 +24,9 @@ def test_a_million_names_would_leave_a_worker_under_500_mb(monkeypatch):
     job, count = Job("ssd-test", input=FOLDER), 19_000  # Just before Python's sets next grow.
 
     def listed(count):
-        _, parts = open_listing(job, walked([f"IMG_{number:08d}.JPG" for number in range(count)]))
+        _, parts = open_listing(
+            query_of(job), walked([f"IMG_{number:08d}.JPG" for number in range(count)])
+        )
         return sum(len(part.items) for _, part in parts)
 
     listed(100)  # For its imports.

@@ -8,7 +8,7 @@ import pytest
 from msgspec import Raw, Struct
 
 from beam_prep._codecs.json_pieces import split
-from beam_prep._sources.shelf import Shelf
+from beam_prep._sources.coco.grouping import Shelf
 
 TEXTS = ["", "a", '"', "\\", '\\"', "},{", '"},{"', "]}", "[", "猫", "\\\\"]
 
@@ -85,7 +85,7 @@ class Record(Struct):
 
 @pytest.mark.parametrize("memory", [0, 1000, 10**6])
 def test_a_shelf_gives_each_keys_records_back_in_order(memory, monkeypatch):
-    monkeypatch.setattr("beam_prep._sources.shelf._BYTES_IN_MEMORY", memory)
+    monkeypatch.setattr("beam_prep._sources.coco.grouping._BYTES_IN_MEMORY", memory)
     draw, shelf, expected = random.Random(0), Shelf(Record), defaultdict(list)
     for number in range(300):
         key, fields = str(draw.randrange(20)), (number * 10**30, [draw.random(), float("inf")])

@@ -9,9 +9,10 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 
 import beam_prep as bp
+from beam_prep._batching.serial import list_references
 from beam_prep._errors import DataError
-from beam_prep._planning import spreading
-from beam_prep._planning.serial import list_references
+from beam_prep._job.job import queries_of
+from beam_prep._sources import prefetch
 from tests.support import datasets
 
 XML = """<annotation><object><name>{}</name>
@@ -38,8 +39,8 @@ def test_the_scan_parses_no_label_file_itself(tmp_path, monkeypatch):
         assert not list(files)
         return {}
 
-    monkeypatch.setattr(spreading, "_FILES_IN_TASK", 3)
-    monkeypatch.setattr("beam_prep._sources.label_files.parse_files", parse_none)
+    monkeypatch.setattr(prefetch, "_FILES_IN_TASK", 3)
+    monkeypatch.setattr("beam_prep._sources.common.label_files.parse_files", parse_none)
     with beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline:
         listed = pipeline | bp.ReadListing(job) | beam.Map(repr)
         assert_that(listed, equal_to(list(map(repr, expected))))
@@ -56,12 +57,14 @@ def test_the_scan_parses_no_label_file_itself(tmp_path, monkeypatch):
     ],
 )
 def test_a_job_has_only_the_steps_that_can_help(recipe, options, steps):
-    assert [step.name for step in spreading.steps_for(bp.Job(recipe, **options))] == steps
+    assert [
+        step.name for step in prefetch.steps_for(queries_of(bp.Job(recipe, **options)))
+    ] == steps
 
 
 def in_small_pieces(monkeypatch):
     monkeypatch.setattr("beam_prep._codecs.json_pieces._PIECE", 700)
-    monkeypatch.setattr("beam_prep._sources.shelf._BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr("beam_prep._sources.coco.grouping._BYTES_IN_MEMORY", 1000)
 
 
 @pytest.mark.parametrize("recipe", ["tf-detection", "rcnn-train"])

@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from beam_prep import DataError, Job, UsageError, load
-from beam_prep._editing.serial import edited_references
+from beam_prep._batching.serial import plan_batches
+from beam_prep._dataset.serial import edited_references
 from beam_prep._model.reference import Reference
-from beam_prep._planning.serial import plan_batches
-from beam_prep._preparing import batches
-from beam_prep._sources import pack_rows
+from beam_prep._samples import batches
+from beam_prep._sources.shards import pack_rows
 from tests.support import datasets
 from tests.support.comparing import assert_equal
 from tests.support.running import prepare, write

@@ -29,7 +29,7 @@ def recipe_with(folder, *operations):
 
 
 def workers_of(process):
-    return [child for child in process.children() if "_loader" in " ".join(child.cmdline())]
+    return [child for child in process.children() if "_pool" in " ".join(child.cmdline())]
 
 
 def held():

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from beam_prep import Job
-from beam_prep._planning.serial import list_references, plan_batches
-from beam_prep._preparing.batches import encode
-from beam_prep._preparing.decoding import decode
+from beam_prep._batching.serial import list_references, plan_batches
+from beam_prep._samples.batches import encode
+from beam_prep._samples.decoding import decode
 from beam_prep.transforms import RandomBatchSize, RandomIouCrop, Resize, apply
 from beam_prep.transforms._operations.cropping import crop_to_window
 from tests.originals import paddle_operators as paddle

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 from pycocotools.coco import COCO
 
-from beam_prep._formats.example import decode_example
-from beam_prep._formats.framing import read_records
+from beam_prep._output.formats.example import decode_example
+from beam_prep._output.formats.framing import read_records
 from tests.support.running import prepare
 
 

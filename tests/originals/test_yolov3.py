@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from beam_prep import Job
-from beam_prep._planning.serial import list_references, plan_batches
-from beam_prep._preparing.decoding import decode
+from beam_prep._batching.serial import list_references, plan_batches
+from beam_prep._samples.decoding import decode
 from beam_prep.transforms import apply
 from tests.support.draws import Legacy
 from tests.support.running import prepare

@@ -3,7 +3,7 @@
 import pytest
 
 from beam_prep._errors import RunError
-from beam_prep._runners import fn_api
+from beam_prep._runners.local import fn_api
 
 
 @pytest.mark.parametrize(("owner", "name"), [one[:2] for one in fn_api.PATCHED])

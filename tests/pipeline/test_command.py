@@ -167,7 +167,7 @@ def test_an_empty_input_leaves_nothing(tmp_path):
             "unknown option '--batch-sise'; did you mean '--batch-size'",
         ),
         (["ocrnet", "--runner=NoSuchRunner"], "NoSuch"),
-        (["ocrnet", "--batch-size", "0"], "--batch-size must be at least 1"),
+        (["ocrnet", "--batch-size", "0"], "--batch-size must be from 1"),
         (["ocrnet", "--workers", "0"], "--workers must be at least 1"),
         (["ocrnet", "--set", "aip=true"], "did you mean 'aipp'"),
         (["ocrnet", "--aipp_mode", "perhaps"], "aipp must be true or false"),

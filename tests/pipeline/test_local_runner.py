@@ -5,7 +5,7 @@ from pathlib import Path
 import apache_beam as beam
 import pytest
 
-from beam_prep._runners.local import LocalEngine
+from beam_prep._runners.local.engine import LocalEngine
 
 
 def count_groups(pipeline, order):

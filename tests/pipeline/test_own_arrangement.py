@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import beam_prep
-from beam_prep._views.first_samples import first_samples
+from beam_prep._reports.first_samples import first_samples
 from tests.support.running import cli, findings_of
 
 MODULE = """

@@ -8,10 +8,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from beam_prep import DataError, File, Job, Reference
+from beam_prep._batching import ordering
+from beam_prep._batching.serial import plan_batches
 from beam_prep._model.layout import Layout, default_shards
 from beam_prep._model.reference import Skip
-from beam_prep._planning import ordering
-from beam_prep._planning.serial import plan_batches
 from tests.support import datasets
 from tests.support.running import prepare
 

@@ -6,8 +6,8 @@ import pytest
 
 from beam_prep import Batch, File, Reference
 from beam_prep._model.reference import Dataset
-from beam_prep._preparing.decoding import BatchDecoder
 from beam_prep._recipes.recipe import load_recipe
+from beam_prep._samples.decoding import BatchDecoder
 from tests.sources.reading import JPEG
 
 PLAN = SimpleNamespace(dataset=Dataset("images", "data", "", (), ()))

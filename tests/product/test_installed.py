@@ -77,7 +77,7 @@ def test_from_a_wheel(source, made, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert shipped == package
-    data = ("py.typed", "_recipes/ocrnet.yaml", "_views/report.html", "transforms/__init__.py")
+    data = ("py.typed", "_recipes/ocrnet.yaml", "_reports/report.html", "transforms/__init__.py")
     assert shipped > {f"beam_prep/{name}" for name in data}
     assert_runs_the_main_job(wheel, made.cityscapes, tmp_path)
 

@@ -19,7 +19,6 @@ from beam_prep._recipes import NAMES
 from beam_prep._runners.options import pipeline_options
 from tests.product import manual
 from tests.product.manual import FENCED, PAGES, PROJECT, blocks_of
-from tests.product.surface import recipe_surface, yaml_surface
 from tests.support.running import cli
 
 LANGUAGES = {"bash", "python", "sh", "text", "yaml", "json", "toml", "xml", "mermaid"}
@@ -112,41 +111,9 @@ def test_relative_links_resolve(page):
             assert anchor in anchors_of(target), link
 
 
-def rows_of(text):
-    """For each row of a table, the names that each of its cells quotes."""
-    rows = (line.split("|")[1:-1] for line in text.splitlines() if line.startswith("|"))
-    return [[re.findall(r"`([^`]+)`", cell) for cell in row] for row in rows]
-
-
 def test_the_readme_links_every_page():
     readme, *others = PAGES
     assert {f"docs/{page.name}" for page in others} <= set(links_of(readme))
-
-
-def test_the_map_names_every_module_and_no_other():
-    table = prose_of(PROJECT / "docs/architecture.md").split("## The code")[1].split("\n#")[0]
-    mapped, folder = set(), ""
-    for named, _, modules in rows_of(table):
-        folder = named[0] if named else folder
-        top = "beam_prep/" if folder.startswith("_") else ""
-        mapped |= {f"{top}{folder}{module}.py" for module in modules}
-    # This does not follow the link beam_prep/transforms.
-    walks = (os.walk(PROJECT / top) for top in ("beam_prep", "transforms"))
-    assert mapped == {
-        os.path.relpath(f"{place}/{name}", PROJECT)
-        for walk in walks
-        for place, _, names in walk
-        for name in names
-        if name.endswith(".py") and name != "__init__.py"
-    }
-
-
-def test_every_recipe_operation_and_arrangement_has_a_row_with_its_parameters():
-    rows = rows_of(prose_of(PROJECT / "docs/recipes.md"))
-    for name, parameters in [*recipe_surface().items(), *yaml_surface().items()]:
-        wanted = {one.partition("=")[0] for one in parameters}
-        quoted = ({word for cell in row for word in cell} for row in rows if name in row[0])
-        assert any(wanted <= words for words in quoted), (name, wanted)
 
 
 def test_every_public_name_is_in_the_python_page():

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from PIL import Image
 
 from beam_prep import Job
+from beam_prep._batching.serial import list_references
 from beam_prep._errors import BadSample
-from beam_prep._planning.serial import list_references
-from beam_prep._preparing.decoding import decode_sample, fetch
+from beam_prep._samples.decoding import decode_sample, fetch
 from tests.support.datasets import picture
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from beam_prep import Job, Listing, Reference, UsageError
-from beam_prep._planning.listing import input_splits
-from beam_prep._planning.serial import list_references
-from beam_prep._sources import splits
+from beam_prep._batching.serial import list_references
+from beam_prep._job.job import query_of
+from beam_prep._model import split_names
+from beam_prep._sources.listing import input_splits
 from beam_prep._storage import local
 from tests.sources.reading import JPEG, coco_json, encoded, lay_out, read, voc_object, voc_xml
 from tests.support.running import write
@@ -55,7 +56,7 @@ def test_only_what_no_split_uses_is_reported_and_it_comes_last(tmp_path, source)
         (key, "unused_file", False) for key in ("images/y.heic", "images/z.jpg", "notes/x.csv")
     ]
     assert "cannot be read" in unused[0].skip.detail
-    assert sample.dataset.splits == input_splits(job) == ("train", "val")
+    assert sample.dataset.splits == input_splits(query_of(job)) == ("train", "val")
 
 
 def test_a_split_with_its_list_in_its_own_folder_is_not_unused(tmp_path):
@@ -158,7 +159,7 @@ def test_outlines_feed_a_segmentation_recipe(tmp_path):
     ],
 )
 def test_spellings_of_a_split(first, second, is_same):
-    assert splits.same_split(first, second) == splits.same_split(second, first) == is_same
+    assert split_names.same_split(first, second) == split_names.same_split(second, first) == is_same
 
 
 def plain_paths(request):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
 from beam_prep import DataError, UsageError
-from beam_prep._preparing.outlines import _run_lengths
+from beam_prep._samples.outlines import _run_lengths
 from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.sources.reading import JPEG, coco_json, lay_out, read
 from tests.support.running import prepare

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from beam_prep import DataError, Job, UsageError
-from beam_prep._planning.serial import list_references
+from beam_prep._batching.serial import list_references
 from tests.sources.reading import JPEG, coco_json, encoded, lay_out, voc_object, voc_xml
 
 SEEDS = range(16)

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from beam_prep import DataError, Job
-from beam_prep._planning.serial import list_references
-from beam_prep._sources.keypoints import flip_order
+from beam_prep._batching.serial import list_references
+from beam_prep._sources.common.keypoints import flip_order
 from tests.sources.reading import JPEG, coco_json, lay_out, read
 
 BOX = "0 0.25 0.5 0.25 0.75"

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from beam_prep import DataError, UsageError
-from beam_prep._sources import text_lmdb
-from beam_prep._storage import databases, stat
+from beam_prep._sources.text import text_lmdb
+from beam_prep._storage import stat
+from beam_prep._storage.archives import databases
 from tests.sources.reading import JPEG, lay_out, read
 from tests.support.datasets import text_records, write_lmdb
 

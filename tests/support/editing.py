@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from beam_prep import Job
-from beam_prep._editing.inputs import split_jobs
-from beam_prep._editing.serial import edited_references
+from beam_prep._batching.serial import plan_batches
+from beam_prep._dataset.inputs import split_jobs
+from beam_prep._dataset.serial import edited_references
 from beam_prep._model.batch import Plan
 from beam_prep._model.reference import Finding
-from beam_prep._planning.serial import plan_batches
-from beam_prep._preparing.decoding import decode
+from beam_prep._samples.decoding import decode
 
 from . import running
 from .scenes import Scene, some_scenes, write_coco, write_yolo

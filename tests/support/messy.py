@@ -8,13 +8,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from beam_prep import Job
-from beam_prep._audit.audit import assemble
-from beam_prep._audit.examining import examine
-from beam_prep._audit.records import Records
+from beam_prep._check.audit import assemble
+from beam_prep._check.per_sample import examine
+from beam_prep._check.records import Records
 from beam_prep._cli.check import job_options
+from beam_prep._dataset.inspection import group_of
+from beam_prep._dataset.serial import edited_references
 from beam_prep._duplicates.links import find_links
-from beam_prep._editing.serial import edited_references
-from beam_prep._planning.screening import group_of
 from tests.support.datasets import picture, save
 
 BOXES = "0 0.3 0.3 0.2 0.2\n1 0.7 0.6 0.3 0.3\n"

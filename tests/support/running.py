@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 from beam_prep import Job
-from beam_prep._editing.serial import edited_references
-from beam_prep._planning.serial import plan_batches
-from beam_prep._preparing import batches as preparing
-from beam_prep._writing.finishing import write_manifest
-from beam_prep._writing.shards import ShardSequence, claim_output
+from beam_prep._batching.serial import plan_batches
+from beam_prep._dataset.serial import edited_references
+from beam_prep._output.finishing import write_manifest
+from beam_prep._output.shards import ShardSequence, claim_output
+from beam_prep._samples import batches as preparing
 
 COMMAND = [sys.executable, "-P", "-m", "beam_prep"]
 

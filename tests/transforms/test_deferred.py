@@ -13,11 +13,11 @@ from PIL import Image, ImageOps
 
 from beam_prep import DataError, Job
 from beam_prep import transforms as t
+from beam_prep._batching.serial import list_references, plan_batches
 from beam_prep._codecs.jpeg import open_image
 from beam_prep._errors import SampleError
-from beam_prep._planning.serial import list_references, plan_batches
-from beam_prep._preparing.batches import augment, encode
-from beam_prep._preparing.decoding import BatchDecoder
+from beam_prep._samples.batches import augment, encode
+from beam_prep._samples.decoding import BatchDecoder
 from beam_prep.transforms._kernels.affine import invert, scaling
 from beam_prep.transforms._kernels.canvas import with_kernel
 from beam_prep.transforms._kernels.geometry import turn_picture, warp

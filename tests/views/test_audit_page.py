@@ -3,10 +3,10 @@ import re
 import numpy as np
 
 from beam_prep import Job
-from beam_prep._audit.problems import SUSPICIONS, Problem
-from beam_prep._views import audit_page
-from beam_prep._views.audit_page import write_audit_page
-from beam_prep._views.evidence import close_up
+from beam_prep._check.problems import SUSPICIONS, Problem
+from beam_prep._reports import audit_page
+from beam_prep._reports.audit_page import write_audit_page
+from beam_prep._reports.evidence import close_up
 from beam_prep.transforms import Objects
 from beam_prep.transforms._scene import Scene
 from tests.support import messy

@@ -7,14 +7,14 @@ from PIL import Image
 
 import beam_prep
 from beam_prep import DataError, Job, RunError, UsageError
-from beam_prep._preparing import decoding
-from beam_prep._views import preview
-from beam_prep._views.choosing import Choice
-from beam_prep._views.drawing import class_colour, draw
-from beam_prep._views.first_samples import first_samples
-from beam_prep._views.lettering import fit_line
-from beam_prep._views.preview import write_preview
-from beam_prep._views.scenes import SceneReader
+from beam_prep._reports import preview
+from beam_prep._reports.drawing import class_colour, draw
+from beam_prep._reports.first_samples import first_samples
+from beam_prep._reports.preview import write_preview
+from beam_prep._reports.preview_choice import Choice
+from beam_prep._reports.scenes import SceneReader
+from beam_prep._reports.text_rendering import fit_line
+from beam_prep._samples import decoding
 from beam_prep.transforms import Objects
 from beam_prep.transforms._scene import Scene
 from tests.support import datasets, messy

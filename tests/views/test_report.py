@@ -13,8 +13,8 @@ from PIL import Image
 
 import beam_prep
 from beam_prep._cli import arguments, console
-from beam_prep._views import survey
-from beam_prep._views.report import write_report
+from beam_prep._reports import output_statistics
+from beam_prep._reports.report import write_report
 from tests.support import datasets
 from tests.support.pages import browse, text_of
 from tests.support.running import write
@@ -47,7 +47,7 @@ def test_the_numbers_are_those_of_the_shards(tmp_path):
 
 
 def test_a_large_output_is_sampled_and_says_so(inputs, tmp_path, monkeypatch):
-    monkeypatch.setattr(survey, "MOST_SAMPLES", 10)
+    monkeypatch.setattr(output_statistics, "MOST_SAMPLES", 10)
     write("ctc-test", inputs["text"], tmp_path / "out", batch_size=4)
     page = report(tmp_path / "out")
     assert "10 of the 40 samples" in text_of(page, "basis")

@@ -5,12 +5,12 @@ import pytest
 import yaml
 
 import beam_prep
-from beam_prep._planning.serial import list_references, plan_batches
-from beam_prep._preparing.batches import augment
-from beam_prep._preparing.decoding import decode
+from beam_prep._batching.serial import list_references, plan_batches
 from beam_prep._recipes import builtin_path
-from beam_prep._views.report import write_report
-from beam_prep._views.scenes import SceneReader
+from beam_prep._reports.report import write_report
+from beam_prep._reports.scenes import SceneReader
+from beam_prep._samples.batches import augment
+from beam_prep._samples.decoding import decode
 from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.support.running import write
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from .._kernels.boxes import describe_box
+from .._labels import Kind
 from .._sample import Note, Objects, Sample, Size
 from .._scene import Scene
 from .tensor import ImageTensor
 
-Need = Literal["mask", "boxes", "segments", "keypoints", "corners", "text", "label"]
+Need = Kind
 Columns = dict[str, Any]
 """A batch's fields by name, each in the form that its `Field` describes."""
 

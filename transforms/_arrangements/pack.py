@@ -1,6 +1,5 @@
 """Whole samples: a picture's file with all of its labels, for formats and recipes to come."""
 
-import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,13 +9,11 @@ import msgspec
 from .._checks import check_side
 from .._kernels.encoding import decode_png_mask, encode_image, encode_png
 from .._kernels.geometry import Placement, reframe
+from .._labels import KINDS, ON_OBJECTS
 from .._record import Record, decode_record, object_columns, objects_of
 from .._sample import Sample
 from .._scene import Scene
 from .base import Arrangement, Columns, Context, Field, Need
-
-_KINDS: tuple[Need, ...] = typing.get_args(Need)
-_OF_OBJECTS = frozenset({"segments", "keypoints", "corners"})
 
 
 @dataclass(frozen=True)
@@ -35,18 +32,18 @@ class Pack(Arrangement):
     def __post_init__(self) -> None:
         if self.size is not None:
             check_side(size=self.size)
-        if unknown := set(self._chosen()).difference(_KINDS):
-            raise ValueError(f"labels must be among {', '.join(_KINDS)}, got {min(unknown)!r}")
+        if unknown := set(self._chosen()).difference(KINDS):
+            raise ValueError(f"labels must be among {', '.join(KINDS)}, got {min(unknown)!r}")
 
     def _chosen(self) -> Sequence[str]:
         return self.labels.split(",") if isinstance(self.labels, str) else self.labels or ()
 
     def needs(self) -> frozenset[Need]:
-        chosen = frozenset(kind for kind in _KINDS if kind in self._chosen())
-        return chosen | {"boxes"} if chosen & _OF_OBJECTS else chosen
+        chosen = frozenset(kind for kind in KINDS if kind in self._chosen())
+        return chosen | {"boxes"} if chosen & ON_OBJECTS else chosen
 
     def wants(self) -> frozenset[Need]:
-        return frozenset(_KINDS if self.labels is None else ())
+        return frozenset(KINDS if self.labels is None else ())
 
     def fields(self) -> dict[str, Field]:
         return {

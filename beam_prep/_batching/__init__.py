@@ -1,0 +1,1 @@
+"""From references to numbered batches, as plain functions."""

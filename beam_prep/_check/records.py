@@ -1,0 +1,131 @@
+"""What the workers of an audit leave in a scratch folder, for the command to put together."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import Raw, Struct
+
+from .. import _storage
+from .._duplicates.links import links_from
+from .._errors import RunError
+from .._model.reference import Dataset, Reference
+from .._output.formats.base import write_file
+from ..transforms._sample import Array, Size
+from .problems import Problem
+
+ROW_BITS = 28
+"""A sample's number is that of its group, then this many bits for its row there."""
+_MARK = "started"
+
+
+class Labels(Struct, array_like=True, gc=False):
+    """Enough of a sample's labels to compare them with those of an equal picture."""
+
+    label: int
+    text: str
+    mask: int | None
+    """A checksum."""
+    objects: bytes | None
+    """Rows of float32: the class, then the box in pixels. None where its split has no boxes."""
+
+
+class Seen(Struct, array_like=True, gc=False):
+    """A sample that was decoded."""
+
+    number: int
+    split: str
+    key: str
+    size: Size
+    labels: Labels
+    reference: Raw
+    """Unpacked only if it is to be drawn."""
+
+
+@dataclass
+class Tally:
+    """The counts of one split."""
+
+    samples: int = 0
+    classes: dict[int, int] = field(default_factory=Counter)
+    """Boxes; and the pictures that have it as their label or in their mask."""
+    box_sizes: dict[int, int] = field(default_factory=Counter)
+    """By the power of two that the square root of their area reaches."""
+    text_lengths: dict[int, int] = field(default_factory=Counter)
+
+    def merge(self, other: "Tally") -> None:
+        self.samples += other.samples
+        for name in ("classes", "box_sizes", "text_lengths"):
+            getattr(self, name).update(getattr(other, name))
+
+
+class Examined(Struct):
+    """A group of neighbouring samples."""
+
+    number: int
+    tallies: dict[str, Tally]
+    problems: list[Problem]
+    seen: list[Seen]
+
+
+class Records:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._written_splits: set[str] = set()
+
+    def start(self) -> None:
+        write_file(self._folder, _MARK, [b"beam-prep check"])
+
+    def check_shared(self) -> None:
+        """Otherwise a worker's findings would be lost without a word."""
+        if not _storage.stat(f"{self._folder}/{_MARK}").exists:
+            raise RunError(
+                f"a worker cannot see {self._folder}; give --temp_location a bucket or a folder "
+                "that this machine and all workers share"
+            )
+
+    def add_dataset(self, dataset: Dataset) -> None:
+        if dataset.split not in self._written_splits:
+            self._write(f"datasets/{dataset.split}", dataset)
+            self._written_splits.add(dataset.split)
+
+    def add_group(self, examined: Examined) -> None:
+        self._write(_group_name(examined.number), examined)
+
+    def add_links(self, links: bytes) -> None:
+        if links:  # Named by their content, so that a second attempt adds nothing.
+            write_file(self._folder, f"links/{hashlib.sha256(links).hexdigest()}", [links])
+
+    def datasets(self) -> dict[str, Dataset]:
+        found = (msgspec.msgpack.decode(data, type=Dataset) for data in self._read_all("datasets"))
+        return {dataset.split: dataset for dataset in found}
+
+    def groups(self) -> Iterator[Examined]:
+        """In listing order."""
+        return map(msgspec.msgpack.Decoder(Examined).decode, self._read_all("groups"))
+
+    def links(self) -> Array:
+        return links_from(self._read_all("links"))
+
+    def seen(self, number: int) -> tuple[str, Reference]:
+        """A decoded sample's split and reference."""
+        data = _storage.read(f"{self._folder}/{_group_name(number >> ROW_BITS)}")
+        rows = msgspec.msgpack.decode(data, type=Examined).seen
+        seen = next(row for row in rows if row.number == number)
+        return seen.split, msgspec.msgpack.decode(seen.reference, type=Reference)
+
+    def clear(self) -> None:
+        _storage.delete(file.path for file in _storage.walk(self._folder))
+
+    def _write(self, name: str, value: object) -> None:
+        write_file(self._folder, name, [msgspec.msgpack.encode(value)])
+
+    def _read_all(self, part: str) -> Iterator[bytes]:
+        files = sorted(_storage.walk(f"{self._folder}/{part}"), key=lambda file: file.path)
+        return (read() for read in _storage.ahead(map(_storage.read_later, files)))
+
+
+def _group_name(number: int) -> str:
+    return f"groups/{number:015d}"

@@ -1,0 +1,1 @@
+"""The stage before planning: read, merge, inspect, split and edit. `stage` is its one door."""

@@ -1,1 +1,0 @@
-"""Editing a dataset on its way through: merging, renaming, filtering, splitting and tiling."""

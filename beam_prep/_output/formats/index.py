@@ -1,0 +1,100 @@
+"""A packed shard's index: where each sample's bytes are, and what planning needs to know of it.
+
+It is a MessagePack map of columns, so that a million samples load in a fraction of a second.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from ..._storage.staged import crc32c
+from ...transforms._record import Record
+from ...transforms._sample import Array
+
+PLACE = np.dtype([("offset", "<u8"), ("length", "<u4"), ("crc32c", "<u4")])
+FACTS = np.dtype([("label", "<i4"), ("objects", "<u4")])
+
+
+class Place(NamedTuple):
+    file: str
+    offset: int
+    length: int
+    crc32c: int
+
+
+class Member(Struct):
+    """One part of every sample, such as its picture."""
+
+    files: list[str]
+    """The file that holds them all, or else one for each sample."""
+    places: bytes
+    """A `PLACE` for each sample."""
+
+    @property
+    def rows(self) -> Array:
+        return np.frombuffer(self.places, PLACE)
+
+    def at(self, row: int) -> Place:
+        file = self.files[row if len(self.files) > 1 else 0]
+        return Place(file, *self.rows[row].item())
+
+
+class ShardIndex(Struct):
+    keys: list[str]
+    texts: list[str]
+    """Empty if no sample has one."""
+    facts: bytes
+    """A `FACTS` for each sample: its class, and how many of its objects are no crowd."""
+    formats: list[str]
+    """Those that its pictures have, sorted."""
+    members: dict[str, Member]
+
+    @property
+    def rows(self) -> Array:
+        return np.frombuffer(self.facts, FACTS)
+
+
+decode_index = msgspec.msgpack.Decoder(ShardIndex).decode
+
+
+def counted_objects(record: Record) -> int:
+    """As the source listed them, which is what `without_objects: skip` goes by."""
+    return record.objects.crowd.count(False) + record.empty_boxes
+
+
+class IndexBuilder:
+    def __init__(self) -> None:
+        self._keys: list[str] = []
+        self._texts: list[str] = []
+        self._facts: list[tuple[int, int]] = []
+        self._formats: set[str] = set()
+        self._places: defaultdict[str, list[Place]] = defaultdict(list)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def add(self, record: Record) -> None:
+        self._keys.append(record.key)
+        self._texts.append(record.text)
+        self._facts.append((record.label, counted_objects(record)))
+        self._formats.add(record.format)
+
+    def place(self, member: str, file: str, offset: int, data: bytes) -> None:
+        """Say where the next sample's `member` is."""
+        self._places[member].append(Place(file, offset, len(data), crc32c(data)))
+
+    def encode(self) -> bytes:
+        members = {
+            name: Member(
+                list(dict.fromkeys(place.file for place in places)),
+                np.array([place[1:] for place in places], PLACE).tobytes(),
+            )
+            for name, places in self._places.items()
+        }
+        texts = self._texts if any(self._texts) else []
+        facts = np.array(self._facts, FACTS).tobytes()
+        index = ShardIndex(self._keys, texts, facts, sorted(self._formats), members)
+        return msgspec.msgpack.encode(index)

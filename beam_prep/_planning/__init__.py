@@ -1,1 +1,0 @@
-"""From an input to numbered batches of references, as plain functions."""

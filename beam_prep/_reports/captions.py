@@ -1,0 +1,21 @@
+"""The words that go with a drawn scene."""
+
+from collections.abc import Sequence
+
+from .._check.classes import class_name
+from ..transforms._scene import Scene
+
+
+def caption(scene: Scene, classes: Sequence[str]) -> str:
+    """Such as `640x480, 3 boxes`."""
+    facts = []
+    if scene.size:
+        height, width = scene.size
+        facts.append(f"{width}\N{MULTIPLICATION SIGN}{height}")
+    if scene.image is None:
+        facts.append("picture not stored")
+    if count := len(scene.objects):
+        facts.append("1 box" if count == 1 else f"{count} boxes")
+    if scene.label >= 0:
+        facts.append(class_name(classes, scene.label))
+    return " \N{MIDDLE DOT} ".join(facts)

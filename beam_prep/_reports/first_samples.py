@@ -1,0 +1,128 @@
+"""The first samples of a run, made in this process by the run's own functions and draws."""
+
+import dataclasses
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from .._batching.batches import cut_batches
+from .._batching.serial import plan_shards
+from .._codecs.images import decode_image
+from .._dataset.inspection import inspect
+from .._dataset.serial import edited_references
+from .._errors import DataError
+from .._job.job import Job
+from .._model.batch import Batch
+from .._model.reference import Dataset, Reference
+from .._model.settings import Settings
+from .._samples.batches import augment, encode
+from .._samples.decoding import decode
+from ..transforms._scene import Scene, scene_of
+from .scenes import SceneReader
+
+
+class Pair(NamedTuple):
+    before: Scene
+    after: Scene | None
+    """Turned back from the fields that a run would store. None if it would not store it."""
+    remarks: list[str]
+
+
+class FirstSamples(NamedTuple):
+    dataset: Dataset
+    pairs: list[Pair]
+    usable: int
+    fills_a_batch: bool
+
+
+def first_samples(
+    job: Job,
+    count: int,
+    references: list[Reference] | None = None,
+    keys: Container[str] | None = None,
+) -> FirstSamples:
+    """Of one split's `references`; with `keys`, the first of those, each in its own batch."""
+    references = references or list(edited_references(job))
+    settings, dataset = job.settings, references[0].dataset or Dataset()
+    has_partners = any(getattr(one, "partner_count", 0) for one in job.recipe.operations)
+    if settings.tolerates_bad_samples and (
+        has_partners or job.recipe.mixup_epochs or settings.label_total
+    ):
+        # Partners and levelled batches depend on every bad sample, wherever it is.
+        references = _screened(job, dataset, references)
+    while True:
+        usable = sum(reference.skip is None for reference in references)
+        fills = settings.remainder != "drop" or usable >= settings.batch_size * settings.replicas
+        batches = list(_first_batches(job, _for_planning(settings, fills), references, count, keys))
+        try:
+            decoded = [decode(batch, job.recipe) for batch in batches]
+        except DataError:
+            # Taking a bad sample out only moves later ones up, so the rest need not be screened.
+            shown = [reference for batch in batches for reference in batch.references]
+            skips = {one.key: one.skip for one in _screened(job, dataset, shown) if one.skip}
+            if not skips:
+                raise
+            references = [replace(one, skip=skips.get(one.key, one.skip)) for one in references]
+        else:
+            pairs = [pair for batch in decoded for pair in _pairs(job, dataset, batch)]
+            return FirstSamples(dataset, pairs, usable, fills)
+
+
+def _screened(job: Job, dataset: Dataset, references: list[Reference]) -> list[Reference]:
+    verdicts = zip(references, inspect(references, dataset, job.recipe), strict=True)
+    return [replace(reference, skip=skip) for reference, (skip, _) in verdicts]
+
+
+def _for_planning(settings: Settings, fills_a_batch: bool) -> Settings:
+    if not fills_a_batch:
+        settings = dataclasses.replace(settings, remainder="keep", replicas=1, label_total=None)
+    if settings.label_total:
+        return settings
+    # Neither changes the first epoch, and choosing a shard count would decode one more picture.
+    return dataclasses.replace(settings, epochs=1, shards=settings.replicas)
+
+
+def _first_batches(
+    job: Job,
+    settings: Settings,
+    references: list[Reference],
+    count: int,
+    keys: Container[str] | None,
+) -> Iterator[Batch]:
+    """In the order that `read` gives them, cut down to the samples that are shown."""
+    plan, blobs = plan_shards(job.recipe, settings, job.input, references)
+    shards: dict[int, Iterator[Batch]] = {}
+    for number in range(plan.layout.batches_per_epoch):
+        if (shard := plan.layout.shard_of(number)) not in shards:
+            shards[shard] = cut_batches(job.recipe, job.seed, plan, blobs[shard])
+        batch = next(shards[shard])
+        names = enumerate(reference.key for reference in batch.references)
+        if slots := [slot for slot, key in names if key and (keys is None or key in keys)][:count]:
+            each = len(batch._partners) // len(batch.references)
+            yield batch.replace(
+                references=[batch.references[slot] for slot in slots],
+                _partners=[batch._partners[s * each + turn] for s in slots for turn in range(each)],
+                _findings=[],
+            )
+        count -= len(slots)
+        if not count:
+            return
+
+
+def _pairs(job: Job, dataset: Dataset, decoded: Batch) -> Iterator[Pair]:
+    recipe, store = job.recipe, job.settings.store_images
+    unpadded = dataclasses.replace(job.settings, remainder="keep", label_total=None)
+    encoded = encode(augment(decoded, recipe, unpadded), recipe, unpadded)
+    fields: dict[str, Any] = encoded.fields | {"key": encoded._keys}
+    for name, source in recipe.fields.items():
+        if source == recipe.arrangement.image_field and store != "default":
+            stored = fields[name]
+            images = stored if store == "uint8" else [decode_image(d, name).pixels for d in stored]
+            fields[name] = recipe.tensor.stack(images)
+    scenes = SceneReader(recipe.document, dataset.classes, dataset.class_ids).scenes(fields)
+    for sample, after in zip(decoded.samples, scenes, strict=True):
+        partners = [one.key for one in sample.partners or [sample.partner] if one]
+        remarks = [f"mixed with {', '.join(partners)}"] if partners else []
+        remarks += sorted({one.reason for one in encoded._findings if one.key == sample.key})
+        yield Pair(scene_of(sample), after, remarks)

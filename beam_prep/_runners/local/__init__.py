@@ -1,0 +1,1 @@
+"""The local engine: Beam's FnApiRunner in a child process."""

@@ -1,0 +1,222 @@
+"""From references to samples: fetch the bytes, decode them, and check the labels against them."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+from typing import NamedTuple
+
+from .. import _storage
+from .._codecs import documents, limits
+from .._codecs.jpeg import Jpeg, open_image
+from .._errors import BadSample, SampleError
+from .._model.batch import Batch
+from .._model.reference import Dataset, Reference
+from .._recipes.recipe import Recipe
+from .._storage import paths
+from .._storage.archives import databases
+from ..transforms._deferred import pixels_of, size_of
+from ..transforms._kernels.geometry import turn_picture
+from ..transforms._sample import Original, Sample
+from . import edited
+from .annotations import with_annotations
+from .masks import read_mask
+
+_READ_AHEAD_BYTES = 64 << 20
+_BURST = 32
+"""Requests cost far less processor time in a row than one by one between pictures."""
+
+
+class Fetched(NamedTuple):
+    """A reference whose bytes are on their way."""
+
+    reference: Reference
+    image: Callable[[], bytes]
+    mask: Callable[[], bytes] | None
+    is_shared: bool = False
+    may_stop_early: bool = False
+    """These two say how a JPEG is to be decoded; see `Jpeg`."""
+
+
+def fetch(reference: Reference, needs: frozenset[str]) -> Fetched:
+    if reference.record:
+        return Fetched(reference, partial(_image_record, reference), None)
+    # A tile's picture may be decoded already, for the tile before it.
+    read = edited.read_on_demand if reference.window else documents.read_later
+    image = read(reference.image, limits.IMAGE_FILE_BYTES)
+    if reference.mask is None or "mask" not in needs:
+        return Fetched(reference, image, None)
+    return Fetched(reference, image, read(reference.mask, limits.IMAGE_FILE_BYTES))
+
+
+def _image_record(reference: Reference) -> bytes:
+    key = b"image-%09d" % reference.record
+    if (data := databases.read_record(reference.image, key)) is None:
+        raise BadSample("missing_record", f"{reference.image.path} has no record {key.decode()}")
+    return data
+
+
+def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
+    """With all of its pixels. Raises `BadSample` if it cannot be used."""
+    try:
+        sample = open_sample(fetched, dataset, needs)
+        pixels_of(sample._picture)
+        if sample.original:
+            sample.original.check()
+    except SampleError as error:
+        raise BadSample(error.reason, error.detail) from None
+    return sample
+
+
+def open_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
+    """The same sample, but a JPEG's pixels wait until they are wanted.
+
+    Damage among them is then raised as a `SampleError`, at the latest by `original.check()`.
+    """
+    if dataset.origins:
+        return edited.open_sample(fetched, dataset, needs, open_sample)
+    reference, data = fetched.reference, fetched.image()
+    path, file_name = reference.image.path, reference.key
+    if reference.record:
+        path = f"{path} record {reference.record}"
+    elif not file_name.endswith(name := paths.name(path)):
+        file_name = name
+    stored = open_image(data, path, reference.key, dataset.image_bits, dataset.max_pixels)
+    if isinstance(stored.picture, Jpeg):
+        stored.picture.is_shared = fetched.is_shared
+        stored.picture.may_stop_early = fetched.may_stop_early
+    else:
+        stored.pixels.setflags(write=False)  # The file's bytes are passed on while this array is.
+    picture = turn_picture(stored.picture, stored.orientation)
+    mask, notes = None, stored.notes
+    if fetched.mask and reference.mask:
+        mask, mask_notes = read_mask(
+            fetched.mask(), reference, dataset, size_of(stored.picture), stored.orientation
+        )
+        notes += mask_notes
+    if "label" in needs:
+        for label in reference.labels if dataset.is_multi_label else [reference.label]:
+            if not 0 <= label < len(dataset.classes):
+                raise BadSample("unknown_class", f"{path} has the label {label}, which is no class")
+    sample = Sample(
+        reference.key,
+        picture,
+        mask,
+        text=reference.text,
+        label=reference.label,
+        image_id=reference.index if reference.image_id is None else reference.image_id,
+        file_name=file_name,
+        mask_path=paths.relative(reference.mask.path, dataset.root) if reference.mask else "",
+        corner_boxes=dataset.boxes.endswith("corners"),
+        original=Original(picture, stored.format, data, stored.is_plain, reference.original_size),
+        notes=notes,
+        metadata=reference.metadata,
+        labels=reference.labels,
+    )
+    return with_annotations(sample, reference, dataset, stored, needs)
+
+
+@dataclass
+class _Opening:
+    """A sample that is opened once, however many mosaics it is part of."""
+
+    fetched: Fetched
+    sample: Sample | None = None
+
+    def open(self, dataset: Dataset, needs: frozenset[str]) -> Sample:
+        if self.sample is None:
+            try:
+                self.sample = open_sample(self.fetched, dataset, needs)
+            except BadSample as problem:
+                key = self.fetched.reference.key
+                raise SampleError(problem.reason, problem.detail, key) from None
+        return self.sample
+
+
+class _Waiting(NamedTuple):
+    """A batch that is held back until that many files or bytes have been asked for."""
+
+    batch: Batch
+    openings: list[_Opening]
+    until_files: int
+    until_bytes: int
+
+
+class BatchDecoder:
+    """Opens batches' samples in order, holding a few back while a bucket fetches their files.
+
+    With `may_stop_early`, a JPEG that shows no sign of damage is read only down to the last row
+    that is used. The pixels are the same.
+    """
+
+    def __init__(self, recipe: Recipe, *, may_stop_early: bool = False) -> None:
+        self._recipe, self._may_stop_early = recipe, may_stop_early
+        self._waiting: deque[_Waiting] = deque()
+        self._files = self._bytes = 0  # Of all batches so far.
+        self._pool_number = -1
+        self._pool: dict[str, _Opening] = {}
+
+    def add(self, batch: Batch) -> Iterator[Batch]:
+        is_mosaic = len(batch._partners) > len(batch.references)
+        if not is_mosaic or batch._pool != self._pool_number:
+            self._pool_number, self._pool = batch._pool, {}
+        needs = self._recipe.labels_from(batch._plan.dataset)
+        openings = []
+        for reference in (*batch.references, *batch._partners):
+            if (opening := self._pool.get(reference.key)) is None:
+                opening = self._start(reference, needs, is_shared=is_mosaic)
+            openings.append(opening)
+        self._waiting.append(_Waiting(batch, openings, *self._due_at(batch)))
+        while self._waiting and self._is_due(self._waiting[0]):
+            yield self._decode_next()
+
+    def _start(self, reference: Reference, needs: frozenset[str], *, is_shared: bool) -> _Opening:
+        self._files += 1
+        self._bytes += reference.image.size
+        fetched = fetch(reference, needs)
+        opening = _Opening(
+            fetched._replace(is_shared=is_shared, may_stop_early=self._may_stop_early)
+        )
+        if is_shared:
+            self._pool[reference.key] = opening
+        return opening
+
+    def finish(self) -> Iterator[Batch]:
+        while self._waiting:
+            yield self._decode_next()
+
+    def _due_at(self, batch: Batch) -> tuple[int, int]:
+        if all(one.record or paths.is_local(one.image.path) for one in batch.references[:1]):
+            return 0, 0
+        bursts = ceil((self._files + _storage.READ_AHEAD) / _BURST)
+        return bursts * _BURST, self._bytes + _READ_AHEAD_BYTES
+
+    def _is_due(self, waiting: _Waiting) -> bool:
+        return self._files >= waiting.until_files or self._bytes >= waiting.until_bytes
+
+    def _decode_next(self) -> Batch:
+        waiting = self._waiting.popleft()
+        batch = waiting.batch
+        needs = self._recipe.labels_from(batch._plan.dataset)
+        samples = [opening.open(batch._plan.dataset, needs) for opening in waiting.openings]
+        if "text" in self._recipe.needs:
+            # Word crops are used whole, and decode faster in a row than between other work.
+            for sample in samples:
+                pixels_of(sample._picture)
+        own, partners = samples[: len(batch.references)], samples[len(batch.references) :]
+        if len(partners) == len(own):
+            own = [one.replace(partner=partner) for one, partner in zip(own, partners, strict=True)]
+        elif partners:
+            count = len(partners) // len(own)
+            own = [
+                one.replace(partners=tuple(partners[slot * count : (slot + 1) * count]))
+                for slot, one in enumerate(own)
+            ]
+        return batch.replace(samples=own)
+
+
+def decode(batch: Batch, recipe: Recipe) -> Batch:
+    decoder = BatchDecoder(recipe)
+    [decoded] = [*decoder.add(batch), *decoder.finish()]
+    return decoded

@@ -1,0 +1,210 @@
+"""Tables with a box in each row: TensorFlow's and RetinaNet's CSV, and Open Images'."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ..._codecs import documents, tables
+from ..._codecs.images import SUFFIXES
+from ..._errors import BadSample, DataError
+from ..._model.reference import Annotation, File, Reference
+from ..._storage import paths
+from ..common import label_maps
+from ..common.base import Listing, Request, numeric_id, stated_size, unpaired
+from ..common.locating import locator
+from ..common.named_labels import Marked, MarkedSet, Named, choose_names, to_listing
+from ..common.namesakes import describes_root
+from ..common.numbered import by_number
+from . import shapes
+
+SUPPLIES = frozenset({"boxes"})
+
+_CORNERS = ("x1", "y1", "x2", "y2")
+# The names that a column goes by, in lower case and without punctuation, the likeliest first.
+_HEADERS = {
+    "file": "filename imagename imagepath filepath image file path imgpath img frame imageid",
+    "name": "classname class labelname label categoryname category name classid",
+    "x1": "xmin x1 left",
+    "y1": "ymin y1 top",
+    "x2": "xmax x2 right",
+    "y2": "ymax y2 bottom",
+    "width": "imagewidth width",
+    "height": "imageheight height",
+    "crowd": "isgroupof iscrowd",
+    "truncated": "istruncated truncated",
+    "difficult": "difficult",
+}
+_RETINANET = {"file": 0, "x1": 1, "y1": 2, "x2": 3, "y2": 4, "name": 5}
+_FLAGS = ("crowd", "truncated", "difficult")
+_TITLE_ROWS = 10
+_FORMS = (
+    "one has the columns filename, class, xmin, ymin, xmax and ymax, "
+    "or no header and the rows `file,x1,y1,x2,y2,class`"
+)
+
+
+class _Form(NamedTuple):
+    columns: Mapping[str, int]
+    header_rows: int
+    width: int
+    """How many cells a row has."""
+    is_open_images: bool = False
+
+
+def _form(request: Request, path: str) -> _Form | None:
+    try:
+        # The head has lost its carriage returns, so rows are counted here and not lines.
+        start = list(islice(tables.text_rows(path, request.head(path)), _TITLE_ROWS))
+    except BadSample:
+        return None
+    for number, (_, cells) in enumerate(start):
+        names = [re.sub(r"[^a-z\d]", "", cell.lower()) for cell in cells]
+        columns = {
+            role: names.index(known[0])
+            for role, spellings in _HEADERS.items()
+            if (known := [name for name in spellings.split() if name in names])
+        }
+        if columns.keys() >= _RETINANET.keys():
+            return _Form(columns, number + 1, len(cells), {"imageid", "labelname"} <= set(names))
+    named = [n for n, (_, cells) in enumerate(start) if paths.suffix(cells[0]) in SUFFIXES]
+    if not any(_is_retinanet(start[number][1]) for number in named):
+        return None
+    # A title may stand above the rows. A header that was not understood may mean other columns.
+    if any(sum(map(bool, cells)) >= len(_RETINANET) for _, cells in start[: named[0]]):
+        return None
+    return _Form(_RETINANET, named[0], len(_RETINANET))
+
+
+def _is_retinanet(cells: Sequence[str]) -> bool:
+    numbers = (re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell) for cell in cells[1:5])
+    return len(cells) >= len(_RETINANET) and all(numbers) and bool(cells[5]) and not any(cells[6:])
+
+
+def _tables(request: Request) -> dict[str, _Form]:
+    forms = {path: _form(request, path) for path in request.candidates(".csv", ".tsv")}
+    return {path: form for path, form in forms.items() if form}
+
+
+def fits(request: Request) -> bool:
+    return describes_root(request, list(_tables(request)))
+
+
+def missing(request: Request) -> str | None:
+    if "boxes" in request.required and (found := request.candidates(".csv", ".tsv")):
+        return f"{request.relative(found[0])} is no box table: {_FORMS}"
+    return None
+
+
+def read(request: Request) -> Listing:
+    if not (forms := _tables(request)):
+        raise DataError(f"{request.input} holds no box table; {_FORMS}")
+    files = request.by_split(forms)
+    files = {"": files["annotations"]} if list(files) == ["annotations"] else files
+    split, chosen = choose_names(request, files)
+    request.use(*forms)
+    folders = [*dict.fromkeys(map(paths.parent, forms)), request.root]
+    is_open_images = any(form.is_open_images for form in forms.values())
+    described = _descriptions(request, folders) if is_open_images else {}
+    found = MarkedSet(kinds=SUPPLIES)
+    for name, path in files.items():
+        samples = _samples(request.tree.file(path), forms[path], described)
+        found.by_split[name] = _with_pictures(request, path, name, samples, is_open_images)
+    _settle_classes(request, found, folders)
+    boxes = [one.annotation.box for one in found.objects()]
+    if is_open_images or (boxes and max(map(max, boxes)) <= 1):
+        found.boxes = "fractions"
+        if not is_open_images:
+            request.warn("no coordinate in the table is over 1, so they are read as fractions")
+    return to_listing(request, found, split, chosen)
+
+
+def _descriptions(request: Request, folders: Sequence[str]) -> dict[str, str]:
+    """Open Images' names by their codes. Two classes of one name keep their codes too."""
+    names: dict[str, str] = {}
+    for path in (path for folder in folders for path in request.tree.files(folder, (".csv",))):
+        if re.search(r"class-?descriptions|^classes\.csv", paths.name(path)):
+            request.use(path)
+            file = request.tree.file(path)
+            rows = tables.rows(file, documents.read_bytes(file))
+            names |= {cells[0]: cells[1] for _, cells in rows if len(cells) > 1}
+    first = {name: code for code, name in reversed(names.items())}
+    return {code: name if first[name] == code else f"{name} {code}" for code, name in names.items()}
+
+
+def _samples(file: File, form: _Form, described: Mapping[str, str]) -> list[Marked]:
+    samples: dict[str, Marked] = {}
+    objects: dict[str, list[Named]] = {}
+    rows = tables.rows(file, documents.read_bytes(file))
+    header = list(islice(rows, form.header_rows))
+    for line, cells in rows:
+        if header and cells == header[-1][1]:  # Joining tables repeats it.
+            continue
+        row = {role: cells[n] if n < len(cells) else "" for role, n in form.columns.items()}
+        if not (name := row["file"].replace("\\", "/")):
+            raise DataError(f"{file.path} line {line} names no picture; correct or remove it")
+        if name not in samples:
+            objects[name] = []
+            reference = Reference(name, File(name), annotation=file, stated_size=_size(row))
+            samples[name] = Marked(reference, objects[name])
+        try:
+            if any(cells[form.width :]):
+                raise ValueError
+            objects[name] += _objects(row, described)
+        except ValueError:
+            fact = f"{','.join(cells)[:120]!r} is not one box, of four numbers and a class"
+            fault = BadSample("bad_annotation", f"{file.path} line {line}: {fact}")
+            samples[name].fault = samples[name].fault or fault
+    return list(samples.values())
+
+
+def _size(row: Mapping[str, str]) -> tuple[int, int] | None:
+    sides = (re.sub(r",0{1,2}$", "", row.get(side, "")) for side in ("height", "width"))
+    try:
+        return stated_size(*map(float, sides))
+    except ValueError:
+        return None
+
+
+def _objects(row: Mapping[str, str], described: Mapping[str, str]) -> Iterator[Named]:
+    """None for a row with only a picture, which says that it has no object."""
+    if not any(row[role] for role in ("name", *_CORNERS)):
+        return
+    if not row["name"] or any(re.fullmatch(r"[1-9]\d?,\d{3}", row[role]) for role in _CORNERS):
+        raise ValueError  # 1,024 may be a thousand, or one and a bit.
+    x1, y1, x2, y2 = shapes.checked(float(row[role].replace(",", ".")) for role in _CORNERS)
+    crowd, truncated, difficult = (row.get(flag, "").lower() in ("1", "true") for flag in _FLAGS)
+    box = Annotation((x1, y1, x2, y2), -1, crowd=crowd, truncated=truncated, difficult=difficult)
+    yield Named(described.get(row["name"], row["name"]), box)
+
+
+def _with_pictures(
+    request: Request, table: str, split: str, samples: list[Marked], is_open_images: bool
+) -> list[Marked]:
+    beside, root = paths.parent(table), request.root
+    below = (split, f"images/{split}", f"{split}/images", f"{split}/data", "images", "data", "")
+    folders = [beside, f"{beside}/images", *(paths.join(root, name.strip("/")) for name in below)]
+    if request.images:
+        folders = [paths.join(request.images, split), request.images]
+    suffix = ".jpg" if is_open_images else ""
+    names = [sample.reference.key + suffix for sample in samples]
+    images = map(locator(request, names, folders, split), names)
+    for sample, image in zip(samples, images, strict=True):
+        key = request.relative(image.path)
+        sample.reference.key, sample.reference.image = key, image
+        if is_open_images and not image.exists:  # Hardly anyone has all of its pictures.
+            sample.reference, sample.objects = unpaired(key, request.tree.file(table), "image"), ()
+    return samples
+
+
+def _settle_classes(request: Request, found: MarkedSet, folders: Sequence[str]) -> None:
+    """A class column of numbers holds ids, unless the class list has those very names."""
+    listed = label_maps.class_source(request, folders)
+    names = {str(one.name) for one in found.objects()}
+    is_numbered = names and all(numeric_id(name) is not None for name in names)
+    if is_numbered and not (listed and names <= set(listed.names)):
+        for one in found.objects():
+            one.name = int(one.name)
+        by_number(request, found, listed)
+    elif listed:
+        found.classes, found.class_ids = listed.names, label_maps.record_ids(listed)

@@ -1,0 +1,258 @@
+"""LabelMe: a JSON file for each picture, which may hold the picture too."""
+
+import base64
+import codecs
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from ... import _storage
+from ..._codecs import documents
+from ..._codecs.images import SUFFIXES, decode_image
+from ..._errors import BadSample, DataError
+from ..._model.reference import File, Reference
+from ..._storage import paths
+from ..._storage.archives.members import extent_in
+from ..common.base import Listing, Request, rejected, stated_size
+from ..common.class_files import is_class_file
+from ..common.named_labels import Marked, MarkedSet, choose_names, to_listing
+from ..common.namesakes import Namesakes, by_split_folder
+from . import shapes
+from .shapes import Area, Points, Shape
+
+SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners", "label"})
+
+FILE_BYTES = 256 << 20
+"""Above that of other label files, because of the picture in it."""
+
+_KEYS = re.compile(r'"shapes"\s*:\s*\[|"image(Path|Data)"\s*:')
+_PROBED_FILES, _PROBED_FOLDERS = 3, 32
+_IGNORE, _BACKGROUND = "__ignore__", "_background_"
+_WITHOUT_AREA = ("line", "linestrip", "cuboid")
+
+
+class _Shape(Struct, gc=False):
+    label: str | int
+    points: list[tuple[float, float]]
+    shape_type: str | None = None
+    group_id: int | str | None = None
+    mask: str | None = None
+    difficult: bool | None = None
+
+
+class _Document(Struct, rename="camel"):
+    shapes: Raw = Raw()
+    flags: dict[str, Any] | None = None
+    image_path: str | None = None
+    image_data: Raw = Raw()
+    image_height: float | None = None
+    image_width: float | None = None
+
+
+def _holds_documents(request: Request, folder: str) -> bool:
+    files = request.tree.files(folder, (".json",))
+    probes = files[:: max(1, len(files) // _PROBED_FILES)]
+    return any(_KEYS.search(request.head(path)) for path in probes)
+
+
+def fits(request: Request) -> bool:
+    tree = request.tree
+    if request.is_file:
+        return any(_KEYS.search(request.head(path)) for path in request.given(".json"))
+    tops = request.split_folders(request.root).values()
+    if any(_holds_documents(request, folder) for folder in {request.root, *tops}):
+        return True
+    folders = [child for top in tops for child in tree.folders(top)[:_PROBED_FOLDERS]]
+    texts = (path for folder in folders for path in tree.files(folder, (".txt",)))
+    if request.root in tops and len(folders) > 1 and len(list(filter(is_class_file, texts))) > 1:
+        return False  # Each folder is a dataset, with classes of its own.
+    holding = [folder for folder in folders if _holds_documents(request, folder)]
+    if len(holding) == 1 and request.root in tops:
+        # If the pictures are in that folder too, it is the dataset, and this is its wrapper.
+        return len(folders) > 1 and not tree.has_files(holding[0], SUFFIXES)
+    inner = (child for folder in folders for child in request.split_folders(folder).values())
+    has_pictures_apart = tree.first_folder(request.root, ["images"]) is not None
+    return bool(holding) or (
+        has_pictures_apart and any(_holds_documents(request, f) for f in inner)
+    )
+
+
+def read(request: Request) -> Listing:
+    tree = request.tree
+    listed = request.given(".json") or tree.files_below(request.input, (".json",))
+    files = by_split_folder(request, listed)
+    outside = files.get("", [])[:_PROBED_FILES]
+    if len(files) > 1 and not any(_KEYS.search(request.head(path)) for path in outside):
+        files.pop("", None)  # Beside the splits lie a project's own files.
+    if not files:
+        raise DataError(f"{request.input} holds no LabelMe JSON file; check --input")
+    split, chosen = choose_names(request, files)
+    reader, found = _Reader(request), MarkedSet()
+    for name, own in files.items():
+        found.by_split[name] = reader.samples(own, is_chosen=name in chosen)
+    for name in chosen:
+        found.by_split[name] += list(reader.pictures.unlabelled(found, name))
+    shapes.warn_of_left_out(request, reader.left_out)
+    folders = dict.fromkeys(paths.parent(own[0]) for own in files.values())
+    found.classes = _classes(request, found, [request.root, *folders])
+    return to_listing(request, found, split, chosen)
+
+
+def _classes(request: Request, found: MarkedSet, folders: Sequence[str]) -> Sequence[str] | None:
+    if "label" in request.required and request.classes is None:
+        return None  # labels.txt is for the shapes.
+    classes = request.class_file(*folders)
+    if classes is None:
+        return None
+    if classes[0] == _BACKGROUND and not any(one.name == _BACKGROUND for one in found.objects()):
+        classes = classes[1:]
+    if "label" in request.needs and request.classes is None:
+        tags = {str(tag) for sample in found for tag in sample.tags}
+        classes = (*classes, *sorted(tags.difference(classes)))
+    return classes
+
+
+class _Reader:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.pictures = Namesakes(request)
+        self.left_out: Counter[str] = Counter()
+        """The kinds of shape in the chosen splits that make no object."""
+
+    def samples(self, listed: Sequence[str], *, is_chosen: bool) -> list[Marked]:
+        files = map(self._request.tree.file, listed)
+        samples = []
+        for file, content in _storage.ahead(
+            (f, documents.read_later(f, FILE_BYTES)) for f in files
+        ):
+            key = paths.without_suffix(self._request.relative(file.path))
+            sample = Marked(Reference(key, file, annotation=file))
+            try:
+                data = content()
+                document = _parse(file, data)
+                if document is None:
+                    continue
+                sample.reference.image = self._picture(file, data, document)
+                self._add_labels(sample, file, document, is_chosen)
+            except BadSample as problem:
+                sample.reference = rejected(sample.reference, problem)
+            samples.append(sample)
+        return samples
+
+    def _picture(self, file: File, data: bytes, document: _Document) -> File:
+        """A file is preferred to the copy within, which LabelMe has encoded again."""
+        tree = self._request.tree
+        stated = (document.image_path or "").replace("\\", "/")
+        name = paths.name(stated) if paths.suffix(stated) in SUFFIXES else ""
+        is_renamed = bool(name) and paths.stem(name) != paths.stem(file.path)
+        embedded = _embedded(file, data, document.image_data)
+        if embedded and is_renamed:
+            return embedded
+        if name and (path := self._stated_path(file, stated)):
+            named: str | None = path
+        else:
+            named = self.pictures.find(file.path, name)
+        own = self.pictures.find(file.path) if is_renamed else None
+        if named and own and named != own:
+            fact = f"is named like {own}, but its imagePath is {stated!r}; make them agree"
+            raise BadSample("bad_annotation", f"{file.path} {fact}")
+        if path := named or own:
+            return tree.file(path)
+        return embedded or File(
+            f"{paths.parent(file.path)}/{name or paths.stem(file.path) + '.jpg'}"
+        )
+
+    def _stated_path(self, file: File, stated: str) -> str | None:
+        request = self._request
+        if request.images or stated.startswith("/") or not paths.is_local(stated):
+            return None
+        path = paths.join(paths.parent(file.path), stated)
+        is_outside = paths.relative(path, request.top) == path
+        if is_outside and (not paths.is_local(path) or request.tree.is_closed(path, request.top)):
+            return None
+        return request.tree.spelt(path)
+
+    def _add_labels(self, sample: Marked, file: File, document: _Document, is_chosen: bool) -> None:
+        size = stated_size(document.image_height, document.image_width)
+        sample.reference.stated_size = size
+        flags = document.flags or {}
+        sample.tags = [name for name, is_set in flags.items() if is_set is True and name != _IGNORE]
+        try:
+            drawn = msgspec.json.decode(document.shapes, type=list[_Shape] | None, strict=False)
+            kept = list(self._shapes(drawn or (), file, is_chosen))
+            outlined = is_chosen and "segments" in self._request.needs
+            sample.objects = shapes.to_objects(kept, size, outlined)
+        except (ValueError, BadSample) as error:
+            fact = f"has a shape that cannot be read ({error}); correct it in LabelMe"
+            sample.fault = BadSample("bad_annotation", f"{file.path} {fact}")
+        for one in sample.objects:
+            if one.name == _IGNORE:  # A class mask ignores a crowd, of whatever class.
+                one.name, one.annotation = 0, replace(one.annotation, crowd=True)
+
+    def _shapes(self, drawn: Sequence[_Shape], file: File, is_chosen: bool) -> Iterator[Shape]:
+        keeps_ignored = self._request.required == {"mask"}
+        left_out = self.left_out if is_chosen else Counter()
+        for one in drawn:
+            if one.shape_type in _WITHOUT_AREA:
+                left_out[one.shape_type] += 1
+            elif one.label == _IGNORE and not keeps_ignored:
+                left_out[_IGNORE] += 1
+            else:
+                flags = {"difficult": True} if one.difficult else {}
+                yield Shape(str(one.label).strip(), _form(one, file), one.group_id, flags)
+
+
+def _parse(file: File, data: bytes) -> _Document | None:
+    """None for JSON that is not LabelMe's."""
+    try:
+        document = msgspec.json.decode(
+            data.removeprefix(codecs.BOM_UTF8), type=_Document, strict=False
+        )
+    except msgspec.ValidationError as error:
+        if not _KEYS.search(data.decode(errors="replace")):
+            return None
+        raise BadSample(
+            "bad_annotation", f"{file.path} is not in LabelMe's form ({error})"
+        ) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        documents.parse_text(file, data)
+        fact = f"cannot be parsed ({error}); correct it or save it again"
+        raise BadSample("bad_annotation", f"{file.path} {fact}") from None
+    return document if len(document.shapes) or document.image_path else None
+
+
+def _embedded(file: File, data: bytes, raw: Raw) -> File | None:
+    text = bytes(raw)
+    if not text.startswith(b'"') or text == b'""':
+        return None
+    name = paths.stem(file.path) + (".png" if b"iVBORw0K" in text[:40] else ".jpg")
+    extent = extent_in(file, data.index(text), len(text), "base64")
+    return File(f"{file.path}/{name}", len(text) * 3 // 4, file.modified, extent)
+
+
+def _form(shape: _Shape, file: File) -> Area | Points:
+    kind = shape.shape_type or "polygon"
+    flat = shapes.checked(value for point in shape.points for value in point)
+    match kind, len(shape.points):
+        case "polygon", _:
+            return shapes.polygon(flat)
+        case "rectangle", 2 | 4:  # Other programs that write this format give all four corners.
+            return shapes.rectangle(*shapes.polygon(flat).box)
+        case "oriented_rectangle" | "rotation", 4:
+            return shapes.oriented(flat)
+        case "circle", 2:
+            radius = math.dist(*shape.points)
+            return shapes.ellipse(flat[0], flat[1], radius, radius)
+        case "point" | "points", count if count:
+            return Points([(x, y, 2) for x, y in shape.points])
+        case "mask", 2 if shape.mask:
+            pixels = decode_image(base64.b64decode(shape.mask), file.path).pixels[..., 0]
+            left, top, _, _ = shapes.polygon(flat).box
+            return shapes.bitmap(pixels, int(left), int(top))
+    raise ValueError(f"a {kind!r} with {len(shape.points)} points is no shape of LabelMe's")

@@ -1,0 +1,128 @@
+"""From COCO's annotations to ours: boxes, outlines and keypoints."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from pycocotools import mask as coco_mask
+
+from ..._errors import BadSample
+from ..._model.reference import Annotation
+from .document import Category, Class, Document, Object, classes_of, numbered
+
+
+class _Runs(msgspec.Struct):
+    size: tuple[int, int]
+    counts: list[int] | str
+
+
+_NUMBERS = msgspec.json.Decoder(list[float] | None, strict=False)
+_OUTLINE = msgspec.json.Decoder(list[list[float] | float] | _Runs, strict=False)
+
+
+def point_names(categories: Sequence[Category], documents: Sequence[Document]) -> list[str]:
+    """The keypoints of all categories, each name once. None if no object has any."""
+    first = next((one.first_points for one in documents if one.first_points), None)
+    if first is None:
+        return []
+    named = dict.fromkeys(point for one in categories for point in numbered(one.point_names))
+    return [name for name, _ in named] or [str(n) for n in range((first.count(b",") + 1) // 3)]
+
+
+class ObjectReader:
+    """Reads the objects of one file."""
+
+    def __init__(
+        self,
+        path: str,
+        categories: Sequence[Category],
+        positions: Mapping[Class, int],
+        points: Sequence[str],
+        needs: frozenset[str],
+    ) -> None:
+        classes = classes_of(categories, path)
+        self._path = path
+        self._labels = {i: positions[one] for i, one in classes.items() if one in positions}
+        self._outlined = "segments" in needs
+        self._point_count = len(points) if "keypoints" in needs else 0
+        slots = {point: slot for slot, point in enumerate(numbered(points))}
+        self._slots = {
+            str(one.id): [slots[point] for point in numbered(one.point_names)]
+            for one in (categories if self._point_count else ())
+        }
+
+    def annotation(self, one: Object) -> Annotation:
+        label = self._labels.get(str(one.category_id))
+        if label is None:
+            fact = f"category_id {one.category_id} is not among the classes; add it to them"
+            raise self._bad(one, fact, "unknown_class")
+        box = one.bbox
+        if not box or not any(box):
+            box = _around_outline(one) or _around_points(one) or box
+        if box is None or len(box) != 4:
+            raise self._bad(one, "bbox must be [x, y, width, height]")
+        x, y, width, height = box
+        corners, crowd = (x, y, x + width, y + height), bool(one.iscrowd)
+        outline = bytes(one.segmentation) if self._outlined else b""
+        if self._point_count and one.keypoints:
+            return Annotation(corners, label, one.area, crowd, outline, keypoints=self._points(one))
+        return Annotation(corners, label, one.area, crowd, outline)
+
+    def _points(self, one: Object) -> tuple[float, ...]:
+        slots = self._slots[str(one.category_id)] or range(self._point_count)
+        fact = f"keypoints must be x, y and a visibility of 0, 1 or 2 for {len(slots)} points"
+        try:
+            values = _NUMBERS.decode(one.keypoints)
+        except msgspec.DecodeError:
+            raise self._bad(one, fact) from None
+        if not values or not any(values):
+            return ()
+        is_sound = math.isfinite(sum(values)) and set(values[2::3]) <= {0, 1, 2}
+        if len(values) != 3 * len(slots) or not is_sound:
+            raise self._bad(one, fact)
+        points = [0.0] * (3 * self._point_count)
+        for number, slot in enumerate(slots):
+            points[3 * slot : 3 * slot + 3] = values[3 * number : 3 * number + 3]
+        return tuple(points)
+
+    def _bad(self, one: Object, fact: str, reason: str = "bad_annotation") -> BadSample:
+        return BadSample(reason, f"{self._path}, annotation {one.id}: {fact}")
+
+
+def _around_outline(one: Object) -> list[float] | None:
+    try:
+        outline = _OUTLINE.decode(one.segmentation)
+        if isinstance(outline, _Runs):
+            return _around_runs(outline)
+    except (msgspec.DecodeError, ValueError, OverflowError):
+        return None
+    # Some exporters leave out the outer list of a single polygon.
+    bare = [value for value in outline if not isinstance(value, list)]
+    rings = [bare, *(ring for ring in outline if isinstance(ring, list))]
+    xs, ys = ([value for ring in rings for value in ring[start::2]] for start in (0, 1))
+    return _around(xs, ys)
+
+
+def _around_runs(runs: _Runs) -> list[float] | None:
+    if min(runs.size) < 1 or not runs.counts:
+        return None
+    packed = {"size": list(runs.size), "counts": runs.counts}
+    if isinstance(runs.counts, list):
+        packed = coco_mask.frPyObjects(packed, *runs.size)
+    box: list[float] = coco_mask.toBbox(packed).tolist()
+    return box
+
+
+def _around_points(one: Object) -> list[float] | None:
+    try:
+        values = _NUMBERS.decode(one.keypoints) or []
+    except msgspec.DecodeError:
+        return None
+    labelled = [start for start in range(0, len(values) - 2, 3) if values[start + 2]]
+    return _around([values[start] for start in labelled], [values[start + 1] for start in labelled])
+
+
+def _around(xs: Sequence[float], ys: Sequence[float]) -> list[float] | None:
+    if not xs or not ys:
+        return None
+    return [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]

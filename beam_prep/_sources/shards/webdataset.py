@@ -1,0 +1,167 @@
+"""WebDataset tars: a sample is a run of files with one name, such as `17.jpg` and `17.cls`."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from ... import _storage
+from ..._codecs import documents
+from ..._codecs.images import SUFFIXES
+from ..._errors import BadSample, DataError
+from ..._model.reference import File, Reference
+from ..._storage import paths
+from ..._storage.archives import tars
+from ..._storage.tree import is_litter
+from ..common import label_maps
+from ..common.base import Listing, Request, numeric_id, rejected, stated_size, unpaired
+from ..common.named_labels import Marked, Name, choose_names, to_listing
+from ..common.numbered import by_number
+from . import object_columns, shard_files
+
+SUPPLIES = frozenset({"label", "text", "mask", "boxes", "segments", "keypoints", "corners"})
+
+_NAME = re.compile(r"\.(tar|tar\.gz|tgz)$", re.IGNORECASE)
+_MASK = re.compile(r"mask|seg|label|annotation")
+_OBJECTS = re.compile(r"box|object|annotation|segment|polygon|keypoint|shapes", re.IGNORECASE)
+_CLASS_FIELDS = ("cls", "class", "label", "cls.txt", "label.txt", "label.cls", "output.cls")
+_TEXT_FIELDS = ("txt", "text", "caption", "transcript")
+_READ_FIELDS = (*_CLASS_FIELDS, *_TEXT_FIELDS, "json")
+
+_Fields = dict[str, list[File]]
+
+
+def fits(request: Request) -> bool:
+    return shard_files.are_the_dataset(request, shard_files.find(request, _NAME))
+
+
+def read(request: Request) -> Listing:
+    if not (shards := shard_files.find(request, _NAME)):
+        raise DataError(f"{request.input} holds no tar file; check --input")
+    files = shard_files.by_split(request, shards)
+    split, chosen = choose_names(request, files)
+    folders = dict.fromkeys([request.root, *map(paths.parent, shards)])
+    listed = label_maps.class_source(request, list(folders))
+    unread: set[str] = set()
+    read_shard = partial(_samples, request, unread)
+    found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(listed))
+    if unread:
+        request.warn(f"these fields of the tars are not read: {', '.join(sorted(unread)[:10])}")
+    by_number(request, found, listed, first=0)
+    return to_listing(request, found, split, chosen)
+
+
+def _runs(tar: File) -> Iterator[tuple[str, _Fields]]:
+    """The key ends at the first dot of a file's own name, and the rest is the field."""
+
+    def parts(member: File) -> tuple[str, str]:
+        folder, slash, name = paths.relative(member.path, tar.path).rpartition("/")
+        stem, _, field = name.partition(".")
+        return folder + slash + stem, field.lower()
+
+    def is_data(member: File) -> bool:
+        key, field = parts(member)
+        return bool(field) and not any(map(is_litter, f"{key}.{field}".split("/")))
+
+    for key, run in groupby(filter(is_data, tars.members(tar)), lambda member: parts(member)[0]):
+        fields: _Fields = {}
+        for member in run:
+            fields.setdefault(parts(member)[1], []).append(member)
+        yield key, fields
+
+
+def _samples(request: Request, unread: set[str], tar: File) -> list[Marked]:
+    """`unread` gains the fields that mean nothing here."""
+    runs = list(_runs(tar))
+    _check_layout(tar.path, runs)
+
+    def start(fields: _Fields) -> dict[str, Callable[[], bytes]]:
+        wanted = fields.keys() & _READ_FIELDS if request.needs else ()
+        return {name: documents.read_later(fields[name][0]) for name in wanted}
+
+    samples = []
+    for (key, fields), contents in zip(
+        runs, _storage.ahead(start(f) for _, f in runs), strict=True
+    ):
+        first = next(iter(fields.values()))[0]
+        sample = Marked(Reference(key, first))
+        unread.update(f for f in fields if f not in _READ_FIELDS and not _is_picture(f))
+        try:
+            _add_pictures(sample, fields)
+            unread.update(_add_labels(request, sample, fields, contents))
+        except BadSample as problem:
+            sample.reference = rejected(sample.reference, problem)
+        samples.append(sample)
+    return samples
+
+
+def _is_picture(field: str) -> bool:
+    return "." + field.rpartition(".")[2] in SUFFIXES
+
+
+def _check_layout(path: str, runs: list[tuple[str, _Fields]]) -> None:
+    with_picture = sum(any(map(_is_picture, fields)) for _, fields in runs)
+    is_scattered = len({key for key, _ in runs}) < len(runs)
+    if is_scattered or 3 * with_picture < 2 * len(runs):
+        raise DataError(
+            f"{path} is no WebDataset of pictures, in which each sample's files have one name and "
+            "follow one another; unpack it and pass the folder, or pass a zip"
+        )
+
+
+def _add_pictures(sample: Marked, fields: _Fields) -> None:
+    reference = sample.reference
+    files = [(name, file) for name, own in fields.items() if _is_picture(name) for file in own]
+    masks = [file for name, file in files if _MASK.search(name)]
+    images = [file for name, file in files if not _MASK.search(name)]
+    if len(images) > 1 or len(masks) > 1 or any(len(own) > 1 for own in fields.values()):
+        names = ", ".join(paths.name(file.path) for own in fields.values() for file in own)
+        fact = "one picture, and at most one `.mask.png`; a key ends at its first dot"
+        raise BadSample("bad_annotation", f"{reference.image.path}: {names} must be {fact}")
+    if not images:
+        sample.reference = unpaired(reference.key, reference.image, "image")
+    else:
+        reference.image, reference.mask = images[0], masks[0] if masks else None
+
+
+def _add_labels(
+    request: Request, sample: Marked, fields: _Fields, contents: Mapping[str, Callable[[], bytes]]
+) -> list[str]:
+    """Returns the keys of the JSON that seem to hold labels, and are not read."""
+
+    def text(names: tuple[str, ...]) -> str:
+        present = (name for name in names if name in contents)
+        texts = (documents.parse_text(fields[name][0], contents[name]()) for name in present)
+        return next(texts, "")
+
+    facts = _facts(contents["json"]()) if "json" in contents else {}
+    label = _class(text(_CLASS_FIELDS).strip()) if contents.keys() & _CLASS_FIELDS else None
+    if label is None and isinstance(facts.get("label"), int | str):
+        label = object_columns.to_name(facts["label"])
+    sample.tags = [] if label is None else [label]
+    if "text" in request.needs:
+        stated = facts.get("caption") or facts.get("text")
+        fallback = stated if isinstance(stated, str) else ""
+        sample.reference.text = text(_TEXT_FIELDS).rstrip("\r\n") or fallback
+    if "empty_boxes" in facts and "objects" in facts:  # One of our packs, without its manifest.
+        sample.reference.key = str(facts.get("key", ""))
+        sample.reference.stated_size = stated_size(facts.get("height"), facts.get("width"))
+        object_columns.add_objects(sample, facts["objects"], "segments" in request.needs)
+        return []
+    return [f"json ({key})" for key in facts if "boxes" in request.needs and _OBJECTS.search(key)]
+
+
+def _class(text: str) -> Name | None:
+    number = numeric_id(text)
+    return number if number is not None else None if text in ("", "-1") else text
+
+
+def _facts(data: bytes) -> dict[str, Any]:
+    try:
+        facts = msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return {}  # Python writes NaN into a crawl's notes, which hold no labels anyway.
+    return facts if isinstance(facts, dict) else {}

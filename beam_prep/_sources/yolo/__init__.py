@@ -1,0 +1,1 @@
+"""The YOLO family's label files."""

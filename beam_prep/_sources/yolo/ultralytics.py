@@ -1,0 +1,191 @@
+"""Ultralytics folders, described by their YAML file."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..._codecs import documents
+from ..._codecs.images import SUFFIXES
+from ..._errors import DataError, RunError, UsageError
+from ..._model import split_names
+from ..._storage import paths
+from ..common.base import Listing, Request
+from . import label_files
+from .label_files import Entry
+from .label_lines import Stated
+
+SUPPLIES = label_files.SUPPLIES
+
+_SUFFIXES = (".yaml", ".yml")
+_CLASS_KEYS = re.compile(r"""^\W*(names|nc)["']?\s*:""", re.MULTILINE)
+_SPLIT_KEYS = re.compile(r"""^\W*(train|val|test)\w*["']?\s*:""", re.MULTILINE)
+_NOTHING = ("", "null", "~", "None")
+_MOST_POINTS = 10_000
+
+
+def _descriptions(request: Request) -> list[str]:
+    if request.is_file:
+        return request.given(*_SUFFIXES)
+    tree = request.tree
+    heads = {path: request.head(path) for path in request.candidates(*_SUFFIXES)}
+    with_classes = [path for path, head in heads.items() if _CLASS_KEYS.search(head)]
+    # A model's file has `nc` too.
+    with_splits = [path for path in with_classes if _SPLIT_KEYS.search(heads[path])]
+    own = [path for path in with_splits if paths.parent(path) == request.root]
+    # One that lies with pictures describes its own folder; one in configs/ describes ours.
+    apart = [path for path in with_splits if not tree.has_files(paths.parent(path), SUFFIXES)]
+    return own or apart or [path for path in with_classes if paths.parent(path) == request.root]
+
+
+def fits(request: Request) -> bool:
+    return bool(_descriptions(request))
+
+
+def read(request: Request) -> Listing:
+    found = _descriptions(request)
+    if len(found) != 1:
+        listed = f" ({', '.join(map(request.relative, found))})" if found else ""
+        raise UsageError(
+            f"{request.input} holds {len(found)} dataset YAML files{listed}; point --input at one"
+        )
+    [path] = found
+    document = documents.read_yaml(request.tree.file(path), typed=False)
+    if not isinstance(document, dict):
+        raise DataError(f"{path} must be a mapping with `train`, `val` and `names`")
+    named = {*split_names.splits_among(document), request.split}
+    entries = {
+        name: list(map(str, value if isinstance(value, list) else [value]))
+        for name, value in document.items()
+        if name in named and value and value not in _NOTHING
+    }
+    if not entries:
+        raise DataError(f"{path} names no split; add `train:` or `val:` with a folder")
+    split, chosen = request.choose({name: name for name in entries})
+    request.use(path)
+    base = str(document.get("path", ""))
+    own = [Entry(_locate(request, path, base, one)) for name in chosen for one in entries[name]]
+    others = [one for name in entries if name not in chosen for one in entries[name]]
+    places = (next(_places(request, path, base, one), None) for one in others)
+    classes = request.classes or _classes(document, path)
+    if "" in classes:
+        request.warn(f"class {classes.index('')} has no name in {paths.name(path)}")
+    _compare_class_files(request, path, own, tuple(classes))
+    stated = _stated(document, path)
+    listing = label_files.listing(request, own, filter(None, places), classes, split, stated)
+    if not stated.points:
+        return listing
+    names = _point_names(document, stated.points) or listing.keypoint_names
+    order = _flip_order(document, path, stated.points) if "keypoints" in request.needs else ()
+    return dataclasses.replace(
+        listing, keypoint_names=names or [*map(str, range(stated.points))], flip_order=order
+    )
+
+
+def _locate(request: Request, description: str, base: str, entry: str) -> str:
+    found = list(dict.fromkeys(_places(request, description, base, entry)))
+    if not found:
+        expected = paths.join(request.root, "/".join(_parts(entry)))
+        raise DataError(
+            f"{description} names {entry!r}, but {expected} does not exist; correct the path"
+        )
+    inside = [place for place in found if place.startswith(f"{request.root}/")]
+    if inside and found[0] != inside[0] and inside[0].endswith("/".join(_parts(entry))):
+        request.warn(
+            f"{paths.name(description)} leads out of the dataset with {entry!r}, and is followed, "
+            f"as Ultralytics does; {request.relative(inside[0])} is not read"
+        )
+    return found[0]
+
+
+def _parts(entry: str) -> list[str]:
+    return [part for part in entry.replace("\\", "/").split("/") if part not in ("", ".", "..")]
+
+
+def _places(request: Request, description: str, base: str, entry: str) -> Iterator[str]:
+    """Where an entry exists: first as Ultralytics looks for it, then below the YAML file.
+
+    That is the stated path, and then the same without a leading `../`. `path` and the entries often
+    describe another machine.
+    """
+    tree, parts = request.tree, _parts(entry)
+    start = paths.join(paths.parent(description), "" if base in _NOTHING else base)
+    stated = [paths.join(start, entry), paths.join(start, entry.removeprefix("../"))]
+    if tree.is_zipped(request.root):
+        stated = [place for place in stated if tree.is_zipped(place)]
+    elif not paths.is_local(request.root):
+        bucket = "/".join(request.root.split("/")[:3])
+        stated = [place for place in stated if place.startswith(f"{bucket}/")]
+    # Never cut down to `images`, or `train/images` could become any other split's.
+    shortest = 2 if parts and parts[-1].lower() == "images" else 1
+    tails = (parts[first:] for first in range(max(1, len(parts) - shortest + 1)))
+    for place in (*stated, *(paths.join(request.root, "/".join(tail)) for tail in tails)):
+        try:
+            if tree.folder(place) or tree.file(place).exists:
+                yield place
+        except RunError:  # Another's home, perhaps.
+            if place.startswith(f"{request.root}/"):
+                raise
+
+
+def _compare_class_files(
+    request: Request, description: str, entries: list[Entry], classes: tuple[str, ...]
+) -> None:
+    """Labelling programs leave theirs with the labels. Ultralytics never reads it."""
+    folders = [label_files.label_folder(request, entry) for entry in entries]
+    for folder in dict.fromkeys((request.root, *folders)):
+        try:
+            files = request.class_files_in(folder)
+        except DataError:
+            continue
+        for file in files:
+            if file.names == classes[: len(file.names)]:
+                request.use(file.path)
+            elif not request.classes and set(file.names) & set(classes):
+                request.warn(
+                    f"{request.relative(file.path)} numbers the classes otherwise than "
+                    f"{paths.name(description)}, which is followed; pass it as --classes if the "
+                    "labels were made with it"
+                )
+
+
+def _stated(document: dict[str, Any], path: str) -> Stated:
+    task = str(document.get("task", ""))
+    if (shape := document.get("kpt_shape")) is None or shape in _NOTHING:
+        return Stated(task)
+    points, values = map(str, shape) if isinstance(shape, list) and len(shape) == 2 else ("", "")
+    if not (points.isdecimal() and 0 < float(points) <= _MOST_POINTS and values in ("2", "3")):
+        raise DataError(f"{path}: `kpt_shape` must be [number of keypoints, 2 or 3]")
+    return Stated(task, int(points), int(values))
+
+
+def _point_names(document: dict[str, Any], count: int) -> list[str]:
+    """`kpt_names` has a list for each class. Lists that differ name no point of the dataset."""
+    given = document.get("kpt_names")
+    first, *rest = list(given.values()) if isinstance(given, dict) and given else [given]
+    if not isinstance(first, list) or len(first) != count or any(one != first for one in rest):
+        return []
+    return list(map(str, first))
+
+
+def _flip_order(document: dict[str, Any], path: str, count: int) -> list[int]:
+    if not (given := document.get("flip_idx")) or given in _NOTHING:
+        return []
+    if not isinstance(given, list) or sorted(map(str, given)) != sorted(map(str, range(count))):
+        raise DataError(f"{path}: `flip_idx` must hold each number from 0 to {count - 1} once")
+    return list(map(int, given))
+
+
+def _classes(document: dict[str, Any], path: str) -> list[str]:
+    names, count = document.get("names"), str(document.get("nc", ""))
+    if isinstance(names, dict):
+        if set(names) != set(map(str, range(len(names)))):
+            raise DataError(f"{path}: `names` must number its classes from 0, without gaps")
+        names = [names[str(number)] for number in range(len(names))]
+    if not names and count.isdecimal() and len(count) < 7:
+        names = [str(number) for number in range(int(count))]
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise DataError(f"{path} needs `names`, a list of classes; or pass --classes")
+    if count.isdecimal() and int(count) != len(names):
+        raise DataError(f"{path}: `nc` is {count} but `names` has {len(names)}; make them agree")
+    return names

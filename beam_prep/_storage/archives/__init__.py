@@ -1,0 +1,1 @@
+"""Files within files: zips, tars, Parquet cells and LMDB records."""

@@ -1,1 +1,0 @@
-"""From encoded batches to shards, receipts and the manifest."""
