@@ -1,12 +1,12 @@
 """Choosing the engine from Beam's flags."""
 
 import argparse
-import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Protocol
 
 from .._errors import UsageError
+from .._pool.cores import usable_cores
 from .local.engine import LocalEngine
 
 if TYPE_CHECKING:
@@ -49,16 +49,3 @@ def start_engine(beam_args: Sequence[str], workers: int | None) -> AbstractConte
     from .remote import RemoteEngine
 
     return nullcontext(RemoteEngine(beam_args))
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, within a container's quota."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    try:
-        with open("/sys/fs/cgroup/cpu.max", encoding="ascii") as limit:
-            quota, period = map(int, limit.read().split())
-    except (OSError, ValueError):
-        return cores
-    return min(cores, -(-quota // period))

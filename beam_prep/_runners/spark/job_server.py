@@ -19,7 +19,7 @@ from apache_beam.utils.subprocess_server import pick_port
 
 from ..._errors import RunError, UsageError
 from ..._job.job import Job
-from ..engines import usable_cores
+from ..._pool.cores import usable_cores
 from ..local.engine import WORKER_ENVIRONMENT
 from ..options import credentials_as_environment
 from .services import Service
