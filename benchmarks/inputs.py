@@ -10,7 +10,7 @@ import lmdb
 import numpy as np
 from PIL import Image
 
-from beam_prep._sources.segmentation.cityscapes_labels import TRAIN_IDS
+from beam_prep._sources.segmentation.cityscapes import TRAIN_IDS
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from .._codecs.images import Decoded
 from .._codecs.mask_images import decode_mask, decode_mask_colours
 from .._errors import BadSample
 from .._model.reference import Dataset, Reference
-from .._sources.segmentation.cityscapes_labels import LABEL_ID_COUNT, TRAIN_IDS
+from .._sources.segmentation.cityscapes import LABEL_ID_COUNT, TRAIN_IDS
 from .._sources.segmentation.colour_tables import colour_codes, describe_colour
 from ..transforms._kernels.geometry import turn_pixels
 from ..transforms._sample import IGNORE, Array, Note, Size

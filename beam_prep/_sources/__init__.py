@@ -1,98 +1,24 @@
-"""The sources by name.
+"""Reading datasets: `open_listing` turns one input into its facts and its samples.
 
-A source is a module with `SUPPLIES`, the labels it can give; `fits(request)`; and
-`read(request)`, which returns a `Listing`. It may have `missing(request)`, a sentence on why
-an input that comes near its layout does not fit.
+`registry` lists the sources, which lie in a folder for each family. `autodetect` chooses one.
 """
 
-from collections.abc import Callable
-from typing import Protocol
+from . import prefetch
+from .common.base import Listing, Part, SourceRequest
+from .listing import Query, given_classes, input_splits, open_listing, safe_split
+from .registry import named_reader
+from .shards.pack_rows import Rows
 
-from .._errors import UsageError, unknown_name
-from .._recipes.plugins import import_named
-from ..transforms._labels import in_words
-from .annotation_tools import box_table, cvat, dota, labelme
-from .classification import class_folders, images, label_table
-from .coco import reader
-from .common.base import Listing, Request
-from .segmentation import cityscapes, mask_folders, paired_lists
-from .shards import imagefolder, pack, parquet_tables, tfrecords, webdataset
-from .text import label_list, text_lmdb
-from .voc import boxes, masks
-from .yolo import darknet, keras_yolo, ultralytics
-
-
-class Source(Protocol):
-    @property
-    def SUPPLIES(self) -> frozenset[str]: ...
-    def fits(self, request: Request) -> bool: ...
-    def read(self, request: Request) -> Listing: ...
-
-
-_LAYOUTS: dict[str, Source] = {
-    "cityscapes": cityscapes,
-    "paired-lists": paired_lists,
-    "voc-masks": masks,
-    "coco": reader,
-    "voc": boxes,
-    "keras-yolo": keras_yolo,
-    "ultralytics": ultralytics,
-    "darknet": darknet,
-    "lmdb": text_lmdb,
-}
-EXPORTS: dict[str, Source] = {
-    "labelme": labelme,
-    "cvat": cvat,
-    "box-table": box_table,
-    "dota": dota,
-    "imagefolder": imagefolder,
-    "webdataset": webdataset,
-    "parquet": parquet_tables,
-    "tfrecord": tfrecords,
-}
-"""What annotation tools and other pipelines write. It is often kept beside its conversion."""
-SOURCES: dict[str, Source] = {
-    "pack": pack,
-    **_LAYOUTS,
-    **EXPORTS,
-    "mask-folders": mask_folders,
-    "label-list": label_list,
-    "label-table": label_table,
-    "class-folders": class_folders,
-    "images": images,
-}
-
-# Layouts that occur within a more particular one, which then is what the user means.
-YIELDS_TO = {name: set(_LAYOUTS) for name in EXPORTS} | {
-    "cityscapes": {"paired-lists"},
-    "voc-masks": {"voc"},
-    "ultralytics": {"dota"},
-    "darknet": {"ultralytics", "dota"},
-    "dota": set(_LAYOUTS) - {"ultralytics", "darknet"},
-    "box-table": {*_LAYOUTS, "tfrecord", "labelme", "cvat"},
-    "mask-folders": {*_LAYOUTS, *EXPORTS},
-    "label-table": {*_LAYOUTS, *EXPORTS, "mask-folders"},
-    "label-list": {*_LAYOUTS, *EXPORTS, "mask-folders", "label-table"} - {"lmdb"},
-}
-
-
-def named_reader(name: str, needs: frozenset[str]) -> Callable[[Request], Listing]:
-    """The source that `--source` names: one of ours, or `module:function`."""
-    if ":" in name:
-        function: Callable[[Request], Listing] = import_named(name)
-        return function
-    if name not in SOURCES:
-        raise UsageError(unknown_name("source", name, SOURCES))
-    if missing := lacking(name, needs - {"mask"} if can_outline(name) else needs):
-        raise UsageError(f"the recipe needs {missing}, which a {name} source does not supply")
-    return SOURCES[name].read
-
-
-def can_outline(source: str) -> bool:
-    """Whether it can give outlines, from which a class mask can be drawn."""
-    return "segments" in SOURCES[source].SUPPLIES
-
-
-def lacking(source: str, needs: frozenset[str]) -> str:
-    """Polygons and oriented boxes can be made from boxes, so no source lacks them."""
-    return in_words(needs - SOURCES[source].SUPPLIES - {"segments", "corners"})
+__all__ = [
+    "Listing",
+    "Part",
+    "Query",
+    "Rows",
+    "SourceRequest",
+    "given_classes",
+    "input_splits",
+    "named_reader",
+    "open_listing",
+    "prefetch",
+    "safe_split",
+]

@@ -9,10 +9,10 @@ from .._codecs.images import SUFFIXES
 from .._errors import DataError, UsageError
 from .._model import split_names
 from .._storage import paths
-from . import EXPORTS, SOURCES, YIELDS_TO, can_outline, lacking
 from .classification import class_folders
-from .common import unused_files
+from .common import probing, splits, unused_files
 from .common.base import Request
+from .registry import EXPORTS, SOURCES, YIELDS_TO, can_outline, lacking
 
 # Nearly any folder of pictures fits these, so they are tried when no other source fits.
 _LAST_RESORTS = ("class-folders", "images")
@@ -126,7 +126,7 @@ def _last_resort(request: Request, able: Sequence[str]) -> Reading:
         _refuse_unknown(request, able)
     if request.needs:
         _refuse_unread_labels(request)
-    has_splits = list(inner.split_folders(inner.input)) != [""]
+    has_splits = list(splits.folders_in(inner, inner.input)) != [""]
     return Reading("images", inner if has_splits else request)
 
 
@@ -180,7 +180,9 @@ def _refuse_unread_labels(request: Request) -> None:
     if not unread:
         names = {paths.name(path) for path in files if paths.suffix(path) in SUFFIXES}
         names |= {stem for stem in stems if len(stem) > 4}
-        unread = [path for path in labels[:_PROBES] if _names_any(request.head(path), names)]
+        unread = [
+            path for path in labels[:_PROBES] if _names_any(probing.head(request, path), names)
+        ]
     if unread:
         raise DataError(
             f"{request.input} holds {unused_files.describe(request, unread)}, which seem to label "

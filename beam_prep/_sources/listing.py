@@ -1,4 +1,4 @@
-"""The one entry point: from an input to its dataset's facts, and its samples in parts.
+"""From an input to its dataset's facts, and its samples in parts.
 
 One worker names the samples, and many complete them.
 """
@@ -15,21 +15,24 @@ from msgspec.structs import replace
 
 from .._errors import DataError
 from .._model import split_names
-from .._model.classes import ids_from_one
+from .._model.classes import ids_from_one, renumbered
 from .._model.reference import Dataset, File, Reference, Skip
 from .._model.settings import Settings
 from .._output.formats import holds_masks
 from .._storage.folder_files import Folders
 from .._storage.tree import Tree
 from ..transforms._labels import in_words
-from . import SOURCES, custom, named_reader
+from . import custom
 from .autodetect import Reading, detect, locate, refuse_partial
 from .common import split_lists, unused_files
-from .common.base import Listing, Part, Request, SplitsKnown
+from .common.base import Listing, Part, Request
 from .common.box_classes import under_mask_classes
 from .common.class_files import BACKGROUND, UNLABELLED, read_classes
 from .common.keypoints import flip_order
 from .common.outputs import outputs_within
+from .common.splits import SplitsKnown
+from .common.usage import Usage
+from .registry import SOURCES, named_reader
 from .segmentation.mask_values import settle_mask_values
 
 _REFERENCES_IN_PART = 256
@@ -76,8 +79,9 @@ def open_listing(
     if is_drawn and not (
         dataset.classes and dataset.classes[0].lower() in (*BACKGROUND, UNLABELLED)
     ):
+        shift = partial(renumbered, positions=range(1, len(dataset.classes) + 1))
         dataset, class_ids = replace(dataset, classes=("background", *dataset.classes)), ()
-        parts = (Part(part.items, partial(_after_background, part.load)) for part in parts)
+        parts = (part.followed_by(shift) for part in parts)
     dataset = replace(
         dataset,
         class_ids=tuple(class_ids) or ids_from_one(dataset.classes),
@@ -162,7 +166,7 @@ def request_of(
         ("--images", settings.images),
     ):
         if folder:
-            tree.mount(folder)
+            tree.cache.mount(folder)
             if tree.folder(folder) != folder:
                 raise DataError(f"{folder} does not exist or is empty; check {flag}")
     return Request(
@@ -171,11 +175,12 @@ def request_of(
         settings.images,
         given_classes(settings, tree, for_masks="mask" in query.needs),
         query.needs | query.wants,
-        query.implied_split,
-        settings.index,
         is_file,
         tree,
-        parsed or {},
+        used=Usage(tree),
+        implied_split=query.implied_split,
+        index=settings.index,
+        parsed=parsed or {},
         required=query.needs,
         is_guessed=not settings.source,
         keeps_masks="mask" in query.needs | query.wants and holds_masks(settings.format),
@@ -187,7 +192,7 @@ def _of_split(reading: Reading, listing: Listing) -> Iterable[Reference]:
     source, request = reading
     notes, wanted = request.notes, request.wanted_split
     if notes.lists and notes.chosen:
-        return split_lists.members(request.tree, listing.references, notes.lists, notes.chosen)
+        return split_lists.members(request, listing.references)
     # Folders may be classes called `train` and `test`.
     is_whole = not notes.splits and source in SOURCES and source != "class-folders"
     if is_whole and wanted and split_names.standard_name(wanted) in ("train", "val", "test"):
@@ -200,7 +205,7 @@ def _accounted(request: Request, references: Iterable[Reference]) -> Iterator[Re
         if reference.skip and reference.skip.reason == "no_annotation":
             request.notes.unlabelled.add(reference.image.path)
         else:
-            split_lists.use_files_of(request.tree, reference)
+            request.used.add_sample(reference)
         yield reference
 
 
@@ -210,14 +215,6 @@ def _parts_of(
     references = _with_unique_keys(listed)
     while run := list(islice(references, _REFERENCES_IN_PART)):
         yield Part(run, complete)
-
-
-def _after_background(
-    load: Callable[[Any], Iterable[Reference]], items: object
-) -> Iterator[Reference]:
-    for reference in load(items):
-        objects = tuple(replace(one, label=one.label + 1) for one in reference.objects)
-        yield replace(reference, objects=objects)
 
 
 def _with_unique_keys(references: Iterable[Reference]) -> Iterator[Reference]:
@@ -265,7 +262,7 @@ def _unused(settings: Settings, reading: Reading) -> Iterator[Reference]:
     if request.is_file or source not in SOURCES:  # What a user's own source reads is not known.
         return iter(())
     for path in settings.locations.values():
-        request.tree.use_file(path)
+        request.used.add_file(path)
     left = unused_files.find(request, request.top)
     if not settings.source:
         refuse_partial(reading, left)

@@ -18,9 +18,9 @@ from .._storage.cloud import bucket
 from .._storage.cloud.key_ranges import KeyRange, divide, list_ranges
 from .._storage.folder_files import Folders, Run, join_runs, runs_of
 from .autodetect import locate
-from .common.label_files import parse_files
 from .listing import Query, request_of
 from .voc import boxes
+from .voc.record import parse_files
 
 # Each worker cuts its ranges further, and lists 32 at once.
 _RANGES = 64
@@ -45,7 +45,6 @@ class _RangeTask(NamedTuple):
 
 
 class _ParseTask(NamedTuple):
-    parse: Callable[[File, bytes], Any]
     files: list[File]
 
 
@@ -116,11 +115,11 @@ def _plan_parsing(queries: Sequence[Query], results: Iterable[Result]) -> Iterat
         with suppress(DataError, UsageError):  # The scan will say so, if this source is its choice.
             given = request_of(query, walked)
             if boxes.fits(request := locate("voc", given).request):
-                paths, parse = boxes.label_files(request)
+                paths = boxes.label_files(request)
                 for start in range(0, len(paths), _FILES_IN_TASK):
                     files = map(request.tree.file, paths[start : start + _FILES_IN_TASK])
-                    yield _ParseTask(parse, list(files))
+                    yield _ParseTask(list(files))
 
 
 def _parse(tasks: list[_ParseTask]) -> Iterator[Parsed]:
-    return (Parsed(parse_files(*task)) for task in tasks)
+    return (Parsed(parse_files(task.files)) for task in tasks)

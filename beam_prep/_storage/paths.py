@@ -68,6 +68,11 @@ def relative(path: str, folder: str) -> str:
     return path.removeprefix(folder.rstrip("/") + "/") if folder else path
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder`, or lies below it."""
+    return f"{path}/".startswith(f"{folder}/")
+
+
 def stays_inside(name: str) -> bool:
     """Whether a relative name, taken from a recipe or a manifest, cannot leave its folder."""
     return is_local(name) and not {"", ".", ".."} & set(name.replace("\\", "/").split("/"))

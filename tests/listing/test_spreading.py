@@ -35,12 +35,12 @@ def test_the_scan_parses_no_label_file_itself(tmp_path, monkeypatch):
     expected = list(list_references(job))
     assert expected[0].dataset.classes == ("ant", "bee") and expected[3].skip.bad
 
-    def parse_none(_, files):
+    def parse_none(files):
         assert not list(files)
         return {}
 
     monkeypatch.setattr(prefetch, "_FILES_IN_TASK", 3)
-    monkeypatch.setattr("beam_prep._sources.common.label_files.parse_files", parse_none)
+    monkeypatch.setattr("beam_prep._sources.voc.record.parse_files", parse_none)
     with beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline:
         listed = pipeline | bp.ReadListing(job) | beam.Map(repr)
         assert_that(listed, equal_to(list(map(repr, expected))))

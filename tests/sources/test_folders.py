@@ -5,7 +5,7 @@ import os
 import pytest
 
 from beam_prep import DataError, RunError, UsageError
-from beam_prep._storage import local, tree
+from beam_prep._storage import folder_cache, local
 from tests.sources.reading import JPEG, coco_json, lay_out, read, voc_object, voc_xml
 from tests.support.running import write
 
@@ -162,7 +162,7 @@ def test_a_prefix_that_may_not_be_read_counts_as_gone(tmp_path, monkeypatch, fil
 
 
 def test_a_web_address_is_a_prefix_that_is_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(tree, "list_folders", pytest.fail)
+    monkeypatch.setattr(folder_cache, "list_folders", pytest.fail)
     name = "https://labels.invalid/upload/images/a.jpg"
     found = read(lay_out(tmp_path, {"x.json": coco_json([name]), "images/a.jpg": JPEG}))
     assert list(found.samples) == [name]

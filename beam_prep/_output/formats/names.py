@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._codecs.images import SUFFIXES
 from ..._storage import paths
-from ..._storage.tree import folded
+from ..._storage.folder_cache import folded
 
 NAMING_FORMATS = ("coco", "yolo")
 """Those with a file for each picture."""

@@ -10,13 +10,11 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import BadSample, DataError
 from ..._model.reference import Annotation, File, Reference
 from ..._storage import paths
-from ..common import label_maps
+from ..common import class_lists, class_numbers, probing, shapes, splits
 from ..common.base import Listing, Request, numeric_id, stated_size, unpaired
-from ..common.locating import locator
-from ..common.named_labels import Marked, MarkedSet, Named, choose_names, to_listing
-from ..common.namesakes import describes_root
-from ..common.numbered import by_number
-from . import shapes
+from ..common.class_numbers import by_number
+from ..common.image_lookup import locator
+from ..common.named_labels import NamedObject, NamedSample, NamedSet, to_listing
 
 SUPPLIES = frozenset({"boxes"})
 
@@ -55,7 +53,7 @@ class _Form(NamedTuple):
 def _form(request: Request, path: str) -> _Form | None:
     try:
         # The head has lost its carriage returns, so rows are counted here and not lines.
-        start = list(islice(tables.text_rows(path, request.head(path)), _TITLE_ROWS))
+        start = list(islice(tables.text_rows(path, probing.head(request, path)), _TITLE_ROWS))
     except BadSample:
         return None
     for number, (_, cells) in enumerate(start):
@@ -82,16 +80,16 @@ def _is_retinanet(cells: Sequence[str]) -> bool:
 
 
 def _tables(request: Request) -> dict[str, _Form]:
-    forms = {path: _form(request, path) for path in request.candidates(".csv", ".tsv")}
+    forms = {path: _form(request, path) for path in probing.candidates(request, ".csv", ".tsv")}
     return {path: form for path, form in forms.items() if form}
 
 
 def fits(request: Request) -> bool:
-    return describes_root(request, list(_tables(request)))
+    return splits.describes_root(request, list(_tables(request)))
 
 
 def missing(request: Request) -> str | None:
-    if "boxes" in request.required and (found := request.candidates(".csv", ".tsv")):
+    if "boxes" in request.required and (found := probing.candidates(request, ".csv", ".tsv")):
         return f"{request.relative(found[0])} is no box table: {_FORMS}"
     return None
 
@@ -99,14 +97,14 @@ def missing(request: Request) -> str | None:
 def read(request: Request) -> Listing:
     if not (forms := _tables(request)):
         raise DataError(f"{request.input} holds no box table; {_FORMS}")
-    files = request.by_split(forms)
+    files = splits.files_by_name(request, forms)
     files = {"": files["annotations"]} if list(files) == ["annotations"] else files
-    split, chosen = choose_names(request, files)
-    request.use(*forms)
+    split, chosen = splits.choose_names(request, files)
+    request.used.add(*forms)
     folders = [*dict.fromkeys(map(paths.parent, forms)), request.root]
     is_open_images = any(form.is_open_images for form in forms.values())
     described = _descriptions(request, folders) if is_open_images else {}
-    found = MarkedSet(kinds=SUPPLIES)
+    found = NamedSet(kinds=SUPPLIES)
     for name, path in files.items():
         samples = _samples(request.tree.file(path), forms[path], described)
         found.by_split[name] = _with_pictures(request, path, name, samples, is_open_images)
@@ -124,7 +122,7 @@ def _descriptions(request: Request, folders: Sequence[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     for path in (path for folder in folders for path in request.tree.files(folder, (".csv",))):
         if re.search(r"class-?descriptions|^classes\.csv", paths.name(path)):
-            request.use(path)
+            request.used.add(path)
             file = request.tree.file(path)
             rows = tables.rows(file, documents.read_bytes(file))
             names |= {cells[0]: cells[1] for _, cells in rows if len(cells) > 1}
@@ -132,9 +130,9 @@ def _descriptions(request: Request, folders: Sequence[str]) -> dict[str, str]:
     return {code: name if first[name] == code else f"{name} {code}" for code, name in names.items()}
 
 
-def _samples(file: File, form: _Form, described: Mapping[str, str]) -> list[Marked]:
-    samples: dict[str, Marked] = {}
-    objects: dict[str, list[Named]] = {}
+def _samples(file: File, form: _Form, described: Mapping[str, str]) -> list[NamedSample]:
+    samples: dict[str, NamedSample] = {}
+    objects: dict[str, list[NamedObject]] = {}
     rows = tables.rows(file, documents.read_bytes(file))
     header = list(islice(rows, form.header_rows))
     for line, cells in rows:
@@ -146,7 +144,7 @@ def _samples(file: File, form: _Form, described: Mapping[str, str]) -> list[Mark
         if name not in samples:
             objects[name] = []
             reference = Reference(name, File(name), annotation=file, stated_size=_size(row))
-            samples[name] = Marked(reference, objects[name])
+            samples[name] = NamedSample(reference, objects[name])
         try:
             if any(cells[form.width :]):
                 raise ValueError
@@ -166,7 +164,7 @@ def _size(row: Mapping[str, str]) -> tuple[int, int] | None:
         return None
 
 
-def _objects(row: Mapping[str, str], described: Mapping[str, str]) -> Iterator[Named]:
+def _objects(row: Mapping[str, str], described: Mapping[str, str]) -> Iterator[NamedObject]:
     """None for a row with only a picture, which says that it has no object."""
     if not any(row[role] for role in ("name", *_CORNERS)):
         return
@@ -175,12 +173,12 @@ def _objects(row: Mapping[str, str], described: Mapping[str, str]) -> Iterator[N
     x1, y1, x2, y2 = shapes.checked(float(row[role].replace(",", ".")) for role in _CORNERS)
     crowd, truncated, difficult = (row.get(flag, "").lower() in ("1", "true") for flag in _FLAGS)
     box = Annotation((x1, y1, x2, y2), -1, crowd=crowd, truncated=truncated, difficult=difficult)
-    yield Named(described.get(row["name"], row["name"]), box)
+    yield NamedObject(described.get(row["name"], row["name"]), box)
 
 
 def _with_pictures(
-    request: Request, table: str, split: str, samples: list[Marked], is_open_images: bool
-) -> list[Marked]:
+    request: Request, table: str, split: str, samples: list[NamedSample], is_open_images: bool
+) -> list[NamedSample]:
     beside, root = paths.parent(table), request.root
     below = (split, f"images/{split}", f"{split}/images", f"{split}/data", "images", "data", "")
     folders = [beside, f"{beside}/images", *(paths.join(root, name.strip("/")) for name in below)]
@@ -197,9 +195,9 @@ def _with_pictures(
     return samples
 
 
-def _settle_classes(request: Request, found: MarkedSet, folders: Sequence[str]) -> None:
+def _settle_classes(request: Request, found: NamedSet, folders: Sequence[str]) -> None:
     """A class column of numbers holds ids, unless the class list has those very names."""
-    listed = label_maps.class_source(request, folders)
+    listed = class_lists.class_source(request, folders)
     names = {str(one.name) for one in found.objects()}
     is_numbered = names and all(numeric_id(name) is not None for name in names)
     if is_numbered and not (listed and names <= set(listed.names)):
@@ -207,4 +205,4 @@ def _settle_classes(request: Request, found: MarkedSet, folders: Sequence[str]) 
             one.name = int(one.name)
         by_number(request, found, listed)
     elif listed:
-        found.classes, found.class_ids = listed.names, label_maps.record_ids(listed)
+        found.classes, found.class_ids = listed.names, class_numbers.kept_ids(listed)

@@ -17,12 +17,11 @@ from ..._errors import BadSample, DataError
 from ..._model.reference import File, Reference
 from ..._storage import paths
 from ...transforms._sample import Array
+from ..common import class_lists, probing, shapes, splits
 from ..common.base import Listing, Request, numeric_id, stated_size
-from ..common.locating import locator
-from ..common.named_labels import Keypoint, Marked, MarkedSet, choose_names, to_listing
-from ..common.namesakes import describes_root
-from . import shapes
-from .shapes import Area, Points, Shape
+from ..common.image_lookup import locator
+from ..common.named_labels import Keypoint, NamedSample, NamedSet, to_listing
+from ..common.shapes import Area, Points, Shape
 
 SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners", "label"})
 
@@ -40,23 +39,27 @@ _NO_SUBSET = "default"
 
 
 def _files(request: Request) -> list[str]:
-    return [path for path in request.candidates(".xml") if _START.search(request.head(path))]
+    return [
+        path
+        for path in probing.candidates(request, ".xml")
+        if _START.search(probing.head(request, path))
+    ]
 
 
 def fits(request: Request) -> bool:
-    return describes_root(request, _files(request))
+    return splits.describes_root(request, _files(request))
 
 
 def read(request: Request) -> Listing:
     if not (files := _files(request)):
         raise DataError(f"{request.input} holds no XML file in CVAT's form; check --input")
-    request.use(*files)
+    request.used.add(*files)
     reader = _Reader(request)
-    for name, path in request.by_split(files).items():
-        is_named = len(files) > 1 or name in request.split_folders(request.root)
+    for name, path in splits.files_by_name(request, files).items():
+        is_named = len(files) > 1 or name in splits.folders_in(request, request.root)
         reader.add(request.tree.file(path), name if is_named else "")
     found = reader.finish()
-    split, chosen = choose_names(request, found.by_split)
+    split, chosen = splits.choose_names(request, found.by_split)
     shapes.warn_of_left_out(request, sum((reader.left_out[name] for name in chosen), Counter()))
     samples = [sample.reference for name in chosen for sample in found.by_split[name]]
     if len(chosen) > 1:  # Two subsets may use the same names and ids.
@@ -68,7 +71,7 @@ def read(request: Request) -> Listing:
 class _Reader:
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._samples: dict[str, list[Marked]] = {}
+        self._samples: dict[str, list[NamedSample]] = {}
         self._classes: dict[str, list[str]] = {}
         self._keypoint_names: list[str] = []
         self.left_out: dict[str, Counter[str]] = defaultdict(Counter)
@@ -94,14 +97,14 @@ class _Reader:
             self._samples.setdefault(name, []).extend(samples)
             self._classes.setdefault(name, []).extend(classes)
 
-    def finish(self) -> MarkedSet:
+    def finish(self) -> NamedSet:
         request, samples = self._request, self._samples
         if not samples:
             raise DataError(f"{request.input} lists no picture in CVAT's XML; export it again")
         if list(samples) == [_NO_SUBSET]:
             samples, self.left_out[""] = {"": samples[_NO_SUBSET]}, self.left_out[_NO_SUBSET]
-        classes = request.class_list(self._classes) or None
-        return MarkedSet(samples, classes, keypoint_names=self._keypoint_names)
+        classes = class_lists.class_list(request, self._classes) or None
+        return NamedSet(samples, classes, keypoint_names=self._keypoint_names)
 
     def _labels(self, meta: Element) -> list[str]:
         """The classes. A label with a parent is a point of that skeleton."""
@@ -112,13 +115,13 @@ class _Reader:
             names.append(label.findtext("name", "").strip())
         return classes
 
-    def _sample(self, file: File, line: int, image: Element, left_out: Counter[str]) -> Marked:
+    def _sample(self, file: File, line: int, image: Element, left_out: Counter[str]) -> NamedSample:
         name = image.get("name", "").replace("\\", "/")
         size = stated_size(*(numeric_id(image.get(side, "")) for side in ("height", "width")))
         number = numeric_id(image.get("id", ""))
         reference = Reference(name, File(name), annotation=file, image_id=number, stated_size=size)
         tags = dict.fromkeys(tag.get("label", "").strip() for tag in image.iterfind("tag"))
-        sample = Marked(reference, tags=list(tags))
+        sample = NamedSample(reference, tags=list(tags))
         left_out.update(element.tag for element in image if element.tag in _WITHOUT_AREA)
         drawn = [element for element in image if element.tag not in ("tag", *_WITHOUT_AREA)]
         try:
@@ -131,7 +134,7 @@ class _Reader:
             sample.fault = BadSample("bad_annotation", f"{detail}; correct it in CVAT")
         return sample
 
-    def _find_pictures(self, file: File, subset: str, samples: Sequence[Marked]) -> None:
+    def _find_pictures(self, file: File, subset: str, samples: Sequence[NamedSample]) -> None:
         request, beside = self._request, paths.parent(file.path)
         tops = [request.images] if request.images else [beside, request.root, *request.wrappers()]
         own = [f"images/{subset}", subset] if paths.stays_inside(subset) else []

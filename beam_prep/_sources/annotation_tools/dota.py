@@ -9,11 +9,11 @@ from ..._codecs import documents
 from ..._errors import BadSample, DataError
 from ..._model.reference import File, Reference
 from ..._storage import paths
+from ..common import class_lists, probing, shapes, splits
 from ..common.base import Listing, Request, rejected, unpaired
 from ..common.class_files import is_class_file
-from ..common.named_labels import Marked, MarkedSet, choose_names, to_listing
-from ..common.namesakes import Namesakes, by_split_folder
-from . import shapes
+from ..common.image_lookup import ImagesByStem
+from ..common.named_labels import NamedSample, NamedSet, to_listing
 
 SUPPLIES = frozenset({"boxes", "corners"})
 
@@ -25,7 +25,7 @@ _PROBES = 16
 
 
 def _label_folders(request: Request) -> Iterator[str]:
-    tops = dict.fromkeys([request.root, *request.split_folders(request.root).values()])
+    tops = dict.fromkeys([request.root, *splits.folders_in(request, request.root).values()])
     for folder in (child for top in tops for child in request.tree.folders(top)):
         if _FOLDERS.fullmatch(paths.name(folder)):
             yield folder
@@ -38,7 +38,7 @@ def _label_files(request: Request, folder: str) -> Iterator[str]:
 
 def _is_dota(request: Request, folder: str) -> bool | None:
     """None if its files say nothing. A line of YOLO's has no word in it."""
-    heads = map(request.head, islice(_label_files(request, folder), _PROBES))
+    heads = (probing.head(request, path) for path in islice(_label_files(request, folder), _PROBES))
     firsts = [head.strip().partition("\n")[0].strip() for head in heads if head.strip()]
     if not firsts:
         return None
@@ -70,10 +70,12 @@ def read(request: Request) -> Listing:
         names = ", ".join(map(request.relative, folders))
         raise DataError(f"{request.input} holds several sets of labels ({names}); keep one there")
     listed = (path for folder in folders for path in _label_files(request, folder))
-    files = by_split_folder(request, listed)
-    split, chosen = choose_names(request, files)
-    pictures = Namesakes(request)
-    found = MarkedSet(classes=request.class_file(request.root, *folders), kinds=SUPPLIES)
+    files = splits.files_by_folder(request, listed)
+    split, chosen = splits.choose_names(request, files)
+    pictures = ImagesByStem(request)
+    found = NamedSet(
+        classes=class_lists.class_file(request, request.root, *folders), kinds=SUPPLIES
+    )
     for name, own in files.items():
         started = ((file, documents.read_later(file)) for file in map(request.tree.file, own))
         found.by_split[name] = samples = []
@@ -90,16 +92,16 @@ def read(request: Request) -> Listing:
     return to_listing(request, found, split, chosen)
 
 
-def _unlabelled(request: Request, pictures: Namesakes, file: File) -> Marked:
+def _unlabelled(request: Request, pictures: ImagesByStem, file: File) -> NamedSample:
     key = paths.without_suffix(request.relative(file.path))
     try:
         path = pictures.find(file.path)
     except BadSample as problem:
-        return Marked(rejected(Reference(key, file, annotation=file), problem))
+        return NamedSample(rejected(Reference(key, file, annotation=file), problem))
     if path is None:
-        return Marked(unpaired(key, file, "image"))
+        return NamedSample(unpaired(key, file, "image"))
     key = paths.without_suffix(request.relative(path))
-    return Marked(Reference(key, request.tree.file(path), annotation=file))
+    return NamedSample(Reference(key, request.tree.file(path), annotation=file))
 
 
 def _shapes(file: File, data: bytes) -> Iterator[shapes.Shape]:

@@ -19,12 +19,12 @@ from ..._errors import BadSample, DataError
 from ..._model.reference import File, Reference
 from ..._storage import paths
 from ..._storage.archives.members import extent_in
+from ..common import class_lists, probing, shapes, splits
 from ..common.base import Listing, Request, rejected, stated_size
 from ..common.class_files import is_class_file
-from ..common.named_labels import Marked, MarkedSet, choose_names, to_listing
-from ..common.namesakes import Namesakes, by_split_folder
-from . import shapes
-from .shapes import Area, Points, Shape
+from ..common.image_lookup import ImagesByStem, can_read
+from ..common.named_labels import NamedSample, NamedSet, to_listing
+from ..common.shapes import Area, Points, Shape
 
 SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners", "label"})
 
@@ -58,14 +58,16 @@ class _Document(Struct, rename="camel"):
 def _holds_documents(request: Request, folder: str) -> bool:
     files = request.tree.files(folder, (".json",))
     probes = files[:: max(1, len(files) // _PROBED_FILES)]
-    return any(_KEYS.search(request.head(path)) for path in probes)
+    return any(_KEYS.search(probing.head(request, path)) for path in probes)
 
 
 def fits(request: Request) -> bool:
     tree = request.tree
     if request.is_file:
-        return any(_KEYS.search(request.head(path)) for path in request.given(".json"))
-    tops = request.split_folders(request.root).values()
+        return any(
+            _KEYS.search(probing.head(request, path)) for path in probing.given(request, ".json")
+        )
+    tops = splits.folders_in(request, request.root).values()
     if any(_holds_documents(request, folder) for folder in {request.root, *tops}):
         return True
     folders = [child for top in tops for child in tree.folders(top)[:_PROBED_FOLDERS]]
@@ -76,7 +78,7 @@ def fits(request: Request) -> bool:
     if len(holding) == 1 and request.root in tops:
         # If the pictures are in that folder too, it is the dataset, and this is its wrapper.
         return len(folders) > 1 and not tree.has_files(holding[0], SUFFIXES)
-    inner = (child for folder in folders for child in request.split_folders(folder).values())
+    inner = (child for folder in folders for child in splits.folders_in(request, folder).values())
     has_pictures_apart = tree.first_folder(request.root, ["images"]) is not None
     return bool(holding) or (
         has_pictures_apart and any(_holds_documents(request, f) for f in inner)
@@ -85,15 +87,15 @@ def fits(request: Request) -> bool:
 
 def read(request: Request) -> Listing:
     tree = request.tree
-    listed = request.given(".json") or tree.files_below(request.input, (".json",))
-    files = by_split_folder(request, listed)
+    listed = probing.given(request, ".json") or tree.files_below(request.input, (".json",))
+    files = splits.files_by_folder(request, listed)
     outside = files.get("", [])[:_PROBED_FILES]
-    if len(files) > 1 and not any(_KEYS.search(request.head(path)) for path in outside):
+    if len(files) > 1 and not any(_KEYS.search(probing.head(request, path)) for path in outside):
         files.pop("", None)  # Beside the splits lie a project's own files.
     if not files:
         raise DataError(f"{request.input} holds no LabelMe JSON file; check --input")
-    split, chosen = choose_names(request, files)
-    reader, found = _Reader(request), MarkedSet()
+    split, chosen = splits.choose_names(request, files)
+    reader, found = _Reader(request), NamedSet()
     for name, own in files.items():
         found.by_split[name] = reader.samples(own, is_chosen=name in chosen)
     for name in chosen:
@@ -104,10 +106,10 @@ def read(request: Request) -> Listing:
     return to_listing(request, found, split, chosen)
 
 
-def _classes(request: Request, found: MarkedSet, folders: Sequence[str]) -> Sequence[str] | None:
+def _classes(request: Request, found: NamedSet, folders: Sequence[str]) -> Sequence[str] | None:
     if "label" in request.required and request.classes is None:
         return None  # labels.txt is for the shapes.
-    classes = request.class_file(*folders)
+    classes = class_lists.class_file(request, *folders)
     if classes is None:
         return None
     if classes[0] == _BACKGROUND and not any(one.name == _BACKGROUND for one in found.objects()):
@@ -121,18 +123,18 @@ def _classes(request: Request, found: MarkedSet, folders: Sequence[str]) -> Sequ
 class _Reader:
     def __init__(self, request: Request) -> None:
         self._request = request
-        self.pictures = Namesakes(request)
+        self.pictures = ImagesByStem(request)
         self.left_out: Counter[str] = Counter()
         """The kinds of shape in the chosen splits that make no object."""
 
-    def samples(self, listed: Sequence[str], *, is_chosen: bool) -> list[Marked]:
+    def samples(self, listed: Sequence[str], *, is_chosen: bool) -> list[NamedSample]:
         files = map(self._request.tree.file, listed)
         samples = []
         for file, content in _storage.ahead(
             (f, documents.read_later(f, FILE_BYTES)) for f in files
         ):
             key = paths.without_suffix(self._request.relative(file.path))
-            sample = Marked(Reference(key, file, annotation=file))
+            sample = NamedSample(Reference(key, file, annotation=file))
             try:
                 data = content()
                 document = _parse(file, data)
@@ -173,12 +175,14 @@ class _Reader:
         if request.images or stated.startswith("/") or not paths.is_local(stated):
             return None
         path = paths.join(paths.parent(file.path), stated)
-        is_outside = paths.relative(path, request.top) == path
-        if is_outside and (not paths.is_local(path) or request.tree.is_closed(path, request.top)):
-            return None
+        if not paths.is_within(path, request.top):
+            is_there = paths.is_local(path) and can_read(request.tree, path, request.top)
+            return request.tree.spelt(path) if is_there else None
         return request.tree.spelt(path)
 
-    def _add_labels(self, sample: Marked, file: File, document: _Document, is_chosen: bool) -> None:
+    def _add_labels(
+        self, sample: NamedSample, file: File, document: _Document, is_chosen: bool
+    ) -> None:
         size = stated_size(document.image_height, document.image_width)
         sample.reference.stated_size = size
         flags = document.flags or {}

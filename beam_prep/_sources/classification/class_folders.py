@@ -9,9 +9,9 @@ from ..._errors import DataError, UsageError
 from ..._model import split_names
 from ..._model.reference import Reference, Skip
 from ..._storage import paths
-from ..common import picture_tables, unused_files
+from ..common import picture_tables, splits, unused_files
 from ..common.base import Listing, Request
-from ..common.pairing import PICTURE_WORDS
+from ..common.image_lookup import PICTURE_WORDS
 
 SUPPLIES = frozenset({"label"})
 
@@ -39,7 +39,7 @@ def _children(request: Request, folder: str) -> dict[str, str]:
 
 def _splits(request: Request) -> dict[str, _Split]:
     top = _children(request, request.input)
-    named = request.split_folders(request.input)
+    named = splits.folders_in(request, request.input)
     if "" not in named and _are_splits(request, named, top):
         found = {name: _unwrapped(request, folder) for name, folder in named.items()}
         known = {name for split in found.values() for name in split.classes}
@@ -106,7 +106,7 @@ def _names(found: Mapping[str, _Split]) -> set[str]:
 
 def has_splits(request: Request) -> bool:
     """Whether there are split folders with several class folders in them."""
-    named = request.split_folders(request.input) if not request.is_file else {"": ""}
+    named = splits.folders_in(request, request.input) if not request.is_file else {"": ""}
     return "" not in named and any(len(_unwrapped(request, f).classes) > 1 for f in named.values())
 
 
@@ -159,9 +159,9 @@ def missing(request: Request) -> str | None:
 
 def read(request: Request) -> Listing:
     found = _splits(request)
-    split, chosen = request.choose({name: name for name in found})
+    split, chosen = splits.choose(request, {name: name for name in found})
     for name in (name for name in found if name not in chosen):
-        request.use(*found[name].classes.values(), *filter(None, [found[name].folder]))
+        request.used.add(*found[name].classes.values(), *filter(None, [found[name].folder]))
     # Names come from every split, so that all splits agree on the ids.
     names = sorted(_names(found))
     if odd := [name for name in names if not paths.is_utf8(name)]:
@@ -210,7 +210,7 @@ def _doubt(request: Request, found: Mapping[str, _Split], names: list[str]) -> N
 def _look_up(request: Request, split: str, classes: Collection[str]) -> dict[str, str]:
     """Each picture's class, from a table with a column that holds the other splits' classes."""
     for path in picture_tables.candidates(request) if "label" in request.needs else ():
-        own = request.split_of(path)
+        own = splits.of_file(request, path)
         if split_names.is_split(own) and not split_names.same_split(own, split):
             continue
         if (table := picture_tables.read(request, path, split)) is None:
@@ -219,7 +219,7 @@ def _look_up(request: Request, split: str, classes: Collection[str]) -> dict[str
             # ImageNet's LOC_val_solution.csv has boxes after the class.
             values = [v if v in classes else v.partition(" ")[0] for v in table.values(column)]
             if 2 * sum(value in classes for value in values) > len(values):
-                request.use(path)
+                request.used.add(path)
                 pictures = (request.tree.spelt(row.picture) or row.picture for row in table.rows)
                 return dict(zip(pictures, values, strict=True))
     return {}

@@ -9,8 +9,9 @@ from ..._errors import DataError, UsageError
 from ..._model import split_names
 from ..._model.reference import Reference, Skip
 from ..._storage import paths
-from ..common import picture_tables
+from ..common import class_lists, class_numbers, picture_tables, probing, splits
 from ..common.base import Listing, Request, unpaired
+from ..common.class_files import ClassFile
 from ..common.picture_tables import Row, Table
 from ..text import label_list
 from . import class_folders
@@ -53,17 +54,19 @@ def _tables(request: Request) -> list[_Labelled]:
     with_labels = [one for one in found if one.kind]
     if not with_labels:
         return []
-    named = {request.split_of(one.table.path) for one in with_labels}
+    named = {splits.of_file(request, one.table.path) for one in with_labels}
     bare = [one for one in found if not one.kind and not one.table.others]
-    bare = [one for one in bare if split_names.is_split(request.split_of(one.table.path))]
+    bare = [one for one in bare if split_names.is_split(splits.of_file(request, one.table.path))]
     if named == {""} and len(bare) > 1:
         return with_labels  # They divide its rows.
-    return with_labels + [one for one in bare if request.split_of(one.table.path) not in named]
+    return with_labels + [
+        one for one in bare if splits.of_file(request, one.table.path) not in named
+    ]
 
 
 def _is_label_list(request: Request, path: str) -> bool:
     """A line of one is a path and then the text, whatever separators that holds."""
-    first = request.head(path).strip().partition("\n")[0]
+    first = probing.head(request, path).strip().partition("\n")[0]
     return paths.suffix(path) != ".csv" and bool(label_list.LINE.search(first))
 
 
@@ -131,11 +134,11 @@ def read(request: Request) -> Listing:
         reason = missing(request) or "Check --input"
         raise DataError(f"{request.input} holds no table of pictures with labels. {reason}")
     by_split = _by_split(request, found)
-    split, chosen = request.choose(by_split)
-    request.use(*(one.table.path for one in found))
+    split, chosen = splits.choose(request, by_split)
+    request.used.add(*(one.table.path for one in found))
     for one in (one for one in by_split.values() if not any(one is own for own in chosen)):
         for row in one.table.rows:
-            request.tree.use_file(request.tree.spelt(row.picture) or "")
+            request.used.add_file(request.tree.spelt(row.picture) or "")
     classes, positions = _classes(request, [one for one in found if one.kind == "label"])
     references = (r for one in chosen for r in _references(request, one, positions))
     labels = [kind for kind in SUPPLIES if all(one.kind == kind for one in chosen)]
@@ -145,7 +148,7 @@ def read(request: Request) -> Listing:
 def _by_split(request: Request, found: Sequence[_Labelled]) -> dict[str, _Labelled]:
     """Each table is a split. A single one may tell them by a column or its pictures' folders."""
     by_path = {one.table.path: one for one in found}
-    named = {name: by_path[path] for name, path in request.by_split(by_path).items()}
+    named = {name: by_path[path] for name, path in splits.files_by_name(request, by_path).items()}
     [(name, whole), *rest] = named.items()
     column = whole.table.split_column
     if rest or (split_names.is_split(name) and column is None):
@@ -172,20 +175,20 @@ def _classes(request: Request, found: Sequence[_Labelled]) -> tuple[Sequence[str
         request.warn(f"{len(values):,} classes for {rows:,} pictures: are those labels classes?")
     spellings: dict[str, str] = {}
     for value in sorted(values):
-        plain = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        spelling = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
         # Single letters are classes in either case.
-        if (first_spelling := spellings.setdefault(plain, value)) != value and len(plain) > 1:
+        if (first_spelling := spellings.setdefault(spelling, value)) != value and len(spelling) > 1:
             request.warn(
                 f"{first_spelling!r} and {value!r} are two classes; --class-map joins them"
             )
             break
     are_numbers = bool(values) and all(value.isdecimal() and len(value) < 10 for value in values)
-    listed = request.class_file(request.root) if found else request.classes
+    listed = class_lists.class_file(request, request.root) if found else request.classes
     if listed is None:
         listed = tuple(sorted(values, key=lambda value: (int(value) if are_numbers else 0, value)))
     elif are_numbers and not values <= set(listed):
-        first = int(max(map(int, values)) == len(listed) and min(map(int, values)) > 0)
-        if first:
+        plain = ClassFile.plain("the class list", listed)
+        if first := class_numbers.first_number(request, set(map(int, values)), plain, habit=0):
             request.warn("the table's class numbers are taken to count from 1")
         ids = {value: int(value) - first for value in values}
         return listed, {value: n for value, n in ids.items() if n < len(listed)}

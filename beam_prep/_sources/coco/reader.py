@@ -11,7 +11,7 @@ from ..._errors import BadSample, DataError, UsageError
 from ..._model import split_names
 from ..._model.reference import Change, File, Reference, Skip
 from ..._storage import paths
-from ..common import locating
+from ..common import class_numbers, image_lookup, probing, splits
 from ..common.base import Listing, Request, numeric_id, rejected, stated_size
 from .document import Class, Document, Summary, classes_of, numbered, read_document, read_summary
 from .objects import ObjectReader, point_names
@@ -25,12 +25,13 @@ _OTHER_TASKS = ("captions_", "panoptic_", "stuff_")
 
 
 def _files(request: Request) -> list[str]:
-    if given := request.given(".json"):
-        return [path for path in given if not _LABELME.search(request.head(path))]
+    if given := probing.given(request, ".json"):
+        return [path for path in given if not _LABELME.search(probing.head(request, path))]
     found = [
         path
-        for path in request.candidates(".json")
-        if not paths.name(path).startswith(_OTHER_TASKS) and _LISTS.search(request.head(path))
+        for path in probing.candidates(request, ".json")
+        if not paths.name(path).startswith(_OTHER_TASKS)
+        and _LISTS.search(probing.head(request, path))
     ]
     with_points = [path for path in found if paths.name(path).startswith(_KEYPOINTS)]
     others = [path for path in found if path not in with_points]
@@ -44,8 +45,10 @@ def fits(request: Request) -> bool:
 def read(request: Request) -> Listing:
     if not (files := _files(request)):
         raise DataError(f"{request.input} holds no COCO JSON file; check --input")
-    by_split = _one_dataset(request, request.by_split(files))
-    split, chosen = request.choose({"": files[0]} if [*by_split] == ["annotations"] else by_split)
+    by_split = _one_dataset(request, splits.files_by_name(request, files))
+    split, chosen = splits.choose(
+        request, {"": files[0]} if [*by_split] == ["annotations"] else by_split
+    )
     documents = {path: read_document(request.tree.file(path)) for path in chosen}
     others = {p: read_summary(request.tree.file(p)) for p in by_split.values() if p not in chosen}
     related = _related(request, {**documents, **others}, chosen[0])
@@ -71,7 +74,7 @@ def read(request: Request) -> Listing:
         "extents",
         labels=[kind for kind, is_there in present.items() if is_there],
         keypoint_names=points,
-        _class_ids=_record_ids([ids.get(one) for one in classes]),
+        _class_ids=class_numbers.shifted_ids([ids.get(one) for one in classes]),
     )
 
 
@@ -87,7 +90,7 @@ def _family(path: str) -> str:
 
 def _one_dataset(request: Request, by_split: dict[str, str]) -> dict[str, str]:
     """Two files for one split, such as COCO's and LVIS's, belong to different datasets."""
-    stated = {path: request.split_of(path) for path in by_split.values()}
+    stated = {path: splits.of_file(request, path) for path in by_split.values()}
     rivals = {
         frozenset((_family(one), _family(other)))
         for one, other in combinations(stated, 2)
@@ -134,14 +137,6 @@ def _warn_of_text_ids(request: Request, documents: Mapping[str, Document]) -> No
             )
 
 
-def _record_ids(ids: Sequence[str | None]) -> list[int]:
-    """COCO's own ids, moved up by one if they use 0, which TensorFlow keeps for the background."""
-    numbers = [number for one in ids if (number := numeric_id(one or "")) is not None]
-    if len(set(numbers)) < len(ids):
-        return []
-    return [number + (0 in numbers) for number in numbers]
-
-
 def _all_references(
     request: Request,
     documents: dict[str, Document],
@@ -156,7 +151,7 @@ def _all_references(
         for reference in _references(request, path, document, reader):
             yield _keyed_by_path(request, reference) if is_joined else reference
     for path, summary in others.items():
-        locating.use_listed(request, summary.names(), _picture_folders(request, path))
+        image_lookup.use_listed(request, summary.names(), _picture_folders(request, path))
 
 
 def _keyed_by_path(request: Request, reference: Reference) -> Reference:
@@ -170,7 +165,7 @@ def _references(
 ) -> Iterator[Reference]:
     names = [picture.name for picture in document.pictures]
     folders = _picture_folders(request, path)
-    locate = locating.locator(request, names, folders, request.split_of(path))
+    locate = image_lookup.locator(request, names, folders, splits.of_file(request, path))
     uses = Counter(str(picture.id) for picture in document.pictures)
     for picture, name in zip(document.pictures, names, strict=True):
         number = str(picture.id)
@@ -202,7 +197,7 @@ def _picture_folders(request: Request, path: str) -> list[str]:
         return [request.images]
     beside = paths.parent(path)
     root = paths.parent(beside) if paths.name(beside).lower() == "annotations" else beside
-    split = request.split_of(path)
+    split = splits.of_file(request, path)
     names = [paths.stem(path).removeprefix("instances_"), split, split.replace("-dev", "")]
     if not request.is_file:
         near = (f for top in (root, f"{root}/images") for f in request.tree.folders(top))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from google.protobuf import text_encoding
+
 from ..._codecs import documents, limits
 from ..._errors import DataError
 from ..._model.reference import File
@@ -12,6 +14,8 @@ from ..._storage import paths
 SUFFIXES = (".txt", ".names", ".labels")
 BACKGROUND = ("background", "_background_", "__background__")
 UNLABELLED = "unlabelled"
+GIVEN = "--classes"
+"""In place of a path."""
 
 _NAMES = re.compile(
     r"(.*classes|class(es)?[_-]?(names|list|labels)|label[_-]?(list|map|names)|labels|categories)"
@@ -24,6 +28,10 @@ _NUMBERED = (
     re.compile(rf"(?P<name>.+?){_SEPARATOR}(?P<id>\d{{1,5}})"),
 )
 _CVAT_COLOUR = re.compile(r":[\d, ]*:[^:]*:[^:]*$|:\d+, ?\d+, ?\d+:*$")
+_TOKEN = re.compile(
+    r"""#[^\r\n]*|(?P<open>[{<])|(?P<close>[}>])"""
+    r"""|(?P<key>\w+)\s*:\s*(?P<value>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-\w.]+)"""
+)
 
 
 class ClassFile(NamedTuple):
@@ -31,6 +39,16 @@ class ClassFile(NamedTuple):
     names: tuple[str, ...]
     ids: tuple[int, ...]
     """Rising: those that its lines state, or else the lines' positions."""
+
+    @classmethod
+    def plain(cls, path: str, names: Sequence[str]) -> "ClassFile":
+        return cls(path, tuple(names), tuple(range(len(names))))
+
+    @property
+    def states_ids(self) -> bool:
+        """A plain list has only its lines' positions."""
+        is_list = self.path == GIVEN or paths.suffix(self.path) in SUFFIXES
+        return not is_list or self.ids != tuple(range(len(self.ids)))
 
     def by_id(self) -> tuple[str, ...]:
         """A name for each id from 0. An id that the file leaves out is its own name."""
@@ -59,7 +77,7 @@ def read_class_file(file: File) -> ClassFile:
         return ClassFile(file.path, tuple(numbered.values()), tuple(numbered))
     if paths.name(file.path) == "labelmap.txt":
         lines = [line.split(":")[0] for line in lines]
-    return ClassFile(file.path, tuple(lines), tuple(range(len(lines))))
+    return ClassFile.plain(file.path, lines)
 
 
 def _without_comments(lines: Sequence[str]) -> list[str]:
@@ -84,3 +102,32 @@ def _numbered(lines: Sequence[str]) -> dict[int, str]:
         if is_marked or is_counted:
             return named
     return {}
+
+
+def read_label_map(file: File) -> dict[int, str]:
+    """TensorFlow's `item { id: 1 name: "cat" }`. `display_name` wins, as `name` may be a code."""
+    names: dict[int, str] = {}
+    item: dict[str, str] = {}
+    depth = 0
+    for token in _TOKEN.finditer(documents.parse_text(file, documents.read_later(file)())):
+        if token["key"] and depth == 1:  # Deeper ones describe an item's keypoints.
+            item[token["key"]] = token["value"]
+        depth += bool(token["open"]) - bool(token["close"])
+        if token["close"] and not depth:
+            number, name = _item(file, item, len(names) + 1)
+            if names.setdefault(number, name) != name:
+                raise DataError(f"{file.path} gives the id {number} to two classes; correct it")
+            item = {}
+    if depth:
+        raise DataError(f"{file.path} has braces that do not match; correct it")
+    return names
+
+
+def _item(file: File, item: dict[str, str], position: int) -> tuple[int, str]:
+    try:
+        quoted = item.get("display_name") or item["name"]
+        if quoted[0] in "\"'" and 0 <= int(item["id"]) < 2**31:
+            return int(item["id"]), text_encoding.CUnescape(quoted[1:-1]).decode()
+    except (KeyError, ValueError):
+        pass
+    raise DataError(f"{file.path}: item {position} needs an id and a name in quotes; correct it")

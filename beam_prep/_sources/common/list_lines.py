@@ -9,7 +9,7 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import BadSample
 from ..._model.reference import File
 from ..._storage import paths
-from . import locating
+from . import image_lookup, splits
 from .base import Request
 
 IMAGE_SUFFIX = f"(?i:{'|'.join(sorted(map(re.escape, SUFFIXES)))})"
@@ -36,7 +36,9 @@ def list_folders(request: Request, path: str) -> list[str]:
 
 
 def list_locator(request: Request, path: str, names: Sequence[str]) -> Callable[[str], File]:
-    return locating.locator(request, names, list_folders(request, path), request.split_of(path))
+    return image_lookup.locator(
+        request, names, list_folders(request, path), splits.of_file(request, path)
+    )
 
 
 def use_other_lists(request: Request, lists: Iterable[str]) -> None:
@@ -45,11 +47,4 @@ def use_other_lists(request: Request, lists: Iterable[str]) -> None:
         with suppress(BadSample):  # It is refused when that split is read.
             lines = documents.read_lines(request.tree.file(path))
             names = [split_path(line)[0] for _, line in lines]
-            locating.use_listed(request, names, list_folders(request, path))
-
-
-def class_position(number: float, class_count: int, place: str) -> int:
-    if not (number.is_integer() and 0 <= number < class_count):
-        fact = f"class {number:g} is unknown; the class list has 0 to {class_count - 1}"
-        raise BadSample("unknown_class", f"{place}: {fact}")
-    return int(number)
+            image_lookup.use_listed(request, names, list_folders(request, path))

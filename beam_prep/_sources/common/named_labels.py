@@ -5,7 +5,7 @@ label there are.
 """
 
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,7 +28,7 @@ _NO_POINT = (0.0, 0.0, 0)
 
 
 @dataclass(slots=True)
-class Named:
+class NamedObject:
     """An object. The label and keypoints of its annotation are not yet set."""
 
     name: Name
@@ -40,9 +40,9 @@ class Named:
 
 
 @dataclass(slots=True)
-class Marked:
+class NamedSample:
     reference: Reference
-    objects: Sequence[Named] = ()
+    objects: Sequence[NamedObject] = ()
     tags: Sequence[Name] = ()
     """Classes of the whole picture."""
     fault: BadSample | None = None
@@ -50,10 +50,10 @@ class Marked:
 
 
 @dataclass
-class MarkedSet:
+class NamedSet:
     """The samples of every split that was read, and what the files declare for all of them."""
 
-    by_split: dict[str, list[Marked]] = field(default_factory=dict)
+    by_split: dict[str, list[NamedSample]] = field(default_factory=dict)
     classes: Sequence[str] | None = None
     class_ids: Sequence[int] = ()
     keypoint_names: Sequence[str] = ()
@@ -61,11 +61,11 @@ class MarkedSet:
     """Kinds of label that it has, even if no sample shows one."""
     boxes: Literal["corners", "fractions"] = "corners"
 
-    def __iter__(self) -> Iterator[Marked]:
+    def __iter__(self) -> Iterator[NamedSample]:
         for split in split_names.training_first(self.by_split):
             yield from self.by_split[split]
 
-    def objects(self) -> Iterator[Named]:
+    def objects(self) -> Iterator[NamedObject]:
         return (one for sample in self for one in sample.objects)
 
     def rename(self, change: Callable[[Name], Name]) -> None:
@@ -75,17 +75,11 @@ class MarkedSet:
                 one.name = change(one.name)
 
 
-def choose_names(request: Request, names: Iterable[str]) -> tuple[str, list[str]]:
-    """`request.choose` for a source that keeps its splits by name."""
-    return request.choose({name: name for name in names})
-
-
-def to_listing(request: Request, found: MarkedSet, split: str, chosen: Sequence[str]) -> Listing:
+def to_listing(request: Request, found: NamedSet, split: str, chosen: Sequence[str]) -> Listing:
     """The samples of the `chosen` splits. The others' files are accounted for."""
     for name, samples in found.by_split.items():
-        for reference in () if name in chosen else (sample.reference for sample in samples):
-            for file in filter(None, (reference.image, reference.annotation, reference.mask)):
-                request.tree.use_file(file.path)
+        for sample in () if name in chosen else samples:
+            request.used.add_sample(sample.reference)
     samples = [sample for name in chosen for sample in found.by_split[name]]
     keypoint_names = _keypoint_names(request, found)
     kinds = _kinds(request, found, samples, keypoint_names)
@@ -112,7 +106,7 @@ def to_listing(request: Request, found: MarkedSet, split: str, chosen: Sequence[
     )
 
 
-def _keypoint_names(request: Request, found: MarkedSet) -> list[str]:
+def _keypoint_names(request: Request, found: NamedSet) -> list[str]:
     used = dict.fromkeys(name for one in found.objects() for name in one.keypoints or ())
     names = list(dict.fromkeys([*found.keypoint_names, *used])) if used else []
     if len(names) > KEYPOINTS:
@@ -122,7 +116,7 @@ def _keypoint_names(request: Request, found: MarkedSet) -> list[str]:
 
 
 def _kinds(
-    request: Request, found: MarkedSet, chosen: Sequence[Marked], keypoint_names: Sequence[str]
+    request: Request, found: NamedSet, chosen: Sequence[NamedSample], keypoint_names: Sequence[str]
 ) -> frozenset[str]:
     sound = [sample for sample in chosen if sample.reference.skip is None]
     tagged = sum(bool(sample.tags) for sample in sound)
@@ -144,7 +138,7 @@ def _kinds(
     return frozenset(found.kinds) | {kind for kind, is_present in present.items() if is_present}
 
 
-def _used_classes(found: MarkedSet, read: Collection[str]) -> list[str]:
+def _used_classes(found: NamedSet, read: Collection[str]) -> list[str]:
     """Sorted, the objects' first, so that their ids are the same with and without tags."""
     objects = set(map(_composed, {o.name for o in found.objects() if isinstance(o.name, str)}))
     tags = {_composed(str(tag)) for sample in found for tag in sample.tags}
@@ -169,7 +163,7 @@ class _Resolver:
             self._positions.setdefault(_composed(name), position)
         self._keypoint_names, self._read = keypoint_names, read
 
-    def __call__(self, sample: Marked) -> Reference:
+    def __call__(self, sample: NamedSample) -> Reference:
         reference = sample.reference
         if reference.skip:
             return reference
@@ -187,7 +181,7 @@ class _Resolver:
             return rejected(reference, problem)
         return reference
 
-    def _objects(self, sample: Marked, place: str) -> tuple[Annotation, ...]:
+    def _objects(self, sample: NamedSample, place: str) -> tuple[Annotation, ...]:
         if sample.fault:
             raise sample.fault
         return tuple(

@@ -8,11 +8,11 @@ from ..._codecs import documents, tables
 from ..._errors import BadSample, UsageError
 from ..._model import split_names
 from ..._storage import paths
-from ..._storage.tree import probes
-from . import locating
+from . import image_lookup, probing, splits
 from .base import Request
 from .class_files import is_class_file
 from .list_lines import IMAGE_SUFFIX, list_folders, split_path
+from .probing import probes
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -99,11 +99,11 @@ def candidates(request: Request, folders: Collection[str] = ()) -> list[str]:
     found = [path for folder in folders for path in request.tree.files(folder, SUFFIXES)[:32]]
     return [
         path
-        for path in (found if folders else request.candidates(*SUFFIXES))
+        for path in (found if folders else probing.candidates(request, *SUFFIXES))
         if path == request.input
         or not (
             re.search("submission|readme|licen[cs]e", paths.name(path).lower())
-            or (is_class_file(path) and not re.search(IMAGE_SUFFIX, request.head(path)))
+            or (is_class_file(path) and not re.search(IMAGE_SUFFIX, probing.head(request, path)))
         )
     ]
 
@@ -113,15 +113,15 @@ def read(request: Request, path: str, split: str | None = None) -> Table | None:
     try:
         rows = _without_title(list(_rows(request, path)))
     except BadSample:
-        if path == request.input or re.search(IMAGE_SUFFIX, request.head(path)):
+        if path == request.input or re.search(IMAGE_SUFFIX, probing.head(request, path)):
             raise
         return None
-    split = request.split_of(path) if split is None else split
+    split = splits.of_file(request, path) if split is None else split
     folders = list_folders(request, path)
     for column in _picture_columns(rows):
         names = [cells[column] if column < len(cells) else "" for _, cells in rows]
         has_header = _is_header(rows[0][1], column)
-        place = locating.placer(request, names[1:] if has_header else names, folders, split)
+        place = image_lookup.placer(request, names[1:] if has_header else names, folders, split)
         some = probes(names[1:] if has_header else names)
         found = [name for name in some if name and _is_picture(request, place(name))]
         if 2 * len(found) >= max(len(some), 1):
@@ -137,7 +137,7 @@ def _is_picture(request: Request, path: str) -> bool:
 
 def _rows(request: Request, path: str) -> Iterator[tuple[int, list[str]]]:
     file = request.tree.file(path)
-    first = request.head(path).strip().partition("\n")[0]
+    first = probing.head(request, path).strip().partition("\n")[0]
     if paths.suffix(path) != ".txt" or re.search(
         rf"\t|^\S+?{IMAGE_SUFFIX}[,;]|^[\w,;]+[,;]\w+$", first
     ):

@@ -6,7 +6,6 @@ Without them, a training recipe would take the test pictures too.
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..._codecs import documents
 from ..._codecs.images import SUFFIXES
@@ -14,7 +13,10 @@ from ..._errors import BadSample, UsageError
 from ..._model import split_names
 from ..._model.reference import File, Reference, Skip
 from ..._storage import paths
-from ..._storage.tree import Tree, folded, probes
+from ..._storage.folder_cache import folded
+from ..._storage.tree import Tree
+from .base import Request, SplitList
+from .probing import probes
 
 WHOLE = "data"
 """The `--split` that reads all of such a dataset."""
@@ -25,16 +27,10 @@ _HINT = re.compile("train|val|test|dev", re.IGNORECASE)
 _PICTURE = re.compile(rf"(.+?)(?:{'|'.join(map(re.escape, SUFFIXES))})(?![\w.])", re.IGNORECASE)
 
 
-class SplitList(NamedTuple):
-    path: str
-    keys: list[str]
-    parts: int
-    """How many of a path's last parts a key holds."""
-
-
-def find(tree: Tree, root: str, top: str) -> dict[str, SplitList]:
-    """Two or more lists in one folder of `top`, named like splits, of the pictures in `root`."""
-    for folder in _folders(tree, top, _DEPTH):
+def find(request: Request) -> dict[str, SplitList]:
+    """Two or more lists of the dataset's images, in one folder and named like splits."""
+    tree, root = request.tree, request.images or request.root
+    for folder in _folders(tree, request.top, _DEPTH):
         files = {paths.stem(path): path for path in _named_like_splits(tree, folder)}
         names = split_names.splits_among(files)
         if len(names) > 1:
@@ -88,13 +84,9 @@ def _key(name: str, parts: int) -> str:
     return folded("/".join(name.replace("\\", "/").strip('"').split("/")[-parts:]))
 
 
-def members(
-    tree: Tree,
-    references: Iterable[Reference],
-    lists: Mapping[str, SplitList],
-    chosen: Collection[str],
-) -> Iterator[Reference]:
-    """Those that the `chosen` lists name, in the dataset's order."""
+def members(request: Request, references: Iterable[Reference]) -> Iterator[Reference]:
+    """Those that the chosen lists name, in the dataset's order."""
+    lists, chosen = request.notes.lists, request.notes.chosen
     listed = {name: set(one.keys) for name, one in lists.items()}
     absent = {(name, key): None for name in chosen for key in lists[name].keys}
     for reference in references:
@@ -106,20 +98,12 @@ def members(
                 absent.pop((name, keys[name]), None)
             yield reference
         elif own:
-            use_files_of(tree, reference)
+            request.used.add_sample(reference)
         elif not reference.image.exists and reference.skip and not reference.skip.bad:
             yield reference  # It has no file by which it could be reported as unused.
     for name, key in absent:
         detail = f"{lists[name].path} names {key!r}, which is no sample of the dataset"
         yield Reference(key, File(lists[name].path), skip=Skip("missing_file", detail))
-
-
-def use_files_of(tree: Tree, reference: Reference) -> None:
-    tree.use_file(reference.image.path)
-    if reference.mask:
-        tree.use_file(reference.mask.path)
-    if reference.annotation:
-        tree.use_file(reference.annotation.path)
 
 
 def refusing_mixture(

@@ -37,12 +37,11 @@ class Leftovers:
 
 def find(request: Request, folder: str) -> Leftovers:
     """From the listings that reading has made. Only a folder that nothing looked at is listed."""
-    tree = request.tree
-    if tree.is_used(folder):
+    if folder in request.used.whole_folders:
         return Leftovers(is_touched=True)
-    found = Leftovers(data_files(tree.unused_files(folder, _COUNTED)))
-    found.is_touched = tree.has_used_files(folder)
-    for child in tree.folders(folder):
+    found = Leftovers(data_files(request.used.unused_in(folder, _COUNTED)))
+    found.is_touched = request.used.has_files_in(folder)
+    for child in request.tree.folders(folder):
         if _is_another_split(request, child):
             found.is_touched = True
             continue

@@ -2,14 +2,43 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..._codecs.images import SUFFIXES
 from ..._errors import DataError
 from ..._model.reference import Reference
 from ..._storage import paths
+from ...transforms._sample import IGNORE
+from ..common import splits
 from ..common.base import Listing, Request, unpaired
-from .cityscapes_labels import CLASSES
 
 SUPPLIES = frozenset({"mask"})
+
+_LABEL_IDS = {
+    "road": 7,
+    "sidewalk": 8,
+    "building": 11,
+    "wall": 12,
+    "fence": 13,
+    "pole": 17,
+    "traffic light": 19,
+    "traffic sign": 20,
+    "vegetation": 21,
+    "terrain": 22,
+    "sky": 23,
+    "person": 24,
+    "rider": 25,
+    "car": 26,
+    "truck": 27,
+    "bus": 28,
+    "train": 31,
+    "motorcycle": 32,
+    "bicycle": 33,
+}
+CLASSES = tuple(_LABEL_IDS)
+LABEL_ID_COUNT = 34
+TRAIN_IDS = np.full(256, IGNORE, np.uint8)
+TRAIN_IDS[list(_LABEL_IDS.values())] = range(len(CLASSES))
 
 _RAW_IDS, _TRAIN_IDS = "labelIds.png", "labelTrainIds.png"
 _QUALITIES = ("gtFine", "gtCoarse")
@@ -39,7 +68,7 @@ def read(request: Request) -> Listing:
     folders = {paths.name(f): f for top in tops for f in request.tree.folders(top)}
     if not folders:
         raise DataError(f"{request.root} has no leftImg8bit/<split>/ folder; check --input")
-    split, chosen = request.choose(folders)
+    split, chosen = splits.choose(request, folders)
     masks = {folder: _masks(request, paths.name(folder)) for folder in chosen}
     references = (one for folder in chosen for one in _references(request, folder, *masks[folder]))
     has_masks = any(request.tree.folder(labels) for labels, _ in masks.values())
@@ -67,7 +96,7 @@ def _references(request: Request, folder: str, labels: str, quality: str) -> Ite
         if not mask.exists and (train_ids := tree.file(start + _TRAIN_IDS)).exists:
             mask, mapped = train_ids, True
         for ending in _OF_A_FRAME:
-            tree.use_file(start + ending)
+            request.used.add_file(start + ending)
         key = f"{split}/{paths.name(stem)}"
         yield Reference(key, tree.file(path), mask=mask, cityscapes_ids=not mapped)
     for path in tree.files_below(labels, (".png",)) if "mask" in request.needs else ():

@@ -14,10 +14,10 @@ from ..._model import split_names
 from ..._model.reference import File, Reference, Skip
 from ..._storage import paths
 from ...transforms._sample import IGNORE
-from ..common import pairing
+from ..common import image_lookup, probing, splits
 from ..common.base import Listing, Request, unpaired
-from ..common.numbered_classes import mask_classes
-from ..common.pairing import Pair
+from ..common.class_lists import mask_classes
+from ..common.image_lookup import Pair
 from .colour_tables import read_colour_table
 
 SUPPLIES = frozenset({"mask"})
@@ -42,9 +42,11 @@ def _splits(request: Request) -> dict[str, Pair]:
         _refuse_rivals(request, usual)
     if usual or request.is_file or (request.is_guessed and "mask" not in request.needs):
         return usual
-    found = pairing.paired_folders(request, SUFFIXES, lambda *pair: _holds_masks(request, *pair))
+    found = image_lookup.paired_folders(
+        request, SUFFIXES, lambda *pair: _holds_masks(request, *pair)
+    )
     plain = {name: _plain_views(pairs) for name, pairs in found.items()}
-    return pairing.only_pairs(request, plain) or _among_pictures(request)
+    return image_lookup.only_pairs(request, plain) or _among_pictures(request)
 
 
 def _under_usual_names(request: Request) -> dict[str, Pair]:
@@ -61,10 +63,10 @@ def _under_usual_names(request: Request) -> dict[str, Pair]:
             masks = request.input if tree.has_files(request.input, SUFFIXES) else None
         return Pair(pictures, _innermost(request, masks, pictures)) if pictures and masks else None
 
-    bases = request.split_folders(request.input, lambda base: pair_in(base) is not None)
+    bases = splits.folders_in(request, request.input, lambda base: pair_in(base) is not None)
     for outer, base in bases.items():
         if whole := pair_in(base):
-            for inner, pair in pairing.by_split(request, whole).items():
+            for inner, pair in image_lookup.pairs_by_split(request, whole).items():
                 pairs[inner or outer] = pair
     return pairs
 
@@ -86,12 +88,12 @@ def _refuse_rivals(request: Request, usual: dict[str, Pair]) -> None:
         is_usual = any(f"{pair.labels}/".startswith(f"{labels}/") for pair in usual.values())
         return not is_usual and _is_named_so(labels) and _OTHER_VIEWS.isdisjoint(words)
 
-    found = pairing.paired_folders(request, SUFFIXES, is_rival)
+    found = image_lookup.paired_folders(request, SUFFIXES, is_rival)
     rivals = {
         name: [pair, *(one for one in found.get(name, ()) if one.pictures == pair.pictures)]
         for name, pair in usual.items()
     }
-    pairing.only_pairs(request, rivals)
+    image_lookup.only_pairs(request, rivals)
 
 
 def _plain_views(pairs: list[Pair]) -> list[Pair]:
@@ -111,7 +113,7 @@ def _is_named_so(folder: str) -> bool:
 def _holds_masks(request: Request, masks: str, pictures: str) -> bool:
     """By its name; or else, if the recipe needs masks, by having one channel to their three."""
     is_required = "mask" in request.required
-    mask, picture = (next(pairing.first_files(request, f, SUFFIXES), "") for f in (masks, pictures))
+    mask, picture = (next(probing.first_files(request, f, SUFFIXES), "") for f in (masks, pictures))
     words = (set(split_names.words(paths.name(folder))) for folder in (masks, pictures))
     if _is_named_so(masks) and (not _is_named_so(pictures) or _MASK_WORDS & set.difference(*words)):
         # A class may be called `mask`.
@@ -135,12 +137,14 @@ def _among_pictures(request: Request) -> dict[str, Pair]:
 
     def has_pairs(folder: str) -> bool:
         pictures, masks = _sorted_out(request, Pair(folder, folder))
-        return bool(masks) and 2 * len(pairing.match_names([*pictures], [*masks])) > len(pictures)
+        return bool(masks) and 2 * len(image_lookup.match_names([*pictures], [*masks])) > len(
+            pictures
+        )
 
     def is_flat(folder: str) -> bool:
         return bool(request.tree.files(folder, SUFFIXES)) or len(request.tree.folders(folder)) > 1
 
-    folders = request.split_folders(request.input)
+    folders = splits.folders_in(request, request.input)
     return {name: Pair(f, f) for name, f in folders.items() if is_flat(f) and has_pairs(f)}
 
 
@@ -150,11 +154,11 @@ def _sorted_out(request: Request, pair: Pair) -> tuple[dict[str, list[str]], dic
     masks: dict[str, list[str]] = {}
     is_shared = pair.pictures == pair.labels
     for path in request.tree.files_below(pair.pictures, SUFFIXES):
-        stem = pairing.stem_in(path, pair.pictures)
+        stem = image_lookup.stem_in(path, pair.pictures)
         is_mask = is_shared and _MASK_ENDING.search(stem)
         (masks if is_mask else pictures).setdefault(stem, []).append(path)
     for path in () if is_shared else request.tree.files_below(pair.labels, SUFFIXES):
-        masks.setdefault(pairing.stem_in(path, pair.labels), []).append(path)
+        masks.setdefault(image_lookup.stem_in(path, pair.labels), []).append(path)
     return pictures, masks
 
 
@@ -174,7 +178,7 @@ def missing(request: Request) -> str | None:
 def read(request: Request) -> Listing:
     if not (found := _splits(request)):
         raise DataError(f"{request.root} has no images/ folder beside a masks/ folder")
-    split, chosen = request.choose(found)
+    split, chosen = splits.choose(request, found)
     references = (reference for pair in chosen for reference in _references(request, pair))
     has_masks = any(request.tree.has_files(pair.labels, SUFFIXES) for pair in chosen)
     labels = SUPPLIES if has_masks else frozenset()
@@ -187,7 +191,7 @@ def _pixel_classes(request: Request, pairs: Iterable[Pair]) -> tuple[str, ...]:
     files = (request.tree.file(f"{pair.labels}/_classes.csv") for pair in pairs)
     names: dict[int, str] = {}
     for file in (file for file in files if file.exists):
-        request.use(file.path)
+        request.used.add(file.path)
         for colour, name in read_colour_table(file).items():
             if names.setdefault(colour & 0xFF, name) != name:
                 raise DataError(
@@ -201,7 +205,7 @@ def _pixel_classes(request: Request, pairs: Iterable[Pair]) -> tuple[str, ...]:
 def _references(request: Request, pair: Pair) -> Iterator[Reference]:
     tree = request.tree
     pictures, masks = _sorted_out(request, pair)
-    matches = pairing.match_names(list(pictures), list(masks))
+    matches = image_lookup.match_names(list(pictures), list(masks))
     for name, path in ((name, path) for name, found in pictures.items() for path in found):
         found = _likeliest(name, matches.get(name, ()))
         mask = tree.file(masks[found[0]][-1]) if found else File(f"{pair.labels}/{name}.png")

@@ -87,7 +87,7 @@ def _by_table(request: Request, file: File, references: Iterable[Reference]) -> 
             f"--mask-values takes ids, binary, zero-ignored or a table's file, and {file.path} "
             "does not exist"
         )
-    request.use(file.path)
+    request.used.add(file.path)
     table = read_colour_table(file)
     classes = request.classes or tuple(dict.fromkeys(table.values()))
     if lacking := [name for name in table.values() if name not in classes]:

@@ -8,10 +8,10 @@ from ..._codecs import documents
 from ..._errors import BadSample, DataError
 from ..._model.reference import Reference
 from ..._storage import paths
-from ..common import locating
+from ..common import image_lookup, probing, splits
 from ..common.base import Listing, Request
 from ..common.list_lines import IMAGE_SUFFIX
-from .cityscapes_labels import CLASSES
+from .cityscapes import CLASSES
 
 SUPPLIES = frozenset({"mask"})
 
@@ -22,7 +22,7 @@ _PATH = re.compile(rf"\S.*?(?:{IMAGE_SUFFIX}(?=\s)|$)")
 
 def _lists(request: Request) -> dict[str, str]:
     folder = request.tree.first_folder(request.root, ["cityscapes"]) or request.root
-    found = request.given(".txt") or [
+    found = probing.given(request, ".txt") or [
         path for place in (request.root, folder) for path in request.tree.files(place, (".txt",))
     ]
     return {match[1]: path for path in found if (match := _IMAGE_LIST.fullmatch(paths.name(path)))}
@@ -36,16 +36,16 @@ def fits(request: Request) -> bool:
 def read(request: Request) -> Listing:
     if not (lists := _lists(request)):
         raise DataError(f"{request.root} has no <split>Images.txt; check --input")
-    split, chosen = request.choose(lists)
+    split, chosen = splits.choose(request, lists)
 
     def references() -> Iterator[Reference]:
         for path in chosen:
             yield from _references(request, path)
         for path in (path for path in lists.values() if path not in chosen):
-            request.use(_label_list(path))
+            request.used.add(_label_list(path))
             with suppress(BadSample):  # It is refused when that split is read.
                 for one in (path, _label_list(path)):
-                    locating.use_listed(request, _names(request, one), [paths.parent(path)])
+                    image_lookup.use_listed(request, _names(request, one), [paths.parent(path)])
 
     return Listing(references(), request.classes or CLASSES, split)
 
@@ -61,7 +61,7 @@ def _names(request: Request, path: str) -> list[str]:
 
 def _references(request: Request, image_list: str) -> Iterator[Reference]:
     label_list = _label_list(image_list)
-    request.use(label_list)
+    request.used.add(label_list)
     images, labels = _names(request, image_list), _names(request, label_list)
     if len(images) != len(labels):
         raise DataError(
@@ -69,8 +69,8 @@ def _references(request: Request, image_list: str) -> Iterator[Reference]:
             "they pair up by position, so make them equally long"
         )
     folder = paths.parent(image_list)
-    find_image = request.tree.locator(images, [request.images or folder])
-    find_label = request.tree.locator(labels, [folder])
+    find_image = image_lookup.exact_locator(request, images, [request.images or folder])
+    find_label = image_lookup.exact_locator(request, labels, [folder])
     for image, label in zip(map(find_image, images), map(find_label, labels), strict=True):
         key = paths.without_suffix(paths.relative(image.path, request.images or folder))
         is_raw = label.path.lower().endswith("_labelids.png")

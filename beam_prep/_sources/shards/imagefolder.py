@@ -9,11 +9,10 @@ from ..._codecs import documents
 from ..._errors import DataError
 from ..._model.reference import File, Reference
 from ..._storage import paths
-from ..common import label_maps
+from ..common import class_lists, image_lookup, probing, splits
 from ..common.base import Listing, Request
-from ..common.named_labels import Marked, MarkedSet, choose_names, to_listing
-from ..common.namesakes import split_on_path
-from ..common.numbered import by_number
+from ..common.class_numbers import by_number
+from ..common.named_labels import NamedSample, NamedSet, to_listing
 from . import object_columns
 from .row_labels import add_labels, label_columns
 
@@ -25,10 +24,12 @@ _FILE = "metadata.jsonl"
 def _tables(request: Request) -> dict[str, str]:
     if request.is_file:
         return {"": request.input} if paths.name(request.input) == _FILE else {}
-    folders = {"": request.root} | request.split_folders(request.root)
+    folders = {"": request.root} | splits.folders_in(request, request.root)
     found = {name: request.tree.spelt(f"{folder}/{_FILE}") for name, folder in folders.items()}
     return {
-        name: path for name, path in found.items() if path and "file_name" in request.head(path)
+        name: path
+        for name, path in found.items()
+        if path and "file_name" in probing.head(request, path)
     }
 
 
@@ -39,17 +40,17 @@ def fits(request: Request) -> bool:
 def read(request: Request) -> Listing:
     if not (tables := _tables(request)):
         raise DataError(f"{request.input} holds no {_FILE} with a `file_name`; check --input")
-    request.use(*tables.values())
-    found = MarkedSet()
+    request.used.add(*tables.values())
+    found = NamedSet()
     for name, path in tables.items():
         for sample in _samples(request, request.tree.file(path)):
             # One file at the top may describe the folders of all splits.
-            own = name or split_on_path(request, sample.reference.image.path)
+            own = name or splits.on_path(request, sample.reference.image.path)
             found.by_split.setdefault(own, []).append(sample)
-    split, chosen = choose_names(request, found.by_split)
+    split, chosen = splits.choose_names(request, found.by_split)
     object_columns.settle_boxes(request, found)
     folders = [request.root, *map(paths.parent, tables.values())]
-    by_number(request, found, label_maps.class_source(request, folders), first=0)
+    by_number(request, found, class_lists.class_source(request, folders), first=0)
     return to_listing(request, found, split, chosen)
 
 
@@ -65,7 +66,7 @@ def _rows(file: File) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _samples(request: Request, file: File) -> Iterator[Marked]:
+def _samples(request: Request, file: File) -> Iterator[NamedSample]:
     rows = list(_rows(file))
     kinds = {
         name: "nested" if isinstance(value, list | dict) else "plain"
@@ -75,9 +76,9 @@ def _samples(request: Request, file: File) -> Iterator[Marked]:
     }
     columns = label_columns(request, file.path, kinds)._replace(key="")
     names = [row["file_name"] for row in rows]
-    locate = request.tree.locator(names, [request.images or paths.parent(file.path)])
+    locate = image_lookup.exact_locator(request, names, [request.images or paths.parent(file.path)])
     for row in rows:
         image = locate(row["file_name"])
-        sample = Marked(Reference(request.relative(image.path), image, annotation=file))
+        sample = NamedSample(Reference(request.relative(image.path), image, annotation=file))
         add_labels(request, sample, row, columns)
         yield sample

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from ..._errors import BadSample, DataError
 from ..._model.reference import Annotation
-from ..annotation_tools import shapes
+from ..common import shapes
 from ..common.base import Request
-from ..common.named_labels import Marked, MarkedSet, Name, Named
+from ..common.named_labels import Name, NamedObject, NamedSample, NamedSet
 
 BOXES = ("bbox", "bboxes", "boxes")
 CLASSES = ("category", "categories", "label", "labels", "category_id", "class")
@@ -38,7 +38,7 @@ def to_name(value: object) -> Name | None:
     return None if value is None else str(value).strip() or None
 
 
-def add_objects(sample: Marked, objects: Any, outlined: bool) -> None:
+def add_objects(sample: NamedSample, objects: Any, outlined: bool) -> None:
     """Each box stays the four numbers that were given, until `settle_boxes`."""
     reference = sample.reference
     try:
@@ -68,7 +68,7 @@ def _flat(values: Any) -> list[float]:
     return shapes.checked(map(float, (v for part in values for v in part) if nested else values))
 
 
-def _object(row: Mapping[str, Any], size: tuple[int, int] | None, outlined: bool) -> Named:
+def _object(row: Mapping[str, Any], size: tuple[int, int] | None, outlined: bool) -> NamedObject:
     x, y, third, fourth = _flat(row["box"])
     if (name := to_name(row["name"])) is None:
         raise ValueError("one has no class")
@@ -85,10 +85,12 @@ def _object(row: Mapping[str, Any], size: tuple[int, int] | None, outlined: bool
     )
     flat = _flat(row.get("keypoints") or ())
     points = zip(flat[::3], flat[1::3], map(int, flat[2::3]), strict=True)
-    return Named(name, annotation, {str(n): p for n, p in enumerate(points, 1)}, bool(outline))
+    return NamedObject(
+        name, annotation, {str(n): p for n, p in enumerate(points, 1)}, bool(outline)
+    )
 
 
-def settle_boxes(request: Request, found: MarkedSet) -> None:
+def settle_boxes(request: Request, found: NamedSet) -> None:
     """A box is x, y, width and height by habit only. Some sets have corners, and do not say so."""
     if "boxes" in request.needs and not _are_corners(request, list(found)):
         for one in found.objects():
@@ -96,7 +98,7 @@ def settle_boxes(request: Request, found: MarkedSet) -> None:
             one.annotation = replace(one.annotation, box=(x, y, x + width, y + height))
 
 
-def _are_corners(request: Request, samples: Sequence[Marked]) -> bool:
+def _are_corners(request: Request, samples: Sequence[NamedSample]) -> bool:
     objects = [(s.reference.stated_size, one.annotation) for s in samples for one in s.objects]
     if not objects:
         return False

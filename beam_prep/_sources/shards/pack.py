@@ -23,7 +23,7 @@ from ..._storage import paths
 from ..._storage.staged import crc32c
 from ...transforms._labels import EVERY_KIND
 from ..coco import reader
-from ..common import box_classes
+from ..common import box_classes, probing, splits
 from ..common.base import Listing, Notes, Part, Request
 from ..yolo import ultralytics
 from .pack_rows import Rows, references_of
@@ -41,7 +41,7 @@ class _Pack(NamedTuple):
 
 def _is_pack(request: Request, folder: str) -> bool:
     path = f"{folder}/{MANIFEST}"
-    if '"format_version"' not in request.head(path):
+    if '"format_version"' not in probing.head(request, path):
         return False
     try:
         return "pack" in msgspec.json.decode(
@@ -84,7 +84,7 @@ def read(request: Request) -> Listing:
         found = {"" if own == "data" else own: request.root}
     elif not (found := _split_folders(request)):
         raise DataError(f"{request.input} is no finished output of `pack`; check --input")
-    split, folders = request.choose(found)
+    split, folders = splits.choose(request, found)
     packs = [_open(request, folder) for folder in folders]
     _refuse_unlike(packs)
     _, manifest, facts = packs[0]
@@ -93,7 +93,7 @@ def read(request: Request) -> Listing:
         if not listing.flip_order and list(listing.keypoint_names) == facts.keypoint_names:
             listing = dataclasses.replace(listing, flip_order=facts.flip_order)  # COCO has none.
         return dataclasses.replace(listing, split=split, _image_bits=facts.image_bits)
-    request.use(request.root)
+    request.used.add(request.root)
     own_lists = manifest.classes, facts.box_classes
     if request.classes and manifest.classes and list(request.classes) not in own_lists:
         raise UsageError(
@@ -162,14 +162,14 @@ def _refuse_unlike(packs: Sequence[_Pack]) -> None:
 def _read_editable(request: Request, pack: _Pack) -> Listing:
     """People go on to edit such a folder, so it is read as anyone's would be, not by its index."""
     request.tree.reveal(pack.folder)
-    request.use(*(f"{pack.folder}/{name}" for name in ("index", MANIFEST, FINDINGS)))
+    request.used.add(*(f"{pack.folder}/{name}" for name in ("index", MANIFEST, FINDINGS)))
     notes = Notes(warnings=request.notes.warnings)
     own = dataclasses.replace(
-        request, input=pack.folder, split=None, _implied_split=None, _is_file=False, notes=notes
+        request, input=pack.folder, split=None, implied_split=None, _is_file=False, notes=notes
     )
     if pack.manifest.settings["format"] == "coco":
         return reader.read(own)
-    request.use(*(f"{folder}/{DESCRIPTION}" for folder in (request.root, pack.folder)))
+    request.used.add(*(f"{folder}/{DESCRIPTION}" for folder in (request.root, pack.folder)))
     if role := _role_in_tie(request, pack.folder):
         return ultralytics.read(dataclasses.replace(own, input=request.root, split=role))
     return ultralytics.read(dataclasses.replace(own, split="train"))

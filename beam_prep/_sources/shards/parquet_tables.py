@@ -12,11 +12,11 @@ from typing import Any
 from ..._errors import DataError
 from ..._model.reference import File, Reference, Skip
 from ..._storage import paths
-from ..common import label_maps
+from ..common import class_lists, splits
 from ..common.base import Listing, Request
 from ..common.class_files import ClassFile
-from ..common.named_labels import Marked, choose_names, to_listing
-from ..common.numbered import by_number
+from ..common.class_numbers import by_number
+from ..common.named_labels import NamedSample, to_listing
 from . import object_columns, shard_files
 from .row_labels import Columns, add_labels, label_columns
 
@@ -42,13 +42,13 @@ def read(request: Request) -> Listing:
     if not (shards := shard_files.find(request, _NAME)):
         raise DataError(f"{request.input} holds no Parquet file; check --input")
     files = shard_files.by_split(request, shards)
-    split, chosen = choose_names(request, files)
+    split, chosen = splits.choose_names(request, files)
     declared = _Shard(request.tree.file(files[chosen[0]][0])).class_names(request)
-    listed = label_maps.class_source(request, [request.root])
+    listed = class_lists.class_source(request, [request.root])
     if declared and request.classes is None:
-        listed = ClassFile("the table", declared, tuple(range(len(declared))))
+        listed = ClassFile.plain("the table", declared)
 
-    def read_shard(file: File) -> Iterator[Marked]:
+    def read_shard(file: File) -> Iterator[NamedSample]:
         return _Shard(file).samples(request, listed.names if listed else ())
 
     found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(listed))
@@ -106,7 +106,7 @@ class _Shard:
             )
         return image, "mask" if "mask" in masks else masks[0] if len(masks) == 1 else None
 
-    def samples(self, request: Request, classes: Sequence[str]) -> Iterator[Marked]:
+    def samples(self, request: Request, classes: Sequence[str]) -> Iterator[NamedSample]:
         file, columns = self._file, self._label_columns(request)
         image, mask = self._picture_columns(request)
         unread = [name for name in self._kinds if name not in (*columns, image, mask)]
@@ -130,7 +130,7 @@ class _Shard:
                 picture = cell(self.pictures[image], f"{whole}/{name}" if name else whole)
                 reference = Reference(name, picture, annotation=File(whole, 0, file.modified))
                 reference.mask = cell(self.pictures[mask], f"{whole}/{mask}") if mask else None
-                sample = Marked(reference)
+                sample = NamedSample(reference)
                 add_labels(request, sample, row, columns)
                 sample.tags = [_in_list(tag, names, classes) for tag in sample.tags]
                 for one in sample.objects:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..._errors import DataError
 from ..common.base import Request, numeric_id, stated_size
-from ..common.named_labels import Marked
+from ..common.named_labels import NamedSample
 from . import object_columns
 
 _LABELS = ("label", "labels", "class", "cls", "category", "class_name", "class_id", "target")
@@ -54,7 +54,9 @@ def label_columns(
     )
 
 
-def add_labels(request: Request, sample: Marked, row: Mapping[str, Any], columns: Columns) -> None:
+def add_labels(
+    request: Request, sample: NamedSample, row: Mapping[str, Any], columns: Columns
+) -> None:
     key, image_id, height, width, label, text, objects = (
         row.get(name) if name else None for name in columns
     )

@@ -10,8 +10,9 @@ from ..._errors import DataError
 from ..._model import split_names
 from ..._model.reference import File
 from ..._storage import paths
+from ..common import splits
 from ..common.base import Request
-from ..common.named_labels import Marked, MarkedSet
+from ..common.named_labels import NamedSample, NamedSet
 
 _NEVER_SHARDS = SUFFIXES | {".xml", ".txt", ".json"}
 _SUFFIX = re.compile(r"\.(tar|tgz|parquet|(tf)?rec(ord)?s?|gz)\b", re.IGNORECASE)
@@ -24,7 +25,7 @@ def find(request: Request, name: re.Pattern[str]) -> list[str]:
     tree = request.tree
     if request.is_file:
         return [request.input] if name.search(paths.name(request.input)) else []
-    folders = [request.root, *request.split_folders(request.root).values()]
+    folders = [request.root, *splits.folders_in(request, request.root).values()]
     if not tree.folders(request.root):
         folders += [f for f in tree.outputs(request.root) if split_names.is_split(paths.name(f))]
     return [
@@ -64,12 +65,12 @@ def read_splits(
     request: Request,
     files: Mapping[str, Sequence[str]],
     chosen: Sequence[str],
-    read_shard: Callable[[File], Iterable[Marked]],
+    read_shard: Callable[[File], Iterable[NamedSample]],
     *,
     knows_classes: bool,
-) -> MarkedSet:
+) -> NamedSet:
     """The `chosen` splits; and the others too, if only all of them together show the classes."""
-    found = MarkedSet()
+    found = NamedSet()
 
     def add(split: str) -> None:
         if odd := [path for path in files[split] if not paths.is_utf8(path)]:
@@ -77,7 +78,7 @@ def read_splits(
         shards = map(request.tree.file, files[split])
         found.by_split[split] = [sample for shard in shards for sample in read_shard(shard)]
 
-    request.use(*(path for own in files.values() for path in own))
+    request.used.add(*(path for own in files.values() for path in own))
     for split in chosen:
         _warn_of_missing(request, files[split])
         add(split)
@@ -98,7 +99,7 @@ def _warn_of_missing(request: Request, shards: Iterable[str]) -> None:
             request.warn(f"only {count:,} of the shards {start}*-of-{total} are there")
 
 
-def _make_keys_unique(request: Request, samples: Sequence[Marked]) -> None:
+def _make_keys_unique(request: Request, samples: Sequence[NamedSample]) -> None:
     """If their own names repeat or are missing, all are named by their place in their shard."""
     keys = {sample.reference.key for sample in samples} - {""}
     if len(keys) < len(samples):

@@ -11,9 +11,9 @@ from ..._codecs.mask_images import decode_mask
 from ..._errors import BadSample, DataError
 from ..._model.reference import Annotation, File, Reference
 from ..._storage import paths
-from ..annotation_tools import shapes
+from ..common import shapes
 from ..common.base import Request, numeric_id, stated_size
-from ..common.named_labels import Keypoint, Marked, Named
+from ..common.named_labels import Keypoint, NamedObject, NamedSample
 
 _IMAGE, _MASK = "image/encoded", "image/segmentation/class/encoded"
 _OBJECT = "image/object/"
@@ -50,7 +50,7 @@ class ExampleReader:
         """Each with the number that stands for it in the samples."""
         self.kinds: set[str] = set()
 
-    def sample(self, shard: File, whole: File, record: bytes, features: Features) -> Marked:
+    def sample(self, shard: File, whole: File, record: bytes, features: Features) -> NamedSample:
         """`whole` is the place of `record` in `shard`."""
         if not isinstance(features.get(_IMAGE), list) or len(features[_IMAGE]) != 1:
             raise DataError(
@@ -76,7 +76,7 @@ class ExampleReader:
         )
         if isinstance(features.get(_MASK), list) and features[_MASK] and len(features[_MASK][0]):
             reference.mask = part(_MASK, "mask")
-        sample = Marked(reference)
+        sample = NamedSample(reference)
         if {f"{_OBJECT}class/label", f"{_OBJECT}class/text"} & features.keys():
             self.kinds.add("boxes")
             if "label" not in self._request.required:  # The two would share one class list.
@@ -95,13 +95,13 @@ class ExampleReader:
         stated = StatedClass(number if is_id else None, str(text or ""))
         return self.classes.setdefault(stated, len(self.classes))
 
-    def _add_objects(self, sample: Marked, whole: File, features: Features) -> None:
+    def _add_objects(self, sample: NamedSample, whole: File, features: Features) -> None:
         try:
             sample.objects = self._objects(features, whole)
         except (ValueError, TypeError, BadSample) as error:
             sample.fault = BadSample("bad_annotation", f"{whole.path}: {error}")
 
-    def _objects(self, features: Features, whole: File) -> list[Named]:
+    def _objects(self, features: Features, whole: File) -> list[NamedObject]:
         count = len(features.get(_OBJECT + _CORNERS[0], ()))
 
         def column(name: str, default: Any = None) -> list[Any]:
@@ -135,7 +135,7 @@ class ExampleReader:
         for name, values, points in zip(names, fields, _keypoints(features, count), strict=True):
             if name is None:
                 raise ValueError("an object has no class")
-            objects.append(Named(name, Annotation(*values), points, bool(len(masks))))
+            objects.append(NamedObject(name, Annotation(*values), points, bool(len(masks))))
         return objects
 
 

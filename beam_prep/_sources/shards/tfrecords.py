@@ -16,11 +16,11 @@ from ..._output.formats.example import decode_example
 from ..._output.manifest import MANIFEST
 from ..._storage import paths
 from ..._storage.archives.members import gunzipped
-from ..common import label_maps
+from ..common import class_lists, splits
 from ..common.base import Listing, Request, rejected
 from ..common.class_files import ClassFile
-from ..common.named_labels import Marked, MarkedSet, Name, choose_names, to_listing
-from ..common.numbered import by_number
+from ..common.class_numbers import by_number
+from ..common.named_labels import Name, NamedSample, NamedSet, to_listing
 from . import shard_files
 from .standard_keys import ExampleReader, StatedClass
 
@@ -70,9 +70,9 @@ def read(request: Request) -> Listing:
     if not (shards := _shards(request) or ([request.input] if request.is_file else [])):
         raise DataError(f"{request.input} holds no TFRecord file; check --input")
     files = shard_files.by_split(request, shards)
-    split, chosen = choose_names(request, files)
+    split, chosen = splits.choose_names(request, files)
     folders = list(dict.fromkeys([*map(paths.parent, files[chosen[0]]), request.root]))
-    mapped = _own_classes(request, folders[0]) or label_maps.find(request, folders)
+    mapped = _own_classes(request, folders[0]) or class_lists.label_map(request, folders)
     reader = ExampleReader(request)
     read_shard = partial(_samples, reader)
     found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(mapped))
@@ -87,7 +87,7 @@ def _own_classes(request: Request, folder: str) -> ClassFile | None:
         stated = msgspec.json.decode(documents.read_bytes(file), type=_Classes)
     except (BadSample, msgspec.DecodeError, UnicodeDecodeError):
         return None
-    request.use(folder)
+    request.used.add(folder)
     first = int("image/class/label" in stated.fields)  # A mask counts from 0.
     ids = tuple(range(first, first + len(stated.classes)))
     if "image/object/class/label" in stated.fields and len(stated.class_ids) == len(ids):
@@ -97,7 +97,7 @@ def _own_classes(request: Request, folder: str) -> ClassFile | None:
 
 def _settle_classes(
     request: Request,
-    found: MarkedSet,
+    found: NamedSet,
     stated: Sequence[StatedClass],
     mapped: ClassFile | None,
     folders: Sequence[str],
@@ -108,7 +108,7 @@ def _settle_classes(
     found.rename(lambda place: meanings[int(place)])
     if named is None:
         first = 1 if "boxes" in found.kinds else None
-        by_number(request, found, label_maps.class_source(request, folders), first)
+        by_number(request, found, class_lists.class_source(request, folders), first)
         return
     by_number(request, found, named)
     if request.classes is not None:  # It gives the order, and the records' names stay.
@@ -140,7 +140,7 @@ def _meaning(request: Request, stated: StatedClass, named: ClassFile | None) -> 
     return text if listed != text and text in named.names else number
 
 
-def _samples(reader: ExampleReader, file: File) -> Iterator[Marked]:
+def _samples(reader: ExampleReader, file: File) -> Iterator[NamedSample]:
     if (content := _content(file)) is None:
         raise DataError(f"{file.path} does not start with a record, plain or gzip; copy it again")
     for number, (offset, record) in enumerate(_records(content)):
@@ -151,7 +151,7 @@ def _samples(reader: ExampleReader, file: File) -> Iterator[Marked]:
         except (Damaged, BadSample) as error:
             problem = BadSample("damaged_file", f"{whole.path}: {error}")
             key = f"{paths.name(file.path)}/{number}"
-            yield Marked(rejected(Reference(key, whole), problem))
+            yield NamedSample(rejected(Reference(key, whole), problem))
 
 
 def _records(content: File) -> Iterator[tuple[int, bytes]]:

@@ -16,10 +16,10 @@ from ..._model.reference import File, Reference
 from ..._storage import paths
 from ..._storage.archives import tars
 from ..._storage.tree import is_litter
-from ..common import label_maps
+from ..common import class_lists, splits
 from ..common.base import Listing, Request, numeric_id, rejected, stated_size, unpaired
-from ..common.named_labels import Marked, Name, choose_names, to_listing
-from ..common.numbered import by_number
+from ..common.class_numbers import by_number
+from ..common.named_labels import Name, NamedSample, to_listing
 from . import object_columns, shard_files
 
 SUPPLIES = frozenset({"label", "text", "mask", "boxes", "segments", "keypoints", "corners"})
@@ -42,9 +42,9 @@ def read(request: Request) -> Listing:
     if not (shards := shard_files.find(request, _NAME)):
         raise DataError(f"{request.input} holds no tar file; check --input")
     files = shard_files.by_split(request, shards)
-    split, chosen = choose_names(request, files)
+    split, chosen = splits.choose_names(request, files)
     folders = dict.fromkeys([request.root, *map(paths.parent, shards)])
-    listed = label_maps.class_source(request, list(folders))
+    listed = class_lists.class_source(request, list(folders))
     unread: set[str] = set()
     read_shard = partial(_samples, request, unread)
     found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(listed))
@@ -73,7 +73,7 @@ def _runs(tar: File) -> Iterator[tuple[str, _Fields]]:
         yield key, fields
 
 
-def _samples(request: Request, unread: set[str], tar: File) -> list[Marked]:
+def _samples(request: Request, unread: set[str], tar: File) -> list[NamedSample]:
     """`unread` gains the fields that mean nothing here."""
     runs = list(_runs(tar))
     _check_layout(tar.path, runs)
@@ -87,7 +87,7 @@ def _samples(request: Request, unread: set[str], tar: File) -> list[Marked]:
         runs, _storage.ahead(start(f) for _, f in runs), strict=True
     ):
         first = next(iter(fields.values()))[0]
-        sample = Marked(Reference(key, first))
+        sample = NamedSample(Reference(key, first))
         unread.update(f for f in fields if f not in _READ_FIELDS and not _is_picture(f))
         try:
             _add_pictures(sample, fields)
@@ -112,7 +112,7 @@ def _check_layout(path: str, runs: list[tuple[str, _Fields]]) -> None:
         )
 
 
-def _add_pictures(sample: Marked, fields: _Fields) -> None:
+def _add_pictures(sample: NamedSample, fields: _Fields) -> None:
     reference = sample.reference
     files = [(name, file) for name, own in fields.items() if _is_picture(name) for file in own]
     masks = [file for name, file in files if _MASK.search(name)]
@@ -128,7 +128,10 @@ def _add_pictures(sample: Marked, fields: _Fields) -> None:
 
 
 def _add_labels(
-    request: Request, sample: Marked, fields: _Fields, contents: Mapping[str, Callable[[], bytes]]
+    request: Request,
+    sample: NamedSample,
+    fields: _Fields,
+    contents: Mapping[str, Callable[[], bytes]],
 ) -> list[str]:
     """Returns the keys of the JSON that seem to hold labels, and are not read."""
 

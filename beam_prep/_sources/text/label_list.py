@@ -7,9 +7,10 @@ from ..._codecs import documents
 from ..._errors import DataError
 from ..._model.reference import Reference
 from ..._storage import paths
-from ..._storage.tree import probes
+from ..common import probing, splits
 from ..common.base import Listing, Request, unpaired
 from ..common.list_lines import IMAGE_SUFFIX, list_locator, split_path, use_other_lists
+from ..common.probing import probes
 
 SUPPLIES = frozenset({"text"})
 
@@ -21,8 +22,10 @@ _Line = tuple[str, str]
 
 
 def _lists(request: Request) -> list[str]:
-    return request.given(".txt", ".tsv") or [
-        path for path in request.candidates(".txt", ".tsv") if LINE.search(request.head(path))
+    return probing.given(request, ".txt", ".tsv") or [
+        path
+        for path in probing.candidates(request, ".txt", ".tsv")
+        if LINE.search(probing.head(request, path))
     ]
 
 
@@ -34,7 +37,7 @@ def fits(request: Request) -> bool:
 def read(request: Request) -> Listing:
     if not (lists := _lists(request)):
         raise DataError(f"{request.input} holds no label list; check --input")
-    split, chosen = request.choose(request.by_split(lists))
+    split, chosen = splits.choose(request, splits.files_by_name(request, lists))
     lines = {path: _lines(request, path) for path in chosen}
 
     def references() -> Iterator[Reference]:
@@ -75,7 +78,7 @@ def _from_lexicon(request: Request, path: str, lines: list[_Line]) -> list[_Line
                     f"the numbers in {request.relative(path)} are taken for lines of lexicon.txt, "
                     "counted from 0; pass --source label-list if they are the texts"
                 )
-            request.use(lexicon)
+            request.used.add(lexicon)
             return [(name, words[int(text)]) for name, text in lines]
     if is_named_so and request.is_guessed:
         raise DataError(

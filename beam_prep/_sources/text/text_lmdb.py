@@ -10,6 +10,7 @@ from ..._errors import DataError, UsageError
 from ..._model.reference import File, Reference, Skip
 from ..._storage import paths
 from ..._storage.archives import databases
+from ..common import probing, splits
 from ..common.base import Listing, Part, Request
 from .pickled_index import read_index
 
@@ -19,7 +20,7 @@ _RECORDS_IN_PART = 16384
 
 
 def _databases(request: Request, folder: str) -> list[str]:
-    found = request.given(".mdb", ".lmdb") or request.tree.files_below(folder, (".mdb",))
+    found = probing.given(request, ".mdb", ".lmdb") or request.tree.files_below(folder, (".mdb",))
     return [path for path in found if paths.name(path) != "lock.mdb"]
 
 
@@ -28,7 +29,7 @@ def fits(request: Request) -> bool:
 
 
 def read(request: Request) -> Listing:
-    split, folders = request.choose(request.split_folders(request.input))
+    split, folders = splits.choose(request, splits.folders_in(request, request.input))
     files = [request.tree.file(path) for folder in folders for path in _databases(request, folder)]
     if not files:
         raise DataError(f"{request.input} is not an LMDB: it holds no data.mdb; check --input")
@@ -37,7 +38,7 @@ def read(request: Request) -> Listing:
             f"{zipped[0]} is an LMDB, which cannot be read inside a zip; "
             "unpack it, and pass the folder"
         )
-    request.use(*(file.path for file in files))
+    request.used.add(*(file.path for file in files))
     if odd := [file.path for file in files if not paths.is_utf8(file.path)]:
         raise DataError(f"the name of the database {odd[0]!a} is not UTF-8; rename it")
     if request.index is None:

@@ -12,10 +12,9 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import BadSample, DataError
 from ..._model.reference import Reference
 from ..._storage import paths
-from ..common import pairing, unused_files
+from ..common import class_lists, image_lookup, probing, splits, unused_files
 from ..common.base import Listing, Notes, Request, rejected, unpaired
 from ..common.class_files import BACKGROUND
-from ..common.label_files import LabelFiles
 from . import layout, masks, record
 from .record import Record
 
@@ -40,7 +39,7 @@ def _splits(request: Request) -> dict[str, _Split]:
         whole = _Split(folder, layout.picture_folder(request, base, folder, _XML))
         if lists := layout.split_lists(request, base, "Main"):
             return {name: whole._replace(ids=ids) for name, ids in lists.items()}
-        pairs = pairing.by_split(request, pairing.Pair(folder, whole.pictures))
+        pairs = image_lookup.pairs_by_split(request, image_lookup.Pair(folder, whole.pictures))
         return {name: _Split(*pair) for name, pair in pairs.items()}
 
     def split_in(base: str) -> _Split | None:
@@ -52,7 +51,7 @@ def _splits(request: Request) -> dict[str, _Split]:
             return _Split(folder, named or base)
         return _Split(folder, layout.picture_folder(request, base, folder, _XML, base))
 
-    bases = request.split_folders(request.input, lambda base: split_in(base) is not None)
+    bases = splits.folders_in(request, request.input, lambda base: split_in(base) is not None)
     found = {name: split for name, base in bases.items() if (split := split_in(base))}
     if any(tree.has_files(split.pictures, SUFFIXES) for split in found.values()):
         return found
@@ -64,7 +63,9 @@ def _under_other_names(request: Request) -> dict[str, _Split]:
     def holds_labels(labels: str, _: str) -> bool:
         return not request.tree.has_files(labels, SUFFIXES) and _holds_voc(request, labels)
 
-    pairs = pairing.only_pairs(request, pairing.paired_folders(request, _XML, holds_labels))
+    pairs = image_lookup.only_pairs(
+        request, image_lookup.paired_folders(request, _XML, holds_labels)
+    )
     found = {name: _Split(pair.labels, pair.pictures) for name, pair in pairs.items()}
     if list(found) == [""] and (lists := layout.split_lists(request, request.root, "Main")):
         return {name: found[""]._replace(ids=ids) for name, ids in lists.items()}
@@ -73,7 +74,7 @@ def _under_other_names(request: Request) -> dict[str, _Split]:
 
 def _holds_voc(request: Request, folder: str) -> bool:
     """Unless the files are plainly XML of another kind. A damaged one is named later."""
-    heads = (request.head(path) for path in pairing.first_files(request, folder, _XML))
+    heads = (probing.head(request, path) for path in probing.first_files(request, folder, _XML))
     tags = (_ROOT_TAG.search(re.sub(r"(?s)<!--.*?-->", "", head)) for head in heads)
     return not request.is_guessed or any(not tag or tag[1] == "annotation" for tag in tags)
 
@@ -95,27 +96,27 @@ def missing(request: Request) -> str | None:
     )
 
 
-def label_files(request: Request) -> LabelFiles[Record]:
-    """The files that `read` parses."""
+def label_files(request: Request) -> list[str]:
+    """The files that `read` parses. The class list depends on them, so a job parses them first."""
     request = dataclasses.replace(request, notes=Notes())
     found = _splits(request)
-    _, chosen = request.choose(found)
+    _, chosen = splits.choose(request, found)
     return _label_files(request, found.values() if _listed(request, found) is None else chosen)
 
 
-def _label_files(request: Request, needed: Iterable[_Split]) -> LabelFiles[Record]:
+def _label_files(request: Request, needed: Iterable[_Split]) -> list[str]:
     folders = dict.fromkeys(split.annotations for split in needed)
-    files = [path for folder in folders for path in request.tree.files_below(folder, _XML)]
-    return LabelFiles(files, record.parse)
+    return [path for folder in folders for path in request.tree.files_below(folder, _XML)]
 
 
 def read(request: Request) -> Listing:
     if not (found := _splits(request)):
         raise DataError(f"{request.input} holds no VOC XML files; check --input")
-    split, chosen = request.choose(found)
+    split, chosen = splits.choose(request, found)
     listed = _listed(request, found)
     files = _label_files(request, found.values() if listed is None else chosen)
-    records = files.records(request.tree.file, request._parsed)
+    records = {path: request.parsed[path] for path in files if path in request.parsed}
+    records |= record.parse_files(request.tree.file(one) for one in files if one not in records)
     classes = _classes(
         request, listed, [one for one in records.values() if isinstance(one, Record)]
     )
@@ -139,11 +140,11 @@ def _listed(request: Request, found: Mapping[str, _Split]) -> tuple[str, ...] | 
         base = paths.parent(split.annotations)
         is_inside = split.annotations != request.root
         inside = (f"{base}/ImageSets/Main", base) if is_inside else ()
-        if (own := request.class_file(*inside, request.root)) is not None:
+        if (own := class_lists.class_file(request, *inside, request.root)) is not None:
             names[name] = own
     if len(set(names.values())) == 1:
         return next(iter(names.values()))
-    return request.class_list(names) if names else None
+    return class_lists.class_list(request, names) if names else None
 
 
 def _classes(
@@ -152,10 +153,16 @@ def _classes(
     # Without a class file, names come from every split, so that all splits agree on the ids.
     used = {name for record in records for name in record.names}
     if listed is None:
-        files = [file for file in request.class_files_below() if used.intersection(file.names)]
+        files = [
+            file
+            for file in class_lists.class_files_below(
+                request,
+            )
+            if used.intersection(file.names)
+        ]
         by_folder = {request.relative(file.path): file.names for file in files}
-        if files and used <= set(merged := request.class_list(by_folder)):
-            request.use(*(file.path for file in files))
+        if files and used <= set(merged := class_lists.class_list(request, by_folder)):
+            request.used.add(*(file.path for file in files))
             listed = merged
     if listed is None:
         is_official = used <= set(layout.CLASSES) and any(r.is_official for r in records)
@@ -192,7 +199,7 @@ def _references(
             yield unpaired(request.relative(path), tree.file(path), "annotation")
     for name in (name for other in others for name in other.ids or ()):
         pictures.use(name)
-        tree.use_file(every_id.get(name, ""))
+        request.used.add_file(every_id.get(name, ""))
 
 
 def _reference(

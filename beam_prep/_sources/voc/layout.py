@@ -10,8 +10,8 @@ from ..._errors import UsageError
 from ..._model import split_names
 from ..._model.reference import Reference, Skip
 from ..._storage import paths
-from ..._storage.tree import folded
-from ..common import pairing
+from ..._storage.folder_cache import folded
+from ..common import image_lookup, probing
 from ..common.base import Request
 from ..common.class_files import is_class_file
 
@@ -25,7 +25,9 @@ _CLASS_FLAG = re.compile(r"\s+(-1|0|1)$")
 def find_folder(request: Request, name: str, suffix: str) -> str | None:
     """The folder `name` with files of `suffix`: in the input, or in its VOCdevkit/VOC<year>."""
     tree = request.tree
-    if request.given(".txt") and (above := re.match(r"(?i)(.*)/imagesets/", request.input)):
+    if probing.given(request, ".txt") and (
+        above := re.match(r"(?i)(.*)/imagesets/", request.input)
+    ):
         bases = [above[1]]
     else:
         devkit = tree.first_folder(request.input, ["VOCdevkit"]) or request.input
@@ -42,13 +44,15 @@ def find_folder(request: Request, name: str, suffix: str) -> str | None:
 def split_lists(request: Request, base: str, task: str) -> dict[str, list[str]]:
     """The ids in each ImageSets/<task> list that has any, or that was asked for."""
     folder = request.tree.folder(f"{base}/ImageSets/{task}")
-    files = request.given(".txt") or (request.tree.files(folder, (".txt",)) if folder else [])
+    files = probing.given(request, ".txt") or (
+        request.tree.files(folder, (".txt",)) if folder else []
+    )
     lists, asked_for = {}, {}
     for path in files:
         name = paths.stem(path)
         if is_class_file(path) and path != request.input:
             continue
-        request.tree.use_file(path)
+        request.used.add_file(path)
         lines = [line for _, line in documents.read_lines(request.tree.file(path))]
         # Per-class lists, such as cat_train.txt, add a column.
         per_class = "_" in name and all(_CLASS_FLAG.search(line) for line in lines)
@@ -65,11 +69,11 @@ class Pictures:
     """Finds a picture by its id, whatever its suffix."""
 
     def __init__(self, request: Request, folder: str) -> None:
-        self._tree, self.folder = request.tree, folder
+        self._tree, self._used, self.folder = request.tree, request.used, folder
         self.paths = list(self._tree.files_below(folder, SUFFIXES))
         self._by_id = defaultdict(list)
         for path in self.paths:
-            self._by_id[pairing.stem_in(path, folder)].append(path)
+            self._by_id[image_lookup.stem_in(path, folder)].append(path)
         self._folded = {folded(name): found for name, found in self._by_id.items()}
 
     def _named(self, name: str) -> list[str]:
@@ -82,7 +86,7 @@ class Pictures:
     def use(self, name: str) -> None:
         """Account for another split's picture."""
         for path in self._named(name):
-            self._tree.use_file(path)
+            self._used.add_file(path)
 
     def reference(self, name: str, file_name: str = "") -> Reference:
         """Of pictures that differ only in their suffix, `file_name` says which is meant."""
@@ -96,7 +100,7 @@ class Pictures:
 
 
 def by_id(files: Iterable[str], folder: str) -> dict[str, str]:
-    return {pairing.stem_in(path, folder): path for path in files}
+    return {image_lookup.stem_in(path, folder): path for path in files}
 
 
 def picture_folder(
@@ -106,7 +110,7 @@ def picture_folder(
     if named := request.images or request.tree.first_folder(base, ["JPEGImages", "images"]):
         return named
     inner = request.within(base)
-    found = pairing.paired_folders(inner, suffixes, lambda folder, _: folder == labels)
+    found = image_lookup.paired_folders(inner, suffixes, lambda folder, _: folder == labels)
     first = next((pair.pictures for pairs in found.values() for pair in pairs), None)
     if first is None:
         return default or f"{base}/JPEGImages"

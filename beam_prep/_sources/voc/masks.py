@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from ..._errors import DataError
 from ..._model import split_names
 from ..._storage import paths
+from ..common import splits
 from ..common.base import Listing, Request
 from ..common.box_classes import MASKS_NOT_HELD
-from ..common.numbered_classes import mask_classes
+from ..common.class_lists import mask_classes
 from . import layout
 
 SUPPLIES = frozenset({"mask"})
@@ -26,11 +27,11 @@ def read(request: Request) -> Listing:
     base = paths.parent(masks)
     every_id = layout.by_id(request.tree.files_below(masks, (".png",)), masks)
     lists = layout.split_lists(request, base, "Segmentation")
-    split, chosen = request.choose(lists or {"": list(every_id)})
+    split, chosen = splits.choose(request, lists or {"": list(every_id)})
     pictures = layout.Pictures(request, layout.picture_folder(request, base, masks, (".png",)))
     for name in (name for ids in lists.values() if ids not in chosen for name in ids):
         pictures.use(name)
-        request.tree.use_file(every_id.get(name, ""))
+        request.used.add_file(every_id.get(name, ""))
     references = (
         replace(pictures.reference(name), mask=request.tree.file(f"{masks}/{name}.png"))
         for names in chosen
@@ -86,5 +87,5 @@ def _of_chosen_split(request: Request, folder: str) -> dict[str, str]:
         return every_id
     own = {one: f"{folder}/{one}.png" for name in names for one in lists[name]}
     for one in {one for ids in lists.values() for one in ids} - own.keys():
-        request.tree.use_file(every_id.get(one, ""))
+        request.used.add_file(every_id.get(one, ""))
     return own

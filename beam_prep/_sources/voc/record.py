@@ -2,13 +2,14 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import msgspec
 from msgspec.structs import replace
 
+from ... import _storage
 from ..._codecs import documents
 from ..._errors import BadSample
 from ..._model.reference import Annotation, File
@@ -35,7 +36,7 @@ class Record(NamedTuple):
         return tuple(replace(one, label=positions[self.names[one.label]]) for one in objects)
 
 
-def parse(file: File, data: bytes) -> Record:
+def _parse(file: File, data: bytes) -> Record:
     root = documents.parse_xml(file, data)
     if root.tag != "annotation":
         raise _bad(file, f"starts with <{root.tag}>, not VOC's <annotation>")
@@ -84,3 +85,14 @@ def _number(element: Element, tag: str) -> float | None:
     except ValueError:
         return None
     return value if math.isfinite(value) and abs(value) < 2**31 else None
+
+
+def parse_files(files: Iterable[File]) -> dict[str, Record | BadSample]:
+    """By path."""
+    records: dict[str, Record | BadSample] = {}
+    for file, content in _storage.ahead((file, documents.read_later(file)) for file in files):
+        try:
+            records[file.path] = _parse(file, content())
+        except BadSample as problem:
+            records[file.path] = problem.with_traceback(None)
+    return records

@@ -7,10 +7,10 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import DataError, UsageError
 from ..._model.split_names import is_split
 from ..._storage import paths
-from ..._storage.tree import probes
-from ..common import numbered_classes, pairing
+from ..common import class_lists, image_lookup, probing, splits
 from ..common.base import Listing, Request
 from ..common.class_files import read_classes
+from ..common.probing import probes
 from . import label_files
 from .label_files import Entry
 
@@ -21,13 +21,15 @@ _DESCRIPTION = re.compile(r"^\W*(classes|names|train|valid)\s*=", re.MULTILINE |
 
 
 def _descriptions(request: Request) -> list[str]:
-    found = request.candidates(".data")
-    return request.given(".data") or [p for p in found if _DESCRIPTION.search(request.head(p))]
+    found = probing.candidates(request, ".data")
+    return probing.given(request, ".data") or [
+        p for p in found if _DESCRIPTION.search(probing.head(request, p))
+    ]
 
 
 def _holds_labels(request: Request, files: list[str]) -> bool:
     """Captions and DOTA's corners lie beside pictures too."""
-    heads = [head for path in probes(files) if (head := request.head(path)).strip()]
+    heads = [head for path in probes(files) if (head := probing.head(request, path)).strip()]
     is_label = (_LINE.search(head) and not _is_dota(head) for head in heads)
     return bool(files) and (not heads or any(is_label))
 
@@ -48,14 +50,16 @@ def _labelled_folders(request: Request) -> dict[str, Entry]:
         return Entry(pictures) if is_labelled else None
 
     def holds_labels(labels: str, _: str) -> bool:
-        some = list(pairing.first_files(request, labels, (".txt",)))
+        some = list(probing.first_files(request, labels, (".txt",)))
         return not tree.has_files(labels, SUFFIXES) and _holds_labels(request, some)
 
     top = tree.first_folder(request.input, ["images"]) or request.input
-    folders = request.split_folders(top, lambda folder: entry(folder) is not None)
+    folders = splits.folders_in(request, top, lambda folder: entry(folder) is not None)
     if found := {name: one for name, folder in folders.items() if (one := entry(folder))}:
         return found
-    pairs = pairing.only_pairs(request, pairing.paired_folders(request, (".txt",), holds_labels))
+    pairs = image_lookup.only_pairs(
+        request, image_lookup.paired_folders(request, (".txt",), holds_labels)
+    )
     return {name: Entry(*pair) for name, pair in pairs.items()}
 
 
@@ -74,14 +78,14 @@ def read(request: Request) -> Listing:
         return _read_described(request, descriptions[0])
     if not (entries := _labelled_folders(request)):
         raise DataError(f"{request.input} holds neither obj.data nor YOLO label files")
-    split, chosen = request.choose({name: name for name in entries})
+    split, chosen = splits.choose(request, {name: name for name in entries})
     places = {name: _class_folders(request, entry) for name, entry in entries.items()}
-    classes = numbered_classes.find(request, places)
+    classes = class_lists.numbered_classes(request, places)
     if classes is None and "boxes" in request.needs:
         raise UsageError(f"found no class file in {request.root}; name one with --classes")
-    names, positions = classes or numbered_classes.NumberedClasses()
+    names, positions = classes or class_lists.NumberedClasses()
     others = [entry for name, entry in entries.items() if name not in chosen]
-    request.use(*(entry.labels for entry in others if entry.labels))
+    request.used.add(*(entry.labels for entry in others if entry.labels))
     own = [entries[name]._replace(positions=positions.get(name)) for name in chosen]
     return label_files.listing(request, own, [entry.path for entry in others], names, split)
 
@@ -100,14 +104,16 @@ def _read_described(request: Request, path: str) -> Listing:
     values = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs if value}
 
     def locate(name: str) -> str:
-        return request.tree.locator([name], [paths.parent(path), request.root])(name).path
+        return image_lookup.exact_locator(request, [name], [paths.parent(path), request.root])(
+            name
+        ).path
 
     lists = {name: value for name, value in values.items() if name.isalnum() and is_split(name)}
     if not lists or not (request.classes or "names" in values):
         raise DataError(f"{path} needs the lines `train = <list file>` and `names = <class file>`")
-    split, names = request.choose({name: name for name in lists})
+    split, names = splits.choose(request, {name: name for name in lists})
     chosen = [lists[name] for name in names]
-    request.use(path, *([locate(values["names"])] if "names" in values else []))
+    request.used.add(path, *([locate(values["names"])] if "names" in values else []))
     classes = request.classes or read_classes(request.tree.file(locate(values["names"])))
     if values.get("classes", str(len(classes))) != str(len(classes)) and not request.classes:
         raise DataError(

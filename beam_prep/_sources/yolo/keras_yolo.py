@@ -8,9 +8,10 @@ from ..._codecs import documents
 from ..._errors import BadSample, DataError, UsageError
 from ..._model.reference import Annotation, Reference
 from ..._storage import paths
-from ..common import numbered_classes
+from ..common import class_lists, probing, splits
 from ..common.base import Listing, Request, rejected
-from ..common.list_lines import class_position, list_locator, split_path, use_other_lists
+from ..common.class_numbers import class_position
+from ..common.list_lines import list_locator, split_path, use_other_lists
 
 SUPPLIES = frozenset({"boxes"})
 
@@ -18,7 +19,11 @@ _BOX = re.compile(r"\s(?:[-+.\d]+, ?){4}[-+.\d]+(?:\s|$)")
 
 
 def _lists(request: Request) -> list[str]:
-    return [path for path in request.candidates(".txt") if _BOX.search(request.head(path))]
+    return [
+        path
+        for path in probing.candidates(request, ".txt")
+        if _BOX.search(probing.head(request, path))
+    ]
 
 
 def fits(request: Request) -> bool:
@@ -26,16 +31,16 @@ def fits(request: Request) -> bool:
 
 
 def read(request: Request) -> Listing:
-    if not (lists := request.given(".txt") or _lists(request)):
+    if not (lists := probing.given(request, ".txt") or _lists(request)):
         raise DataError(f"{request.input} holds no keras-yolo3 list; check --input")
-    by_split = request.by_split(lists)
-    split, chosen = request.choose(by_split)
+    by_split = splits.files_by_name(request, lists)
+    split, chosen = splits.choose(request, by_split)
     usual = [request.root, f"{request.root}/model_data"]
     places = {name: [paths.parent(path), *usual] for name, path in by_split.items()}
-    classes = numbered_classes.find(request, places)
+    classes = class_lists.numbered_classes(request, places)
     if classes is None and "boxes" in request.needs:
         raise UsageError(f"found no class file beside {chosen[0]}; name one with --classes")
-    names, own = classes or numbered_classes.NumberedClasses()
+    names, own = classes or class_lists.NumberedClasses()
     positions = {path: own.get(name, range(len(names))) for name, path in by_split.items()}
 
     def references() -> Iterator[Reference]:

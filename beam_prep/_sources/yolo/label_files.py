@@ -15,10 +15,10 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import BadSample, DataError
 from ..._model.reference import Change, File, Reference, Skip
 from ..._storage import paths
-from ..._storage.tree import probes
-from ..common import locating, unused_files
+from ..common import image_lookup, splits, unused_files
 from ..common.base import Listing, Request, rejected, unpaired
 from ..common.class_files import is_class_file
+from ..common.probing import probes
 from . import label_lines
 from .label_lines import LineForm, Stated
 
@@ -79,10 +79,13 @@ def _find(request: Request, entry: Entry) -> _Found:
         entry = entry._replace(path=folder)
         images = [tree.file(path) for path in tree.files_below(folder, SUFFIXES)]
     else:
-        request.use(entry.path)
+        request.used.add(entry.path)
         names, folders = _listed(request, entry.path)
         images = list(
-            map(locating.locator(request, names, folders, request.split_of(entry.path)), names)
+            map(
+                image_lookup.locator(request, names, folders, splits.of_file(request, entry.path)),
+                names,
+            )
         )
     labels = [label_file(request, image.path, entry) for image in images]
     if images and "boxes" in request.required and not any(labels):
@@ -159,12 +162,12 @@ def _references(
 def _use_other_split(request: Request, path: str) -> None:
     if request.is_file or not path.startswith(f"{request.top}/"):
         return
-    request.use(path)
+    request.used.add(path)
     if request.tree.folder(path):
-        request.use(label_folder(request, Entry(path)))
+        request.used.add(label_folder(request, Entry(path)))
     else:
         with suppress(BadSample):  # It is refused when that split is read.
-            locating.use_listed(request, *_listed(request, path), _places)
+            image_lookup.use_listed(request, *_listed(request, path), _places)
 
 
 def label_folder(request: Request, entry: Entry) -> str:

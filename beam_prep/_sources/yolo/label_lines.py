@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..._errors import BadSample
 from ..._model.reference import Annotation
-from ..common.list_lines import class_position
+from ..common.class_numbers import class_position
 
 # Past this, the numbers are pixels rather than a box that overhangs.
 _LARGEST_FRACTION = 2

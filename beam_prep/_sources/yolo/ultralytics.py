@@ -10,6 +10,7 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import DataError, RunError, UsageError
 from ..._model import split_names
 from ..._storage import paths
+from ..common import class_lists, probing, splits
 from ..common.base import Listing, Request
 from . import label_files
 from .label_files import Entry
@@ -26,9 +27,9 @@ _MOST_POINTS = 10_000
 
 def _descriptions(request: Request) -> list[str]:
     if request.is_file:
-        return request.given(*_SUFFIXES)
+        return probing.given(request, *_SUFFIXES)
     tree = request.tree
-    heads = {path: request.head(path) for path in request.candidates(*_SUFFIXES)}
+    heads = {path: probing.head(request, path) for path in probing.candidates(request, *_SUFFIXES)}
     with_classes = [path for path, head in heads.items() if _CLASS_KEYS.search(head)]
     # A model's file has `nc` too.
     with_splits = [path for path in with_classes if _SPLIT_KEYS.search(heads[path])]
@@ -61,8 +62,8 @@ def read(request: Request) -> Listing:
     }
     if not entries:
         raise DataError(f"{path} names no split; add `train:` or `val:` with a folder")
-    split, chosen = request.choose({name: name for name in entries})
-    request.use(path)
+    split, chosen = splits.choose(request, {name: name for name in entries})
+    request.used.add(path)
     base = str(document.get("path", ""))
     own = [Entry(_locate(request, path, base, one)) for name in chosen for one in entries[name]]
     others = [one for name in entries if name not in chosen for one in entries[name]]
@@ -111,8 +112,8 @@ def _places(request: Request, description: str, base: str, entry: str) -> Iterat
     tree, parts = request.tree, _parts(entry)
     start = paths.join(paths.parent(description), "" if base in _NOTHING else base)
     stated = [paths.join(start, entry), paths.join(start, entry.removeprefix("../"))]
-    if tree.is_zipped(request.root):
-        stated = [place for place in stated if tree.is_zipped(place)]
+    if tree.cache.is_zipped(request.root):
+        stated = [place for place in stated if tree.cache.is_zipped(place)]
     elif not paths.is_local(request.root):
         bucket = "/".join(request.root.split("/")[:3])
         stated = [place for place in stated if place.startswith(f"{bucket}/")]
@@ -135,12 +136,12 @@ def _compare_class_files(
     folders = [label_files.label_folder(request, entry) for entry in entries]
     for folder in dict.fromkeys((request.root, *folders)):
         try:
-            files = request.class_files_in(folder)
+            files = class_lists.class_files_in(request, folder)
         except DataError:
             continue
         for file in files:
             if file.names == classes[: len(file.names)]:
-                request.use(file.path)
+                request.used.add(file.path)
             elif not request.classes and set(file.names) & set(classes):
                 request.warn(
                     f"{request.relative(file.path)} numbers the classes otherwise than "

@@ -18,8 +18,8 @@ from ..._codecs import limits
 from ..._model.reference import Annotation
 from ...transforms._kernels.segments import segment_bitmap
 from ...transforms._sample import Array, Size
-from ..common.base import Request
-from ..common.named_labels import Keypoint, Named
+from .base import Request
+from .named_labels import Keypoint, NamedObject
 
 Box = tuple[float, float, float, float]
 
@@ -112,7 +112,7 @@ def bitmap(pixels: Array, left: int, top: int) -> Area:
     return Area((left + x1, top + y1, left + x2, top + y2), bitmap=pixels[y1:y2, x1:x2] != 0)
 
 
-def to_objects(shapes: Sequence[Shape], size: Size | None, outlined: bool) -> list[Named]:
+def to_objects(shapes: Sequence[Shape], size: Size | None, outlined: bool) -> list[NamedObject]:
     """Shapes with one name and one group are one object.
 
     Points join the only object with an area in their group, under their own names.
@@ -133,7 +133,7 @@ def to_objects(shapes: Sequence[Shape], size: Size | None, outlined: bool) -> li
     ]
 
 
-def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: bool) -> Named:
+def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: bool) -> NamedObject:
     areas = [shape.form for shape in shapes if isinstance(shape.form, Area)]
     flags = {key: value for shape in shapes for key, value in shape.flags.items()}
     keypoints = _keypoints(name, shapes)
@@ -142,7 +142,7 @@ def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: boo
             value for x, y, visibility in keypoints.values() if visibility for value in (x, y)
         ]
         annotation = Annotation(_around(placed), -1, **flags)
-        return Named(name, annotation, keypoints, is_lone_point=len(placed) <= 2)
+        return NamedObject(name, annotation, keypoints, is_lone_point=len(placed) <= 2)
     # A box drawn around an outline is no part of it.
     outlines = [area for area in areas if not area.is_box]
     annotation = Annotation(
@@ -153,7 +153,7 @@ def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: boo
         corners=next((tuple(area.polygon) for area in areas if area.is_turned), ()),
         **flags,
     )
-    return Named(name, annotation, keypoints or None, has_outline=bool(outlines))
+    return NamedObject(name, annotation, keypoints or None, has_outline=bool(outlines))
 
 
 def _keypoints(owner: str, shapes: Sequence[Shape]) -> dict[str, Keypoint]:
