@@ -26,13 +26,18 @@ if TYPE_CHECKING:
     from ._beam import (
         Augment,
         Decode,
+        DecodeSamples,
         Edit,
         Encode,
+        FromRows,
         Merge,
         PartitionSplits,
         PlanBatches,
+        ReadBatches,
+        ReadDataset,
         ReadListing,
         Screen,
+        WriteDataset,
         WriteManifest,
         WriteShards,
     )
@@ -42,8 +47,10 @@ if TYPE_CHECKING:
     from ._model.reference import Annotation, File, Reference
     from ._output.integrity import verify
     from ._output.reader import read
+    from ._runners.auditing import check
     from ._runners.launch import run
     from ._sources.common.base import Listing, SourceRequest
+    from .transforms import Sample
 
 __version__ = "1.1.0"
 
@@ -54,23 +61,30 @@ __all__ = [
     "BeamPrepError",
     "DataError",
     "Decode",
+    "DecodeSamples",
     "Edit",
     "Encode",
     "File",
+    "FromRows",
     "Job",
     "Listing",
     "Loader",
     "Merge",
     "PartitionSplits",
     "PlanBatches",
+    "ReadBatches",
+    "ReadDataset",
     "ReadListing",
     "Reference",
     "RunError",
+    "Sample",
     "Screen",
     "SourceRequest",
     "UsageError",
+    "WriteDataset",
     "WriteManifest",
     "WriteShards",
+    "check",
     "load",
     "read",
     "run",
@@ -87,6 +101,8 @@ _HOMES = {
     "Loader": "_loader.loader",
     "Reference": "_model.reference",
     "SourceRequest": "_sources.common.base",
+    "Sample": "transforms",
+    "check": "_runners.auditing",
     "load": "_loader.loader",
     "read": "_output.reader",
     "run": "_runners.launch",

@@ -12,11 +12,12 @@ import zstandard
 
 from beam_prep import Job
 from beam_prep._batching.ordering import Bucketer
-from beam_prep._batching.serial import list_references, plan_shards
+from beam_prep._batching.serial import plan_shards
 from beam_prep._codecs.blobs import to_blob
 from beam_prep._codecs.images import decode_image
 from beam_prep._codecs.mask_images import decode_mask
-from beam_prep._job.job import query_of
+from beam_prep._dataset.in_process import references_of
+from beam_prep._job.job import queries_of
 from beam_prep._recipes import NAMES
 from beam_prep._samples.decoding import fetch
 from beam_prep._sources.listing import open_listing
@@ -101,7 +102,7 @@ def _decoding(recipe: str, input: Path) -> float:
     """Seconds for each sample, over one round of the real files."""
     job = Job(recipe, input=input)
     distinct = 6 if "cityscapes" in input.name else 200 if "words" in input.name else 50
-    fetched = [fetch(one, job.recipe.needs) for one in islice(list_references(job), distinct)]
+    fetched = [fetch(one, job.recipe.needs) for one in islice(references_of(job), distinct)]
     started = time.perf_counter()
     for one in fetched:
         decode_image(one.image(), "")
@@ -112,16 +113,12 @@ def _decoding(recipe: str, input: Path) -> float:
 
 def _shuffled_bytes(job: Job) -> float:
     """In all three shuffles, before compression, which the repeated files would flatter."""
-    references, bucketer = list(list_references(job)), Bucketer(job.recipe, job.settings)
+    references, bucketer = list(references_of(job)), Bucketer(job.recipe, job.settings)
     for reference in references:
         bucketer.add(reference)
-    blobs = [to_blob(part) for _, part in open_listing(query_of(job))[1]]
+    blobs = [to_blob(part) for _, part in open_listing(queries_of(job)[0])[1]]
     blobs += (blob for _, blob in bucketer.flush()[1])
-    blobs += (
-        blob
-        for shard in plan_shards(job.recipe, job.settings, job.input, references)[1].values()
-        for blob in shard
-    )
+    blobs += (blob for shard in plan_shards(job, references)[1].values() for blob in shard)
     return sum(len(zstandard.decompress(blob)) for blob in blobs) / len(references)
 
 

@@ -1,14 +1,17 @@
 """A packed sample's labels as JSON.
 
 Every record has every field, in one type, since Hugging Face `datasets` takes a table's types from
-its first rows. Numbers keep all their digits, so that a recipe reads what the source gave.
+its first rows. Those that may be unset are in all records of a dataset or in none. Numbers
+keep all their digits, so that a recipe reads what the source gave.
 """
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 from pycocotools import mask as coco_mask
 
 from ._kernels.segments import decode_runs
@@ -38,10 +41,19 @@ class ObjectColumns(Struct):
     """COCO's compressed run lengths, for an outline that is a bitmap."""
     keypoints: list[list[tuple[float, float, float]]] = []
     corners: list[list[tuple[float, float]]] = []
+    attributes: dict[str, list[Any]] | UnsetType = UNSET
 
     def take(self, rows: list[int]) -> "ObjectColumns":
-        columns = msgspec.structs.astuple(self)
-        return ObjectColumns(*(column and [column[row] for row in rows] for column in columns))
+        def taken(column: Any) -> Any:
+            if isinstance(column, dict):
+                return {name: taken(values) for name, values in column.items()}
+            return column and [column[row] for row in rows]
+
+        return ObjectColumns(*map(taken, msgspec.structs.astuple(self)))
+
+    def attributes_of(self, row: int) -> dict[str, Any]:
+        columns = (self.attributes or {}).items()
+        return {name: values[row] for name, values in columns if values[row] is not None}
 
 
 class Record(Struct, kw_only=True):
@@ -61,12 +73,21 @@ class Record(Struct, kw_only=True):
     objects: ObjectColumns
     empty_boxes: int
     """How many boxes were taken out for having no area."""
+    labels: list[int] | UnsetType = UNSET
+    """In a multi-label dataset."""
+    metadata: dict[str, Any] | UnsetType = UNSET
+    to_original: list[float] | UnsetType = UNSET
+    """The affine map to the photo, row by row, where pictures are parts of theirs."""
 
 
 decode_record = msgspec.json.Decoder(Record).decode
 
 
-def object_columns(objects: Objects) -> ObjectColumns:
+encode_record = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
+
+
+def object_columns(objects: Objects, attributes: Sequence[str] = ()) -> ObjectColumns:
+    own = [{}] * len(objects) if objects.attributes is None else objects.attributes.tolist()
     return ObjectColumns(
         boxes=objects.boxes.tolist(),
         labels=objects.classes.tolist(),
@@ -81,6 +102,7 @@ def object_columns(objects: Objects) -> ObjectColumns:
         rles=["" if isinstance(one, tuple) else _run_lengths(one) for one in objects.segments],
         keypoints=[] if objects.keypoints is None else objects.keypoints.tolist(),
         corners=[] if objects.corners is None else objects.corners.tolist(),
+        attributes={name: [one.get(name) for one in own] for name in attributes} or UNSET,
     )
 
 
@@ -105,6 +127,7 @@ def objects_of(record: Record) -> Objects:
         segments=[segment_of(record, row) for row in range(len(columns.boxes))],
         keypoints=columns.keypoints or None,
         corners=columns.corners or None,
+        attributes=[columns.attributes_of(row) for row in range(len(columns.boxes))],
     )
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._affine import scaling
 from ._deferred import Deferred, Picture, PixelsField, is_same, pixels_of, size_of
-from ._kernels.affine import scaling
 
 Array = NDArray[Any]
 Size = tuple[int, int]
@@ -210,6 +210,11 @@ class Sample(Replaceable):
     labels: tuple[int, ...] = ()
     """In a multi-label dataset: the positions of all its classes."""
     _trail: _Trail | None = field(default=None, repr=False)
+    _listed: Any = field(default=None, repr=False)
+    """In a user's pipeline: the reference that it was decoded from, which it is pickled as."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return self._listed.reduce(self) if self._listed else super().__reduce_ex__(protocol)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some attributes changed. A new `image` needs `to_original` said anew."""

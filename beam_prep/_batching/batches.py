@@ -34,7 +34,9 @@ def cut_unfinished_batches(
     entries = _sorted_entries(blobs)
     facts = [identity_of(job), plan.dataset, plan.layout, plan.label_total, shard, entries]
     fingerprint = hashlib.sha256(msgspec.msgpack.encode(facts)).hexdigest()
-    kept = reusable_receipt(job.output, shard, fingerprint) if job.output else None
+    kept = (
+        reusable_receipt(job._destination(plan).folder, shard, fingerprint) if job.output else None
+    )
     if kept is not None:
         return iter([Batch(entries[0].batch, [], _plan=plan, _kept_receipt=kept)])
     return _cut(job.recipe, job.seed, plan, entries, fingerprint)

@@ -12,14 +12,21 @@ _MOST_GROWTH = 50
 GROWTH_OPENING = "this will store about"
 
 
+def prepare_probe(recipe: Recipe, settings: Settings, plan: Plan) -> Batch | None:
+    """The first usable sample, as a batch of its own."""
+    if plan.probe is None:
+        return None
+    return prepare(Batch(0, [plan.probe], _plan=plan), recipe, settings)
+
+
 def probe_bytes(recipe: Recipe, settings: Settings, plan: Plan) -> int:
     """What the first sample takes. Measured, because a user's operations can make it any size."""
-    if plan.probe is None:
-        return 0
     try:
-        batch = prepare(Batch(0, [plan.probe], _plan=plan), recipe, settings)
+        batch = prepare_probe(recipe, settings, plan)
     except DataError:
         return 0  # It is reported when its turn comes, if it is not dropped.
+    if batch is None:
+        return 0
     fields = Preparer(recipe, settings, plan.dataset).fields()
     flats = (flatten(batch.fields[name], field) for name, field in fields.items())
     return int(sum(value.nbytes for flat in flats for value in flat.values) // len(batch._keys))

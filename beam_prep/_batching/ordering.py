@@ -16,6 +16,7 @@ from .._model.randomness import shuffle_order
 from .._model.reference import Reference
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
+from .claiming import ReadsWithin
 from .partners import Pairing, pairing_of
 from .tally import Tally, encode_reference
 
@@ -53,10 +54,10 @@ _PlacedRow = tuple[int, int, int, int, bytes]
 
 
 class Bucketer:
-    """Collects references into serialised buckets."""
+    """Collects the references of one output into serialised buckets."""
 
-    def __init__(self, recipe: Recipe, settings: Settings) -> None:
-        self._recipe, self._settings = recipe, settings
+    def __init__(self, recipe: Recipe, settings: Settings, output: str | None = None) -> None:
+        self._recipe, self._settings, self._reads = recipe, settings, ReadsWithin(output)
         self._start()
 
     def _start(self) -> None:
@@ -68,6 +69,7 @@ class Bucketer:
         settings, key, is_usable = self._settings, reference.key, reference.skip is None
         encoded = encode_reference(reference)
         self._tally.add(reference, encoded, self._recipe, settings)
+        self._reads.add(reference)
         for epoch in range(settings.epochs):
             if settings.shuffle:
                 order = shuffle_order(settings.seed, epoch, key)
@@ -82,6 +84,7 @@ class Bucketer:
     def flush(self) -> tuple[Tally, Iterator[tuple[int, bytes]]]:
         """The count, and (bucket, serialised rows), of all that was added since the last flush."""
         tally, buckets = self._tally, self._rows
+        tally.reads = set(self._reads.files)
         self._start()
         for bucket, rows in buckets.items():
             tally.usable[bucket] = sum(row[2] for row in rows)

@@ -1,47 +1,86 @@
 """From the counts to a plan: is the job sound, and how many batches and shards will it have?"""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from .._errors import REJECT_REMEDY, DataError, UsageError
+from .._dataset.headers import blank_samples, header_of
+from .._errors import REJECT_REMEDY, BadSample, DataError, UsageError
 from .._model.batch import Plan
+from .._model.label_loss import refuse_lost_labels
 from .._model.layout import Layout, default_shards
+from .._model.metadata import Schema
 from .._model.randomness import digest
 from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
 from .._output.formats.names import are_distinct
 from .._recipes.recipe import Recipe
-from .admission import own_dataset
+from .._samples.preparer import Preparer
+from ..transforms._labels import in_words
 from .estimate import probe_bytes
-from .ordering import Tally, bucket_starts
+from .ordering import bucket_starts
+from .tally import Tally, decode_reference
 
 _FEW_RANKS = 16
 
 
-def make_plan(
-    recipe: Recipe, settings: Settings, input: str, tallies: Iterable[Tally]
-) -> tuple[Plan, dict[int, int]]:
-    """The plan, and each bucket's first position."""
-    total = Tally()
+class Planned(NamedTuple):
+    """All of a job's outputs, by split."""
+
+    plans: dict[str, Plan]
+    starts: dict[str, dict[int, int]]
+    """Each bucket's first position."""
+    reads: set[str]
+
+
+def make_plans(
+    recipe: Recipe, settings: Settings, tallies: Iterable[Tally], *, only: str | None = None
+) -> Planned:
+    """`only` is the one split that the job writes, of a dataset that has several."""
+    totals: defaultdict[str, Tally] = defaultdict(Tally)
     for tally in tallies:
-        total.merge(tally)
+        if tally.listed:
+            totals[(tally.dataset or Dataset()).split].merge(tally)
+    dataset = next((one.dataset for one in totals.values() if one.dataset), Dataset())
+    splits = [only] if only else dataset.outputs or [dataset.split]
+    for split in splits:
+        totals[split].dataset = replace(dataset, split=split)
+    schema = Schema()
+    for total in totals.values():  # So that the splits' files have the same columns.
+        schema.merge(total.schema)
+        total.schema = schema
+    return Planned(
+        {split: make_plan(recipe, settings, totals[split]) for split in splits},
+        {split: bucket_starts(totals[split].usable) for split in splits},
+        {path for total in totals.values() for path in total.reads},
+    )
+
+
+def make_plan(recipe: Recipe, settings: Settings, total: Tally) -> Plan:
     samples = total.listed - total.skipped.total()
     layout = Layout(
         samples, settings.batch_size, settings.remainder, settings.replicas, settings.epochs
     )
     _refuse_bad_samples(settings, total)
     _refuse_idle_ranks(layout)
-    dataset = total.dataset or own_dataset(input, settings)
-    _refuse_empty(recipe, _described(input, dataset), total, layout)
+    dataset = total.dataset or Dataset()
+    _refuse_empty(recipe, _described(dataset), total, layout)
+    if dataset.origins:
+        _refuse_lacking_labels(recipe, dataset)
+    if dataset.origins and "boxes" in recipe.labels_from(dataset):
+        _try_boxes(dataset, [decode_reference(encoded) for _, encoded in total.with_objects])
     if "boxes" in recipe.needs and not total.objects and not recipe.skips_empty:
         warning = f"none of the {samples:,} pictures has a box; check --input and --source"
         dataset = replace(dataset, warnings=(*dataset.warnings, warning))
     if "segments" in recipe.needs and dataset.labels and "segments" not in dataset.labels:
         warning = "the input has no outlines, so every object's mask is empty; leave out masks=true"
         dataset = replace(dataset, warnings=(*dataset.warnings, warning))
-    dataset = replace(dataset, has_distinct_names=are_distinct(total.names))
+    dataset = total.schema.of(replace(dataset, has_distinct_names=are_distinct(total.names)))
+    Preparer(recipe, settings, dataset).fields()  # It refuses columns that there are none of.
     label_total = settings.label_total
     if label_total == "mean":
         label_total = round(total.characters / samples * settings.batch_size)
@@ -52,9 +91,10 @@ def make_plan(
         total.listed,
         input_digest,
         label_total,
-        census=total.census if dataset.origins else None,
+        census=total.census if dataset.is_edited else None,
         input_bytes=total.input_bytes,
-        probe=total.probe and msgspec.msgpack.decode(total.probe[1], type=Reference),
+        probe=total.probe and decode_reference(total.probe[1]),
+        objects=total.objects,
         unused_files=total.skipped["unused_file"],
     )
     shards = (
@@ -62,7 +102,7 @@ def make_plan(
         if settings.shards
         else _default_shards(recipe, settings, plan)
     )
-    return replace(plan, layout=replace(layout, shards=shards)), bucket_starts(total.usable)
+    return replace(plan, layout=replace(layout, shards=shards))
 
 
 def _refuse_bad_samples(settings: Settings, total: Tally) -> None:
@@ -90,9 +130,39 @@ def _refuse_idle_ranks(layout: Layout) -> None:
         )
 
 
-def _described(input: str, dataset: Dataset) -> str:
-    if not dataset.origins:
-        return input
+def _refuse_lacking_labels(recipe: Recipe, dataset: Dataset) -> None:
+    """A source is asked this when it is opened, but references may come from anywhere."""
+    drawn = {"mask"} if "segments" in dataset.labels else set()
+    if lacking := recipe.needs - {*dataset.labels, *drawn, "boxes", "segments", "corners"}:
+        raise DataError(
+            f"{recipe.name} needs {in_words(lacking)}, but {_described(dataset)} has none; "
+            "choose another recipe"
+        )
+
+
+def _try_boxes(dataset: Dataset, references: list[Reference]) -> None:
+    """On the images' headers, so that a misread dataset stops before anything is written."""
+    objects, lost = 0, []
+    for reference in references:
+        with suppress(BadSample):
+            header = header_of(reference, dataset.listed_as(reference).max_pixels)
+            for sample in (
+                ()
+                if reference.window
+                else blank_samples(reference, dataset, header, frozenset({"boxes"}))
+            ):
+                lost += [
+                    f"{reference.key}: {note.detail}"
+                    for note in sample.notes
+                    if note.reason == "empty_box"
+                ]
+            objects += len(reference.objects)
+    refuse_lost_labels(objects, {"empty_box": len(lost)}, min(lost, default=""))
+
+
+def _described(dataset: Dataset) -> str:
+    if not dataset.is_edited:
+        return next((one.input for one in dataset.origins if one.input), "what the pipeline gave")
     names = dict.fromkeys(origin.name for origin in dataset.origins)
     return f"the split {dataset.split} of {' and '.join(names)}"
 

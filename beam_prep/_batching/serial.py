@@ -2,51 +2,49 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 
-from .._job.job import Job, query_of
-from .._model.batch import Batch, Plan
+from .._dataset.in_process import split_of
+from .._job.job import Job
+from .._model.batch import Batch
 from .._model.reference import Reference
 from .._model.settings import Settings
-from .._recipes.recipe import Recipe
-from .._sources.listing import open_listing
-from .admission import load_part
 from .batches import cut_batches
 from .ordering import Bucketer, place
-from .plan import make_plan
-
-
-def list_references(job: Job) -> Iterator[Reference]:
-    dataset, parts = open_listing(query_of(job))
-    for start, part in parts:
-        yield from load_part(job.recipe, dataset, start, part)
+from .plan import Planned, make_plans
 
 
 def plan_shards(
-    recipe: Recipe, settings: Settings, input: str, references: Iterable[Reference]
-) -> tuple[Plan, dict[int, list[bytes]]]:
-    """The plan, and what `cut_batches` takes for each shard."""
-    bucketer, tallies = Bucketer(recipe, settings), []
-    buckets, shards = defaultdict(list), defaultdict(list)
+    job: Job, references: Iterable[Reference], settings: Settings | None = None
+) -> tuple[Planned, dict[tuple[str, int], list[bytes]]]:
+    """The plans, and what `cut_batches` takes for each split's shards."""
+    settings = settings or job.settings
+    bucketers: defaultdict[str, Bucketer] = defaultdict(
+        partial(Bucketer, job.recipe, settings, job.output)
+    )
+    tallies, buckets, shards = [], defaultdict(list), defaultdict(list)
 
-    def flush() -> None:
-        tally, blobs = bucketer.flush()
+    def flush(split: str) -> None:
+        tally, blobs = bucketers[split].flush()
         tallies.append(tally)
         for bucket, blob in blobs:
-            buckets[bucket].append(blob)
+            buckets[split, bucket].append(blob)
 
     for reference in references:
-        if bucketer.add(reference):
-            flush()
-    flush()
-    plan, starts = make_plan(recipe, settings, input, tallies)
-    for bucket, blobs in buckets.items():
-        for shard, blob in place(recipe, settings.seed, plan.layout, bucket, starts[bucket], blobs):
-            shards[shard].append(blob)
-    return plan, dict(sorted(shards.items()))
+        if bucketers[split := split_of(reference)].add(reference):
+            flush(split)
+    for split in bucketers:
+        flush(split)
+    planned = make_plans(job.recipe, settings, tallies, only=job._output_split)
+    for (split, bucket), blobs in buckets.items():
+        layout, start = planned.plans[split].layout, planned.starts[split][bucket]
+        for shard, blob in place(job.recipe, settings.seed, layout, bucket, start, blobs):
+            shards[split, shard].append(blob)
+    return planned, dict(sorted(shards.items()))
 
 
 def plan_batches(job: Job, references: Iterable[Reference]) -> Iterator[Batch]:
     """Shard by shard."""
-    plan, shards = plan_shards(job.recipe, job.settings, job.input, references)
-    for blobs in shards.values():
-        yield from cut_batches(job.recipe, job.seed, plan, blobs)
+    planned, shards = plan_shards(job, references)
+    for (split, _), blobs in shards.items():
+        yield from cut_batches(job.recipe, job.seed, planned.plans[split], blobs)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
-from .._errors import DataError
+from .._model import metadata
 from .._model.census import Census
 from .._model.reference import Dataset, Reference, Skip
 from .._model.settings import Settings
@@ -17,13 +16,14 @@ from .._recipes.recipe import Recipe
 
 EXAMPLES = 5
 
-decode_reference = msgspec.msgpack.Decoder(Reference).decode
-_encode = msgspec.msgpack.Encoder().encode
+_PROBES = 32
+
+decode_reference = metadata.decode
 
 
 def encode_reference(reference: Reference) -> bytes:
     """Without its dataset, which the plan holds once for all."""
-    return _encode(replace(reference, dataset=None))
+    return metadata.encode(replace(reference, dataset=None, inspection=None))
 
 
 class BadExample(NamedTuple):
@@ -52,25 +52,40 @@ class Tally:
     census: Census = field(default_factory=Census)
     names: bytearray = field(default_factory=bytearray)
     """A digest of each usable sample's file name, if the format has a file for each."""
+    with_objects: list[tuple[int, bytes]] = field(default_factory=list)
+    """A few references, drawn by their digests, on which the boxes are tried."""
+    schema: metadata.Schema = field(default_factory=metadata.Schema)
+    reads: set[str] = field(default_factory=set)
+    """The files within the output that references lead to."""
+    _is_edited: bool = False
 
     def add(self, reference: Reference, encoded: bytes, recipe: Recipe, settings: Settings) -> None:
         if reference.dataset is not self.dataset:
-            self.dataset = _one_dataset(reference.dataset, self.dataset)
-        if reference.dataset and reference.dataset.origins:
+            self.dataset = reference.dataset
+            self._is_edited = bool(self.dataset and self.dataset.is_edited)
+        if self._is_edited:
             self.census.add(reference)
         self.listed += 1
-        self.digest += int.from_bytes(blake2b(encoded, digest_size=16).digest())
+        digest = int.from_bytes(blake2b(encoded, digest_size=16).digest())
+        self.digest += digest
         if reference.skip:
             self._add_skipped(reference, reference.skip)
             return
         if self.probe is None or (reference.index, encoded) < self.probe:
             self.probe = reference.index, encoded
-        self.objects += len(reference.objects)
+        if reference.objects:
+            self._add_objects(reference, (digest, encoded))
+        self.schema.add(reference)
         self.input_bytes += reference.image.size
         if settings.format in NAMING_FORMATS:
             self.names += name_digest(reference.key)
         if settings.label_total:
             self.characters += recipe.arrangement.label_length(reference.text)
+
+    def _add_objects(self, reference: Reference, drawn: tuple[int, bytes]) -> None:
+        self.objects += len(reference.objects)
+        if len(self.with_objects) < _PROBES or drawn < self.with_objects[-1]:
+            self.with_objects = sorted([*self.with_objects, drawn])[:_PROBES]
 
     def _add_skipped(self, reference: Reference, skip: Skip) -> None:
         self.skipped[skip.reason] += 1
@@ -80,11 +95,14 @@ class Tally:
             self.first_bad = sorted([*self.first_bad, example])[:EXAMPLES]
 
     def merge(self, other: "Tally") -> None:
-        self.dataset = _one_dataset(self.dataset, other.dataset)
+        self.dataset = self.dataset or other.dataset
         self.usable.update(other.usable)
         self.skipped.update(other.skipped)
         self.census.merge(other.census)
         self.names += other.names
+        self.with_objects = sorted(self.with_objects + other.with_objects)[:_PROBES]
+        self.schema.merge(other.schema)
+        self.reads |= other.reads
         self.listed += other.listed
         self.digest += other.digest
         self.characters += other.characters
@@ -93,13 +111,3 @@ class Tally:
         self.bad += other.bad
         self.first_bad = sorted(self.first_bad + other.first_bad)[:EXAMPLES]
         self.probe = min(filter(None, (self.probe, other.probe)), default=None)
-
-
-def _one_dataset(known: Dataset | None, other: Dataset | None) -> Dataset | None:
-    if known and other and known != other:
-        names = sorted(f"{one.root} ({one.split})" for one in (known, other))
-        raise DataError(
-            f"PlanBatches was given references of both {names[0]} and {names[1]}, whose classes "
-            "and boxes may be stated differently; plan each by itself"
-        )
-    return known or other

@@ -13,6 +13,8 @@ from .._errors import RunError
 from .._job.identity import library_versions
 from .._job.job import Job, identity_of
 from .._model.batch import Batch
+from .._model.reference import Reference
+from ..transforms._sample import Sample
 
 KeyedBlob = tuple[int, bytes]
 
@@ -21,6 +23,14 @@ class JobTransform(beam.PTransform):
     def __init__(self, job: Job) -> None:
         super().__init__()
         self._job = job
+
+    def display_data(self) -> dict[str, Any]:
+        job = self._job
+        shown = {
+            name: value for name, value in vars(job.settings).items() if job.settings.is_set(name)
+        }
+        shown |= {"recipe": job.recipe.name, "input": ", ".join(job.inputs), "output": job.output}
+        return {name: str(value) for name, value in shown.items() if value}
 
 
 class JobFn(beam.DoFn):
@@ -48,15 +58,31 @@ def at_bundle_end(value: object, tag: str | None = None) -> Any:
     return beam.pvalue.TaggedOutput(tag, windowed) if tag else windowed
 
 
-class _BatchCoder(beam.coders.Coder):
-    """Beam measures some elements between fused steps by encoding them; this spares the pixels."""
-
-    def encode(self, value: Batch) -> bytes:
+class _PickleCoder(beam.coders.Coder):
+    def encode(self, value: object) -> bytes:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
     def decode(self, encoded: bytes) -> Any:
         return pickle.loads(encoded)
 
+
+class _ReferenceCoder(_PickleCoder):
+    def to_type_hint(self) -> type:
+        return Reference
+
+
+class _SampleCoder(_PickleCoder):
+    """A sample pickles as its reference, with only what was changed."""
+
+    def estimate_size(self, value: Sample) -> int:
+        # Beam measures some elements between fused steps, by encoding them unless told otherwise.
+        return 3 * prod(value.size)
+
+    def to_type_hint(self) -> type:
+        return Sample
+
+
+class _BatchCoder(_PickleCoder):
     def estimate_size(self, value: Batch) -> int:
         # Asking for `image` would make pixels that the output may never need.
         pictures = sum(3 * prod(sample.size) for sample in value.samples)
@@ -66,4 +92,6 @@ class _BatchCoder(beam.coders.Coder):
         return Batch
 
 
+beam.coders.registry.register_coder(Reference, _ReferenceCoder)
+beam.coders.registry.register_coder(Sample, _SampleCoder)
 beam.coders.registry.register_coder(Batch, _BatchCoder)

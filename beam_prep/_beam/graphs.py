@@ -1,13 +1,14 @@
-"""The pipeline behind `run`. Every runner gets this very graph."""
+"""The pipelines behind the commands. Every runner gets these very graphs."""
 
 import pkgutil
 from collections.abc import Callable
 
 import apache_beam as beam
 
-from .._job.job import Job, has_splits, only_merges
-from . import Augment, Decode, Encode, PlanBatches, ReadListing, Screen, WriteManifest, WriteShards
-from .editing import Edit, PartitionSplits
+from .._check.per_sample import examine_dataset
+from .._job.job import Job
+from .datasets import ReadDataset, WriteDataset
+from .executor import OnBeam
 
 
 def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
@@ -18,25 +19,8 @@ def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
 
 
 def prepare(pipeline: beam.Pipeline, job: Job) -> None:
-    references = pipeline | ReadListing(job)
-    if job.settings.tolerates_bad_samples:
-        references |= Screen(job)
-    if not only_merges(job):
-        references |= Edit(job)
-    if not has_splits(job):
-        _write(references, job)
-        return
-    for name, part in (references | PartitionSplits(job)).items():
-        _ = part | f"Split {name}" >> beam.ptransform_fn(_write)(job.for_split(name))
+    _ = pipeline | ReadDataset._of(job) | WriteDataset._after_reading(job)
 
 
-def _write(references: beam.PCollection, job: Job) -> beam.PCollection:
-    return (
-        references
-        | PlanBatches(job, resume=True)
-        | Decode(job)
-        | Augment(job)
-        | Encode(job)
-        | WriteShards(job)
-        | WriteManifest(job)
-    )
+def check(pipeline: beam.Pipeline, job: Job) -> None:
+    examine_dataset(OnBeam(job, pipeline), job)

@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
+from msgspec.structs import replace
 
+from .._dataset.normalising import normalised
+from .._dataset.own_references import dataset_of
+from .._job.job import Job
 from .._model.batch import Batch
 from .._samples.batches import augment, encode
 from .._samples.decoding import BatchDecoder
@@ -25,7 +29,7 @@ class _DecodeFn(JobFn):
 
     def process(self, batch: Batch) -> Iterator[Batch]:
         self._decoded.inc(len(batch.references))
-        yield from self._decoder.add(batch)
+        yield from self._decoder.add(_planned(batch, self.job))
 
     def finish_bundle(self) -> Iterator[Any]:
         yield from map(at_bundle_end, self._decoder.finish())
@@ -60,4 +64,15 @@ class _EncodeFn(JobFn):
 
     def process(self, batch: Batch) -> Iterator[Batch]:
         self._encoded.inc(len(batch.samples))
-        yield encode(batch, self.job.recipe, self.job.settings)
+        yield encode(_planned(batch, self.job), self.job.recipe, self.job.settings)
+
+
+def _planned(batch: Batch, job: Job) -> Batch:
+    """A batch that was made by hand is a dataset of its own."""
+    if batch._plan.listed:
+        return batch
+    references = list(normalised(batch.references or batch.samples))
+    dataset, references = dataset_of(job, references)
+    return batch.replace(
+        references=references, _plan=replace(batch._plan, dataset=dataset, listed=len(references))
+    )

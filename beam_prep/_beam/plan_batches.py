@@ -1,23 +1,29 @@
 """PlanBatches: from references in any order to numbered batches, shard by shard."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 
 from .._batching import batches, ordering
-from .._batching.plan import make_plan
+from .._batching.claiming import claim_output
+from .._batching.plan import Planned, make_plans
 from .._codecs.blobs import from_blob, to_blob
+from .._dataset.in_process import split_of
 from .._job.job import Job
 from .._model.batch import Batch
 from .._model.reference import Reference
-from .._output import shards
-from .base import JobFn, JobTransform, KeyedBlob, at_bundle_end, counter
-from .editing import ready_to_plan
+from .base import JobFn, JobTransform, at_bundle_end, counter
+from .references import Edit
+
+_SplitBlob = tuple[tuple[str, int], bytes]
+"""By a split, and the number of a bucket or a shard there."""
 
 
 class PlanBatches(JobTransform):
-    """Turn any PCollection of `Reference` into `Batch`es, the same ones on every runner.
+    """Edit references or samples, and turn them into `Batch`es, the same ones on every runner.
 
     A shard's batches leave one worker in order, so the steps that follow need no shuffle and can
     use as many workers as there are shards. If the job has an output, this step claims it.
@@ -30,10 +36,16 @@ class PlanBatches(JobTransform):
         super().__init__(job)
         self._resume = resume
 
-    def expand(self, references: beam.PCollection) -> beam.PCollection:
+    def expand(self, references: beam.PCollection[Any]) -> beam.PCollection[Batch]:
+        return references | Edit(self._job) | "Plan" >> PlanEdited(self._job, resume=self._resume)
+
+
+class PlanEdited(PlanBatches):
+    """The same, for references that have been through the dataset stage."""
+
+    def expand(self, references: beam.PCollection[Reference]) -> beam.PCollection[Batch]:
         job = self._job
-        references = ready_to_plan(references, job)
-        bucket = beam.ParDo(_BucketFn(job)).with_output_types(KeyedBlob)
+        bucket = beam.ParDo(_BucketFn(job)).with_output_types(_SplitBlob)
         counted = references | "Bucket" >> bucket.with_outputs("tallies", main="blobs")
         add_up = beam.ParDo(_PlanFn(job), beam.pvalue.AsIter(counted.tallies))
         once = references.pipeline | beam.Impulse()
@@ -41,7 +53,7 @@ class PlanBatches(JobTransform):
         return (
             counted.blobs
             | "ByBucket" >> beam.GroupByKey()
-            | "Place" >> beam.ParDo(_PlaceFn(job), plan).with_output_types(KeyedBlob)
+            | "Place" >> beam.ParDo(_PlaceFn(job), plan).with_output_types(_SplitBlob)
             | "ByShard" >> beam.GroupByKey()
             | "Cut" >> beam.ParDo(_CutFn(job, self._resume), plan).with_output_types(Batch)
         )
@@ -49,45 +61,55 @@ class PlanBatches(JobTransform):
 
 class _BucketFn(JobFn):
     def start_bundle(self) -> None:
-        self._bucketer = ordering.Bucketer(self.job.recipe, self.job.settings)
+        job = self.job
+        new = partial(ordering.Bucketer, job.recipe, job.settings, job.output)
+        self._bucketers: defaultdict[str, ordering.Bucketer] = defaultdict(new)
 
     def process(self, reference: Reference) -> Any:
-        if not self._bucketer.add(reference):
+        if not self._bucketers[split := split_of(reference)].add(reference):
             return ()
-        tally, blobs = self._bucketer.flush()
-        return [beam.pvalue.TaggedOutput("tallies", to_blob(tally)), *blobs]
+        tally, blobs = self._flush(split)
+        return [beam.pvalue.TaggedOutput("tallies", tally), *blobs]
 
     def finish_bundle(self) -> Iterator[Any]:
-        tally, blobs = self._bucketer.flush()
-        yield at_bundle_end(to_blob(tally), "tallies")
-        yield from map(at_bundle_end, blobs)
+        for tally, blobs in map(self._flush, self._bucketers):
+            yield at_bundle_end(tally, "tallies")
+            yield from map(at_bundle_end, blobs)
+
+    def _flush(self, split: str) -> tuple[bytes, Iterator[_SplitBlob]]:
+        tally, blobs = self._bucketers[split].flush()
+        return to_blob(tally), (((split, bucket), blob) for bucket, blob in blobs)
 
 
 class _PlanFn(JobFn):
     def process(self, _: Any, tallies: Any) -> Iterator[bytes]:
         job = self.job
-        plan, starts = make_plan(job.recipe, job.settings, job.input, map(from_blob, tallies))
-        if self.job.output:
-            shards.claim_output(self.job, plan)
-        yield to_blob((plan, starts))
+        planned = make_plans(
+            job.recipe, job.settings, map(from_blob, tallies), only=job._output_split
+        )
+        if job.output:
+            claim_output(job, planned.plans.values(), planned.reads)
+        yield to_blob(planned)
 
 
 class _PlannedFn(JobFn):
     def start_bundle(self) -> None:
-        self._plan = None
+        self._planned: Planned | None = None
 
-    def planned(self, blob: bytes) -> Any:
-        self._plan = self._plan or from_blob(blob)
-        return self._plan
+    def planned(self, blob: bytes) -> Planned:
+        planned = self._planned = self._planned or from_blob(blob)
+        return planned
 
 
 class _PlaceFn(_PlannedFn):
-    def process(self, group: Any, plan_blob: Any) -> Iterator[KeyedBlob]:
-        bucket, blobs = group
-        plan, starts = self.planned(plan_blob)
-        yield from ordering.place(
-            self.job.recipe, self.job.seed, plan.layout, bucket, starts[bucket], blobs
-        )
+    def process(self, group: Any, plan_blob: Any) -> Iterator[_SplitBlob]:
+        (split, bucket), blobs = group
+        plans, starts, _ = self.planned(plan_blob)
+        layout, start = plans[split].layout, starts[split][bucket]
+        for shard, blob in ordering.place(
+            self.job.recipe, self.job.seed, layout, bucket, start, blobs
+        ):
+            yield (split, shard), blob
 
 
 class _CutFn(_PlannedFn):
@@ -96,8 +118,8 @@ class _CutFn(_PlannedFn):
         self._resume = resume
 
     def process(self, group: Any, plan_blob: Any) -> Iterator[Batch]:
-        shard, blobs = group
-        plan, _ = self.planned(plan_blob)
+        (split, shard), blobs = group
+        plan = self.planned(plan_blob).plans[split]
         counter("shards_planned").inc()
         if self._resume:
             yield from batches.cut_unfinished_batches(self.job, plan, shard, blobs)

@@ -8,7 +8,7 @@ import apache_beam as beam
 from .._codecs.blobs import from_blob, to_blob
 from .._job.job import Job, output_of
 from .._model.batch import Batch
-from .._output.finishing import write_manifest
+from .._output.finishing import write_manifests
 from .._output.shards import ShardSequence
 from .base import JobFn, JobTransform, counter
 
@@ -31,8 +31,8 @@ class WriteShards(JobTransform):
         return batches | "Write" >> beam.ParDo(_WriteFn(self._job))
 
 
-def _with_shard(batch: Batch) -> tuple[int, Batch]:
-    return batch.shard, batch
+def _with_shard(batch: Batch) -> tuple[tuple[str, int], Batch]:
+    return (batch._plan.dataset.split, batch.shard), batch
 
 
 def _in_order(group: Any) -> Iterator[Batch]:
@@ -68,7 +68,7 @@ class _WriteFn(JobFn):
 class WriteManifest(JobTransform):
     """Check from the receipts that listed = written + skipped, then write the manifest last.
 
-    Yields the manifest's path.
+    Yields the manifest's path: one for each split, if there are several.
     """
 
     def expand(self, receipts: beam.PCollection) -> beam.PCollection:
@@ -78,4 +78,4 @@ class WriteManifest(JobTransform):
 
 class _ManifestFn(JobFn):
     def process(self, _: Any, receipts: Any) -> Iterator[str]:
-        yield write_manifest(self.job, map(from_blob, receipts))
+        yield from write_manifests(self.job, map(from_blob, receipts))

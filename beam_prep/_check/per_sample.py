@@ -2,17 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from .. import _storage
-from .._dataset.inspection import group_of
-from .._duplicates.fingerprints import FINGERPRINT
+from .._dataset import stage
+from .._dataset.chunks import Chunk, references_in
+from .._dataset.executor import Executor, Values
 from .._duplicates.reading import fingerprint_sample
 from .._errors import BadSample
+from .._job.job import Job, output_of
+from .._model import metadata
 from .._model.reference import Dataset, Reference, Skip
 from .._recipes.recipe import Recipe
 from .._samples.decoding import Fetched, decode_sample, fetch
@@ -27,18 +30,29 @@ _LABEL_FILE_IS_OPTIONAL = ("ultralytics", "darknet")
 """In other layouts, a picture without one is no sample, and the listing names it."""
 
 
-def examine(recipe: Recipe, references: Sequence[Reference], records: Records) -> Array:
-    """Record the findings of one group of neighbours, and return their fingerprints."""
-    references = sorted(references, key=lambda one: (one.index, _dataset(one).split, one.key))
-    group = _Group(recipe, group_of(references[0]))
-    started = (
-        None if one.skip else fetch(one, recipe.labels_from(_dataset(one))) for one in references
-    )
+def examine_dataset(run: Executor, job: Job) -> Values:
+    """The job's output is a scratch folder, which gets the `Records`."""
+    chunks = stage.dataset(run, job, for_pixels=True)
+    fingerprints = run.map("Examine", _examine, chunks, is_slow=True)
+    return run.map("Record", _record_links, stage.link(run, fingerprints))
+
+
+def _examine(job: Job, chunk: Chunk) -> Iterator[bytes]:
+    """Record the findings of one chunk, and yield its fingerprints."""
+    records, references = Records(output_of(job)), references_in(chunk)
+    records.check_shared()
+    records.add_dataset(chunk.dataset)
+    group, needs = _Group(job.recipe, references[0].index), job.recipe.labels_from(chunk.dataset)
+    started = (None if one.skip else fetch(one, needs) for one in references)
     for reference, fetched in zip(references, _storage.ahead(started), strict=True):
-        records.add_dataset(_dataset(reference))
         group.add(reference, fetched)
     records.add_group(group.examined)
-    return np.frombuffer(b"".join(group.fingerprints), FINGERPRINT)
+    yield b"".join(group.fingerprints)
+
+
+def _record_links(job: Job, links: bytes) -> list[None]:
+    Records(output_of(job)).add_links(links)
+    return []
 
 
 def _dataset(reference: Reference) -> Dataset:
@@ -80,7 +94,7 @@ class _Group:
 
         in_mask = [] if sample.mask is None else classes_in_mask(sample.mask)
         _count(examined.tallies[split], sample, in_mask)
-        packed = msgspec.Raw(msgspec.msgpack.encode(replace(reference, dataset=None)))
+        packed = msgspec.Raw(metadata.encode(replace(reference, dataset=None, inspection=None)))
         examined.seen.append(Seen(number, split, key, sample.size, _labels(sample, needs), packed))
         examined.problems += (
             Problem("repaired", reason, split, key, detail, samples=(number,))

@@ -9,8 +9,10 @@ import msgspec
 from msgspec import Raw, Struct
 
 from .. import _storage
+from .._dataset.inspection_cache import samples_in_names
 from .._duplicates.links import links_from
 from .._errors import RunError
+from .._model import metadata
 from .._model.reference import Dataset, Reference
 from .._output.formats.base import write_file
 from ..transforms._sample import Array, Size
@@ -73,7 +75,6 @@ class Examined(Struct):
 class Records:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._written_splits: set[str] = set()
 
     def start(self) -> None:
         write_file(self._folder, _MARK, [b"beam-prep check"])
@@ -87,12 +88,13 @@ class Records:
             )
 
     def add_dataset(self, dataset: Dataset) -> None:
-        if dataset.split not in self._written_splits:
+        if not _storage.stat(f"{self._folder}/datasets/{dataset.split}").exists:
             self._write(f"datasets/{dataset.split}", dataset)
-            self._written_splits.add(dataset.split)
 
     def add_group(self, examined: Examined) -> None:
+        count = sum(tally.samples for tally in examined.tallies.values())
         self._write(_group_name(examined.number), examined)
+        self._write(f"done/{count}-{examined.number}", None)
 
     def add_links(self, links: bytes) -> None:
         if links:  # Named by their content, so that a second attempt adds nothing.
@@ -114,7 +116,11 @@ class Records:
         data = _storage.read(f"{self._folder}/{_group_name(number >> ROW_BITS)}")
         rows = msgspec.msgpack.decode(data, type=Examined).seen
         seen = next(row for row in rows if row.number == number)
-        return seen.split, msgspec.msgpack.decode(seen.reference, type=Reference)
+        return seen.split, metadata.decode(seen.reference)
+
+    def examined(self) -> int:
+        """How many samples are done so far."""
+        return samples_in_names(f"{self._folder}/done")
 
     def clear(self) -> None:
         _storage.delete(file.path for file in _storage.walk(self._folder))

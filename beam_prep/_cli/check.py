@@ -2,14 +2,11 @@
 
 import argparse
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 from .._recipes import NAMES
-
-EVERY_LABEL = "pack"
-"""The recipe that stands in where none is named: it reads every label that the source has."""
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,14 +31,6 @@ def parse_known(
     return namespace, beam_args
 
 
-def job_options(recipe: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of a `Job`. Without a recipe, it covers every split unless one is named."""
-    if recipe:
-        return {"recipe": recipe, **options}
-    chooses_splits = "split" in options or "resplit" in options
-    return {"recipe": EVERY_LABEL, "all_splits": not chooses_splits, **options}
-
-
 def check(
     recipe: str | None,
     beam_args: Sequence[str],
@@ -54,10 +43,10 @@ def check(
     shows_all: bool = False,
     **options: Any,
 ) -> int:
-    from .._runners.auditing import auditor
+    from .._runners.auditing import auditor, job_options
     from .._storage import paths
 
-    with auditor(beam_args, workers, output) as run_audit:
+    with auditor(beam_args, workers, output, shows_progress=True) as run_audit:
         from .._reports.saving import check_page
         from .console import print_json, warn
         from .findings import describe

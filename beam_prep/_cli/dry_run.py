@@ -7,11 +7,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from .._batching.claiming import takeover
 from .._batching.estimate import GROWTH_OPENING, estimated_bytes, growth_warning
 from .._batching.serial import plan_shards
-from .._dataset.inputs import split_jobs
-from .._dataset.serial import edited_references, split_of
-from .._job.job import Job
+from .._dataset.in_process import references_of, split_of
+from .._errors import RunError
+from .._job.job import Job, has_splits, without_screening
+from .._model.batch import Plan
 from .._model.census import record_of_edits
 from .._model.reference import Reference
 from .._output.manifest import Counts
@@ -40,6 +42,8 @@ class Forecast(Struct):
     edits: dict[str, Any]
     warnings: list[str]
     would_fail: bool
+    would_remove: list[str] = []
+    """What `--overwrite` would take out of the output, for all splits."""
 
 
 class _Skips:
@@ -48,34 +52,48 @@ class _Skips:
         self.bad: list[str] = []
         self.unused: list[str] = []
 
-    def counting(self, references: Iterable[Reference]) -> Iterator[Reference]:
-        for reference in references:
-            if skip := reference.skip:
-                self.reasons[skip.reason] += 1
-                if skip.bad:
-                    self.bad.append(f"{reference.key}: {skip.detail}")
-                if skip.reason == unused.UNUSED:
-                    self.unused.append(reference.key)
-            yield reference
+    def add(self, reference: Reference) -> None:
+        if skip := reference.skip:
+            self.reasons[skip.reason] += 1
+            if skip.bad:
+                self.bad.append(f"{reference.key}: {skip.detail}")
+            if skip.reason == unused.UNUSED:
+                self.unused.append(reference.key)
 
 
 def show(job: Job, *, as_json: bool) -> bool:
     """Returns whether nothing was found that would stop the run."""
-    references, jobs = edited_references(job), split_jobs(job)
-    if jobs:
-        by_split = defaultdict(list)
-        for reference in references:
-            by_split[split_of(reference)].append(reference)
-        forecasts = [forecast(one, by_split[name]) for name, one in jobs.items()]
-    else:
-        forecasts = [forecast(job, references)]
+    skips = defaultdict[str, _Skips](_Skips)
+
+    def counted_references() -> Iterator[Reference]:
+        for reference in references_of(without_screening(job)):
+            skips[split_of(reference)].add(reference)
+            yield reference
+
+    # Bad samples are reported with the rest of the reading, rather than in its place.
+    lenient = dataclasses.replace(job.settings, max_rejected="100%")
+    planned, _ = plan_shards(job, counted_references(), lenient)
+    forecasts = [forecast(job, plan, skips[split]) for split, plan in planned.plans.items()]
+    if job.output:
+        try:
+            forecasts[0].would_remove = takeover(
+                job, planned.plans.values(), planned.reads
+            ).removals()
+        except RunError as refusal:
+            forecasts[0].would_fail = True
+            forecasts[0].warnings.append(f"the run would stop: {refusal}")
     records = {found.split: found.edits for found in forecasts}
     if as_json:
-        print_json({"splits": dict(zip(jobs, forecasts, strict=True))} if jobs else forecasts[0])
+        print_json(
+            {"splits": {one.split: one for one in forecasts}} if has_splits(job) else forecasts[0]
+        )
     else:
         print(*map(describe, forecasts), sep="\n")
         if edited := edits.describe(records):
             print(f"\n{edited}")
+        if removed := forecasts[0].would_remove:
+            print(f"\nFrom {job.output}, the run would remove {counted(len(removed), 'file')}:")
+            print(*(f"  {line}" for line in _by_folder(removed)), sep="\n")
     warnings = [warning for one in forecasts for warning in one.warnings]
     # Each split has its own figure, but the remedy is the same.
     growth = [warning for warning in warnings if warning.startswith(GROWTH_OPENING)]
@@ -83,10 +101,16 @@ def show(job: Job, *, as_json: bool) -> bool:
     return not any(found.would_fail for found in forecasts)
 
 
-def forecast(job: Job, references: Iterable[Reference]) -> Forecast:
-    # Bad samples are reported with the rest of the reading, rather than in its place.
-    settings, skips = dataclasses.replace(job.settings, max_rejected="100%"), _Skips()
-    plan, _ = plan_shards(job.recipe, settings, job.input, skips.counting(references))
+def _by_folder(names: Iterable[str]) -> Iterator[str]:
+    folders = defaultdict(list)
+    for name in names:
+        folder, _, own = name.rpartition("/")
+        folders[folder].append(own)
+    return (f"{folder or '.'}/: {first_few(own)}" for folder, own in folders.items())
+
+
+def forecast(job: Job, plan: Plan, skips: _Skips) -> Forecast:
+    settings = job.settings
     dataset, layout = plan.dataset, plan.layout
     if layout.placed < layout.samples:
         skips.reasons["remainder"] = layout.samples - layout.placed

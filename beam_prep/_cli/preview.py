@@ -4,8 +4,6 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from .check import job_options
-
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -33,7 +31,7 @@ def preview(
     from .._job.job import Job
     from .._reports.preview import check_preview, write_preview
     from .._reports.preview_choice import Choice
-    from .._runners.auditing import auditor
+    from .._runners.auditing import auditor, job_options
     from .._storage import paths
     from .phrases import counted
 
@@ -41,7 +39,7 @@ def preview(
     check_preview(path, count, overwrite)
     job, choice = Job(**arguments), Choice(keys, class_name, finding)
     if finding is not None:
-        with auditor(beam_args, None) as run_audit:
+        with auditor(beam_args, None, shows_progress=True) as run_audit:
             choice = choice._replace(problems=run_audit(arguments)[1].problems)
     drawn = write_preview(job, path, count, choice, has_recipe=bool(recipe), overwrite=overwrite)
     print(f"Drew {counted(drawn, 'sample')} in {output}")

@@ -12,7 +12,7 @@ from .._storage import paths
 from ..transforms._labels import in_words
 from . import edits, unused
 from .console import print_json, warn
-from .phrases import counted, reasons, size, table
+from .phrases import counted, first_few, reasons, size, table
 
 _LARGE_SHARE = 0.1
 _SHOWN_CHARACTERS = 8
@@ -109,13 +109,24 @@ def _ending(runs: Sequence[Summary], ties: Sequence[str]) -> str:
     fresh = sum(run.counts.written * (1 - run.kept_shards / run.shards) for run in runs)
     seconds = runs[0].seconds
     rows = {
-        "left out": ", ".join(
-            dict.fromkeys(in_words([one]) or one for r in runs for one in r.left_out)
-        ),
+        "left out": _losses([one for run in runs for one in run.left_out]),
         "beside": ", ".join(ties),
         "time": f"{seconds:.1f} s" + (f", {fresh / seconds:,.1f} samples/s" if fresh else ""),
     }
     return table("in all:" if len(runs) > 1 else "", rows)
+
+
+def _losses(left_out: Sequence[str]) -> str:
+    names: dict[str, list[str]] = {"metadata": [], "attribute": []}
+    others = []
+    for loss in dict.fromkeys(left_out):
+        kind, _, name = loss.partition(":")
+        if kind in names:
+            names[kind].append(name)
+        else:
+            others.append(in_words([loss]) or loss.replace("class_info", "category details"))
+    named = [f"{kind} {first_few(own)}" for kind, own in names.items() if own]
+    return "; ".join(filter(None, [", ".join(others), *named]))
 
 
 def _unused_files(manifest: Manifest, output: str) -> list[unused.UnusedFiles]:

@@ -7,12 +7,15 @@ from msgspec.structs import replace
 
 from .._errors import DataError, UsageError, unknown_name
 from .._model.census import classes_in
+from .._model.classes import DROPPED, ids_from_one, positions_in, renumbered, through
 from .._model.reference import Change, Dataset, Reference, Skip
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
+from .._sources.common.class_files import BACKGROUND as BACKGROUND_NAMES
+from .._sources.common.class_files import UNLABELLED
 from ..transforms._sample import IGNORE
 
-DROPPED = -1
+BACKGROUND = (*BACKGROUND_NAMES, UNLABELLED)
 
 
 class ClassEditor:
@@ -27,20 +30,26 @@ class ClassEditor:
         self._old = dataset.classes
         self._new = _renamed(dataset.classes, settings.class_map or {})
         classes = _kept(self._new, settings.keep_classes)
-        places = {name: position for position, name in enumerate(classes)}
-        self._positions = tuple(places.get(name or "", DROPPED) for name in self._new)
+        self.positions = positions_in(classes, self._new)
         origins = tuple(
-            replace(origin, positions=through(origin.positions, self._positions))
+            replace(origin, positions=through(origin.positions, self.positions))
             for origin in dataset.origins
         )
-        class_ids = tuple(range(1, len(classes) + 1))
-        self.dataset = replace(dataset, classes=classes, class_ids=class_ids, origins=origins)
+        renames = settings.class_map or {}
+        info = {renames.get(name, name): facts for name, facts in reversed(dataset.class_info)}
+        self.dataset = replace(
+            dataset,
+            classes=classes,
+            class_ids=ids_from_one(classes),
+            class_info=tuple((name, info[name]) for name in classes if name in info),
+            origins=origins,
+        )
         check_mask_classes(recipe, self.dataset)
 
     def edit(self, reference: Reference) -> Reference:
-        if self.dataset.origins[reference.origin].draws_masks:
+        if draws_mask(self.dataset, reference):
             return with_drawn_classes(reference, self.dataset)
-        edited = renumbered(reference, self._positions)
+        edited = renumbered(reference, self.positions)
         if edited.skip and edited.skip.bad:
             return edited
         if reference.label >= 0 and edited.label == DROPPED:
@@ -49,7 +58,7 @@ class ClassEditor:
         dropped = (
             Change("class_dropped", f"an object of the class {self._old[one.label]!r}; taken out")
             for one in reference.objects
-            if self._positions[one.label] == DROPPED
+            if self.positions[one.label] == DROPPED
         )
         return replace(edited, changes=(*edited.changes, *dropped, *self._renamings(reference)))
 
@@ -62,7 +71,7 @@ class ClassEditor:
         ]
 
     def _is_renamed(self, label: int) -> bool:
-        return self._positions[label] != DROPPED and self._old[label] != self._new[label]
+        return self.positions[label] != DROPPED and self._old[label] != self._new[label]
 
 
 def _renamed(classes: Sequence[str], renames: Mapping[str, str | None]) -> list[str | None]:
@@ -82,27 +91,8 @@ def _kept(renamed: Sequence[str | None], wanted: Sequence[str] | None) -> tuple[
     return tuple(wanted or classes)
 
 
-def through(first: Sequence[int], second: Sequence[int]) -> tuple[int, ...]:
-    """The positions after two renumberings."""
-    return tuple(DROPPED if position == DROPPED else second[position] for position in first)
-
-
-def renumbered(reference: Reference, positions: Sequence[int]) -> Reference:
-    """Objects of a dropped class are taken out. Masks are renumbered when they are decoded."""
-    labels = [one.label for one in reference.objects]
-    if max([reference.label, *labels]) >= len(positions) or min(labels, default=0) < 0:
-        # In a longer list, it would pass for another class.
-        detail = f"{(reference.annotation or reference.image).path} has a label that is no class"
-        skip = reference.skip or Skip("unknown_class", detail)
-        return replace(reference, skip=skip, label=DROPPED, objects=())
-    objects = tuple(
-        replace(one, label=positions[one.label])
-        for one in reference.objects
-        if positions[one.label] != DROPPED
-    )
-    label = positions[reference.label] if reference.label >= 0 else reference.label
-    shown = {positions[one] for one in reference.mask_classes if one < len(positions)} - {DROPPED}
-    return replace(reference, label=label, objects=objects, mask_classes=tuple(sorted(shown)))
+def draws_mask(dataset: Dataset, reference: Reference) -> bool:
+    return dataset.origins[reference.origin].draws_masks and reference.mask is None
 
 
 def with_drawn_classes(reference: Reference, dataset: Dataset) -> Reference:

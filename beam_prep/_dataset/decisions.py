@@ -1,6 +1,6 @@
 """The choices that need the whole dataset: which copies and empty pictures stay, and the splits."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,21 +33,18 @@ class Fates(NamedTuple):
         return self.kept_copies[np.searchsorted(self.duplicates, index)]
 
 
-def decide(
-    settings: Settings,
-    origins: Sequence[Origin],
-    surveys: Callable[[], Iterable[Survey]],
-    links: Array,
-) -> Fates:
+def decide(settings: Settings, surveys: Iterable[Survey], links: Array) -> Fates:
     """The same whatever the order of the surveys, which are gone through more than once."""
-    samples, labels, matched, pictures = _gathered(surveys())
-    if (samples["index"][1:] == samples["index"][:-1]).any():
-        raise UsageError("two references have one index; give each its own place in the listing")
-    fates = np.zeros(sum(origin.samples for origin in origins), np.int8)
+    samples, labels, matched, pictures = _gathered(surveys)
+    origins = next(iter(surveys)).origins
+    links = links[
+        np.isin(links["first"], samples["index"]) & np.isin(links["second"], samples["index"])
+    ]
+    fates = np.zeros(max(one.end for one in surveys), np.int8)
     duplicates, kept_copies = np.empty(0, np.int32), []
     if settings.drop_duplicates:
         duplicates, keepers = _duplicates(origins, samples, links)
-        kept_copies = _describe(origins, surveys(), keepers)
+        kept_copies = _describe(origins, surveys, keepers)
         fates[duplicates] = DUPLICATE
     if settings.keep_empty < 1:
         fates[_surplus_empty(settings, origins, samples[fates[samples["index"]] == 0])] = EMPTY

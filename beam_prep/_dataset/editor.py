@@ -1,15 +1,18 @@
 """A job's edits in their order: classes, small boxes, duplicates, empty pictures, splits, tiles."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from .._errors import BadSample, UsageError
 from .._job.job import Job
-from .._model.reference import Change, Dataset, Reference, Skip
-from .._model.settings import Settings
+from .._model.reference import Change, Dataset, Inspection, Reference, Skip
+from .._model.settings import Settings, flag
 from ..transforms._kernels.boxes import describe_box
+from .chunks import Chunk
 from .classes import ClassEditor
 from .decisions import DUPLICATE, EMPTY, Fates
 from .headers import header_of
@@ -17,7 +20,8 @@ from .merging import COMPARED_ONLY
 from .survey import takes_part
 from .tiling import Tiler
 
-_NO_OBJECTS = Skip("no_objects", "it has no object to train on", bad=False)
+_SEEN = Inspection()
+"""All that later steps need to know of an inspection."""
 _SURPLUS = Skip("no_objects", "it has no object, and is not among those kept", bad=False)
 _SHUFFLED_TILES = (
     "shuffled tiles each decode their whole picture; `run pack --tile` does that once, "
@@ -34,22 +38,60 @@ def needs_fates(settings: Settings) -> bool:
     return compares_pictures(settings) or settings.keep_empty < 1
 
 
+def is_still_to_edit(job: Job, dataset: Dataset) -> bool:
+    """Whether the job has edits that the dataset has not been through."""
+    edits = job.settings.edits
+    for origin in dataset.origins:
+        if missed := set(origin.pending_edits).difference(edits):
+            raise UsageError(
+                f"the job that lists {origin.input} has {flag(min(missed))}, which this one "
+                "lacks; put Edit(job) after that ReadListing"
+            )
+    are_made = {_described(job.settings) in origin.edits for origin in dataset.origins}
+    if edits and len(are_made) > 1:
+        raise UsageError(
+            "only some of these references have been through the job's edits; edit all of them "
+            "before they are flattened, or none"
+        )
+    return bool(edits) and True not in are_made
+
+
+def _described(settings: Settings) -> str:
+    return msgspec.json.encode(settings.edits).decode()
+
+
 class Editor:
-    """Edits the references of one merged dataset: `relabel` each, then `select` it."""
+    """Edits the references of one merged dataset."""
 
     def __init__(self, job: Job, merged: Dataset) -> None:
         self._recipe, self._settings = recipe, settings = job.recipe, job.settings
         self._classes = None
         if settings.class_map or settings.keep_classes:
             self._classes = ClassEditor(recipe, settings, merged)
-        self.dataset = self._classes.dataset if self._classes else merged
+        dataset = self._classes.dataset if self._classes else merged
+        origins = tuple(
+            replace(origin, edits=(*origin.edits, _described(settings)), pending_edits=())
+            for origin in dataset.origins
+        )
+        self.dataset = replace(dataset, origins=origins, outputs=_outputs(settings, dataset))
         if settings.keep_empty < 1 and "boxes" not in recipe.labels_from(merged):
             raise UsageError("the input has no objects for --keep-empty to go by; leave it out")
         self._tiler = None
-        if settings.tile:
-            self._tiler = Tiler(recipe, settings, settings.tile, self.dataset)
-        self._new_splits = list(settings.resplit or ())
-        self._split_datasets: dict[str, Dataset] = {}
+        if settings.tiling:
+            positions = self._classes.positions if self._classes else None
+            self._tiler = Tiler(recipe, settings, settings.tiling, self.dataset, positions)
+
+    def edit(self, references: Iterable[Reference], fates: Fates | None) -> list[Chunk]:
+        """What becomes of each: itself, its tiles or its skip, by split."""
+        splits = defaultdict(list)
+        for reference in references:
+            for split, edited in self._select(self.relabel(reference), fates):
+                splits[split].append(edited)
+        warnings = self.dataset.warnings + (fates.warnings if fates else ())
+        if self._tiler and self._settings.shuffle:
+            warnings += (_SHUFFLED_TILES,)
+        dataset = replace(self.dataset, warnings=warnings)
+        return [Chunk(replace(dataset, split=split), own) for split, own in splits.items()]
 
     def relabel(self, reference: Reference) -> Reference:
         if self._classes:
@@ -58,38 +100,27 @@ class Editor:
             reference = self._without_small_boxes(reference)
         return reference
 
-    def select(self, reference: Reference, fates: Fates | None) -> Iterator[Reference]:
-        """What becomes of it: itself, its tiles or its skip, each with its split's dataset."""
-        split = self.dataset.origins[reference.origin].split or self.dataset.split
+    def _select(self, reference: Reference, fates: Fates | None) -> Iterator[tuple[str, Reference]]:
+        split = self.dataset.origins[reference.origin].split
         if split == COMPARED_ONLY:
             return
         fate = int(fates.by_index[reference.index]) if fates else 0
-        if self._new_splits:
+        if self._settings.resplit:
             # What is left out is accounted for in the first split.
-            split = self._new_splits[max(fate, 0)]
+            split = self.dataset.outputs[max(fate, 0)]
+        elif not (self._settings.all_splits and split):
+            split = self.dataset.split
         if fates and fate == DUPLICATE:
             detail = f"it is a copy of {fates.kept_copy(reference.index)}, which stays"
             reference = replace(reference, skip=Skip("duplicate", detail, bad=False))
         elif fate == EMPTY:
             reference = replace(reference, skip=_SURPLUS)
-        dataset = self._dataset_of(split, fates)
         for one in self._tiler.tiles(reference) if self._tiler else [reference]:
-            skip = one.skip
-            if self._recipe.skips_empty and not skip and all(o.crowd for o in one.objects):
-                skip = _NO_OBJECTS
-            yield replace(one, skip=skip, dataset=dataset)
-
-    def _dataset_of(self, split: str, fates: Fates | None) -> Dataset:
-        if split not in self._split_datasets:
-            warnings = self.dataset.warnings + (fates.warnings if fates else ())
-            if self._tiler and self._settings.shuffle:
-                warnings += (_SHUFFLED_TILES,)
-            self._split_datasets[split] = replace(self.dataset, split=split, warnings=warnings)
-        return self._split_datasets[split]
+            yield split, replace(one, inspection=one.inspection and _SEEN)
 
     def _without_small_boxes(self, reference: Reference) -> Reference:
         boxes = np.array([one.box for one in reference.objects], float)
-        if self.dataset.listed_as(reference).boxes == "fractions" and not reference.window:
+        if self.dataset.listed_as(reference).boxes == "fractions" and not reference.is_in_pixels:
             try:
                 header = header_of(reference, self._settings.max_pixels)
             except BadSample as problem:
@@ -107,3 +138,9 @@ class Editor:
         changes = (Change("small_box", f"{describe_box(box)} {why}") for box in boxes[is_small])
         kept = (one for one, small in zip(reference.objects, is_small, strict=True) if not small)
         return replace(reference, objects=tuple(kept), changes=(*reference.changes, *changes))
+
+
+def _outputs(settings: Settings, dataset: Dataset) -> tuple[str, ...]:
+    if settings.all_splits and not dataset.outputs:
+        return tuple(dict.fromkeys(origin.split or dataset.split for origin in dataset.origins))
+    return tuple(settings.resplit or dataset.outputs)

@@ -5,10 +5,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
-import msgspec
-import numpy as np
 from msgspec.structs import replace
-from pycocotools import mask as coco_mask
 
 from .. import _storage
 from .._codecs.images import Decoded, stored_size_and_orientation
@@ -16,8 +13,9 @@ from .._errors import BadSample
 from .._model.reference import Annotation, Dataset, Reference
 from .._samples.annotations import with_annotations
 from .._samples.decoding import fetch
-from .._samples.edited import blank, conventions
-from ..transforms._sample import Objects, Sample, Segment, Size
+from .._samples.origins import conventions
+from .._samples.tiles import blank
+from ..transforms._sample import Sample, Size
 
 _HEADER_BYTES = 256 << 10
 
@@ -36,7 +34,7 @@ class Header(NamedTuple):
 def header_of(reference: Reference, max_pixels: int | None) -> Header:
     """Raises `BadSample` if the picture cannot be read."""
     file = reference.image
-    if file.size > _HEADER_BYTES and not file.extent and not reference.record:
+    if file.size > _HEADER_BYTES and not file.extent and file.data is None and not reference.record:
         start = _storage.read(file.path, 0, _HEADER_BYTES)
         with suppress(BadSample):  # A TIFF may say its size only at its end.
             return Header(*stored_size_and_orientation(start, file.path, max_pixels))
@@ -68,33 +66,3 @@ def _runs(annotations: Sequence[Annotation]) -> Iterator[tuple[Annotation, ...]]
 
 def _has_bitmap(annotation: Annotation) -> bool:
     return isinstance(annotation.segmentation, bytes) and b"{" in annotation.segmentation[:16]
-
-
-def annotations_of(objects: Objects) -> list[Annotation]:
-    """In pixels of the picture that they are on."""
-    count = len(objects)
-    keypoints, corners = (
-        [()] * count if column is None else map(tuple, column.reshape(count, -1).tolist())
-        for column in (objects.keypoints, objects.corners)
-    )
-    columns = (
-        map(tuple, objects.boxes.tolist()),
-        objects.classes.tolist(),
-        np.where(np.isnan(objects.areas), None, objects.areas).tolist(),  # type: ignore[call-overload]
-        objects.crowd.tolist(),
-        map(_segmentation, objects.segments),
-        objects.difficult.tolist(),
-        objects.truncated.tolist(),
-        objects.poses.tolist(),
-        keypoints,
-        corners,
-        [{}] * count if objects.attributes is None else map(dict, objects.attributes),
-    )
-    return [Annotation(*row) for row in zip(*columns, strict=True)]
-
-
-def _segmentation(segment: Segment) -> list[list[float]] | bytes:
-    if isinstance(segment, tuple):
-        return [polygon.ravel().tolist() for polygon in segment] or b""
-    runs = coco_mask.encode(np.asfortranarray(segment))
-    return msgspec.json.encode({"size": runs["size"], "counts": runs["counts"].decode()})

@@ -1,18 +1,23 @@
 """Which splits of which inputs a job reads, and which output each of them joins."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._errors import BeamPrepError
-from .._job.job import Job, for_input, has_splits, query_of
+from .._errors import BeamPrepError, DataError, UsageError, unknown_name
+from .._job.job import Job, has_splits, queries_of
 from .._model.reference import Dataset, Origin, Reference
 from .._model.split_names import find, is_split, same_split, standard_name
 from .._sources.common.base import Part
-from .._sources.listing import input_splits, open_listing, safe_split
+from .._sources.listing import Query, input_splits, open_listing, safe_split
 from .._storage import paths
 from .._storage.folder_files import Folders
+from .admission import missing_file, needs_mask_files
 from .merging import COMPARED_ONLY, Merger, short_names
+
+Prefetched = tuple[Mapping[str, Folders], Mapping[str, Any]]
+"""The folders and label files that workers have already read."""
 
 _UNSPLIT = "data"
 _EVALUATION_RANKS = {"train": 0, "val": 2, "test": 3}
@@ -21,7 +26,7 @@ _EVALUATION_RANKS = {"train": 0, "val": 2, "test": 3}
 class Reading(NamedTuple):
     """One split of one input."""
 
-    input: str
+    query: Query
     split: str | None
     """As the source is asked for it."""
     joins: str = ""
@@ -34,25 +39,57 @@ class NumberedPart(NamedTuple):
     """The index of its first sample within the origin."""
     part: Part
 
+    @property
+    def number(self) -> int:
+        return (self.origin << 40) + self.start
+
+    def cut(self, run: slice) -> "NumberedPart":
+        return NumberedPart(
+            self.origin, self.start + run.start, Part(self.part.items[run], self.part.load)
+        )
+
 
 def evaluation_rank(split: str) -> int:
     """Of two copies of a picture, the one in the split of higher rank stays."""
     return _EVALUATION_RANKS.get(standard_name(split), 1)
 
 
-def split_jobs(job: Job) -> dict[str, Job]:
-    """The job of each split's output. There are none if the job has a single output."""
-    if not has_splits(job):
-        return {}
-    names = job.settings.resplit or dict.fromkeys(one.joins for one in _every_split(job))
-    return {name: job.for_split(name) for name in names}
+def output_names(job: Job) -> list[str]:
+    """The splits that the job writes side by side. There are none if it has a single output."""
+    return Inputs(job).outputs() if has_splits(job) else []
+
+
+def for_output(job: Job, split: str) -> Job:
+    """As `job.for_split`, but `val` also finds `valid`."""
+    names = output_names(job)
+    if len(found := find(split, names)) != 1:
+        raise UsageError(unknown_name("split", split, names))
+    return job.for_split(found[0])
+
+
+def load_part(
+    job: Job, merger: Merger, numbered: NumberedPart, indexes: Sequence[int] = ()
+) -> list[Reference]:
+    """One reference of the merged dataset for each item. `indexes` are theirs, if not in a row."""
+    origin, start, part = numbered
+    listed = merger.listings[origin].dataset
+    needs_mask = needs_mask_files(job.recipe, listed)
+    references = list(part.load(part.items))
+    if len(references) != len(part.items):
+        raise DataError(
+            f"the source gave {len(references)} references for {len(part.items)} samples"
+        )
+    for index, reference in zip(
+        indexes or range(start, start + len(references)), references, strict=True
+    ):
+        reference.index = index
+        if reference.skip is None:
+            reference.skip = missing_file(reference, listed, needs_mask=needs_mask)
+    return [merger.join(origin, reference) for reference in references]
 
 
 class Inputs:
-    """Lists a job's inputs one after another. `merger` is known once `parts` has ended.
-
-    `walked` and `parsed` are the folders and label files that workers have already read.
-    """
+    """Lists a job's inputs one after another. `merger` is known once `parts` has ended."""
 
     def __init__(
         self,
@@ -60,42 +97,47 @@ class Inputs:
         walked: Mapping[str, Folders] | None = None,
         parsed: Mapping[str, Any] | None = None,
     ) -> None:
+        if not job.inputs:
+            raise UsageError("this step lists a dataset, so the Job needs an input")
         self._job, self._walked, self._parsed = job, walked, parsed
-        self._names = dict(zip(job.inputs, short_names(job.inputs), strict=True))
+        self._queries = queries_of(job)
+        inputs = [query.input for query in self._queries]
+        self._names = dict(zip(inputs, short_names(inputs), strict=True))
         self._origins: list[Origin] = []
         self._warnings: list[str] = []
         self._strays: defaultdict[str, set[str]] = defaultdict(set)
 
+    def outputs(self) -> list[str]:
+        shares = self._job.settings.resplit
+        return list(shares or dict.fromkeys(one.joins for one in self._every_split()))
+
     def parts(self) -> Iterator[NumberedPart]:
         settings, readings = self._job.settings, self._readings()
         for reading in readings:
-            dataset, parts = self._open(reading.input, reading.split)
-            yield from self._take(reading, dataset, parts)
+            yield from self._take(reading, *self._open(reading))
         if settings.drop_duplicates and not settings.resplit and not settings.all_splits:
             for reading, origin in zip(readings, list(self._origins), strict=True):
-                yield from self._evaluation_parts(reading.input, origin.dataset)
+                yield from self._evaluation_parts(reading.query, origin.dataset)
 
     def merger(self) -> Merger:
         return Merger(self._job.recipe, self._origins, self._warnings)
 
-    def _open(self, input: str, split: str | None) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
-        return open_listing(
-            query_of(for_input(self._job, input, split)), self._walked, self._parsed
-        )
+    def _open(self, reading: Reading) -> tuple[Dataset, Iterator[tuple[int, Part]]]:
+        return open_listing(_of_split(reading.query, reading.split), self._walked, self._parsed)
 
     def _readings(self) -> list[Reading]:
-        job, wanted = self._job, self._job.settings.split
-        if job.settings.all_splits:
-            return _every_split(job)
-        if job.settings.resplit and not wanted:
-            return [reading._replace(joins="") for reading in _every_split(job)]
-        inputs = self._inputs_with(wanted) if wanted and len(job.inputs) > 1 else job.inputs
-        return [Reading(input, wanted) for input in inputs]
+        settings, wanted = self._job.settings, self._job.settings.split
+        if settings.all_splits:
+            return self._every_split()
+        if settings.resplit and not wanted:
+            return [reading._replace(joins="") for reading in self._every_split()]
+        queries = self._those_with(wanted) if wanted and len(self._queries) > 1 else self._queries
+        return [Reading(query, wanted) for query in queries]
 
-    def _inputs_with(self, wanted: str) -> Sequence[str]:
-        inputs = []
-        for input, splits in zip(self._job.inputs, _splits_by_input(self._job), strict=True):
-            name = self._names[input]
+    def _those_with(self, wanted: str) -> Sequence[Query]:
+        queries = []
+        for query in self._queries:
+            name, splits = self._names[query.input], input_splits(_of_split(query, None))
             # With two candidates `find` gives none; the source then asks which is meant.
             is_there = find(wanted, splits) or any(same_split(wanted, one) for one in splits)
             if splits and not is_there:
@@ -106,37 +148,60 @@ class Inputs:
                     f"{name} has no splits, so all of it is in {wanted}, as it would be in any "
                     "other; --all-splits and --resplit put each sample in one"
                 )
-            inputs.append(input)
+            queries.append(query)
         # If none has it, the first one's source says what it has instead.
-        return inputs or self._job.inputs
+        return queries or self._queries
 
-    def _evaluation_parts(self, input: str, listed: Dataset) -> Iterator[NumberedPart]:
+    def _every_split(self) -> list[Reading]:
+        readings = [
+            Reading(query, split)
+            for query in self._queries
+            for split in input_splits(_of_split(query, None)) or [_split_named_by(query.input)]
+        ]
+        names = [str(reading.split) for reading in readings]
+        if set(names) != {_UNSPLIT}:
+            # Pictures that no one has set aside for evaluation are for training.
+            names = ["train" if name == _UNSPLIT else name for name in names]
+        if len(self._queries) > 1:
+            names = [_shared_spelling(name, names) for name in names]
+        pairs = zip(readings, names, strict=True)
+        return [reading._replace(joins=safe_split(name)) for reading, name in pairs]
+
+    def _evaluation_parts(self, query: Query, listed: Dataset) -> Iterator[NumberedPart]:
         """The splits whose copy of a picture stays, although this job does not write them."""
         own_rank = max(map(evaluation_rank, [listed.split, *listed.split.split("_")]))
         for split in listed.splits:
             if evaluation_rank(split) <= max(own_rank, 1):
                 continue
+            reading = Reading(query, split, COMPARED_ONLY)
             try:
-                dataset, parts = self._open(input, split)
+                dataset, parts = self._open(reading)
                 whole = list(parts)
             except BeamPrepError:
                 self._warnings.append(
-                    f"split {split} of {self._names[input]} cannot be read with this recipe, "
+                    f"split {split} of {self._names[query.input]} cannot be read with this recipe, "
                     "so copies of its pictures were not looked for"
                 )
             else:
-                yield from self._take(Reading(input, split, COMPARED_ONLY), dataset, iter(whole))
+                yield from self._take(reading, dataset, iter(whole))
 
     def _take(
         self, reading: Reading, dataset: Dataset, parts: Iterator[tuple[int, Part]]
     ) -> Iterator[NumberedPart]:
-        samples = 0
+        samples, input = 0, reading.query.input
         for _, listed in parts:
             if (part := self._without_repeated_strays(listed, reading.joins)).items:
                 yield NumberedPart(len(self._origins), samples, part)
                 samples += len(part.items)
-        name = self._names[reading.input]
-        self._origins.append(Origin(name, dataset, split=reading.joins, samples=samples))
+        origin = Origin(
+            self._names[input],
+            dataset,
+            split=reading.joins,
+            samples=samples,
+            input=input,
+            pending_edits=tuple(self._job.settings.edits),
+        )
+        self._origins.append(origin)
 
     def _without_repeated_strays(self, part: Part, output: str) -> Part:
         """Each split of an input names the files that none of them uses; an output does so once."""
@@ -149,29 +214,8 @@ class Inputs:
         return Part(items, part.load)
 
 
-def _splits_by_input(job: Job) -> list[tuple[str, ...]]:
-    """Looked up once, and then carried with the job, so that its workers agree with its driver."""
-    if job._input_splits is None:
-        job._input_splits = [
-            input_splits(query_of(for_input(job, input, None))) for input in job.inputs
-        ]
-    return job._input_splits
-
-
-def _every_split(job: Job) -> list[Reading]:
-    readings = [
-        Reading(input, split)
-        for input, splits in zip(job.inputs, _splits_by_input(job), strict=True)
-        for split in splits or [_split_named_by(input)]
-    ]
-    names = [str(reading.split) for reading in readings]
-    if set(names) != {_UNSPLIT}:
-        # Pictures that no one has set aside for evaluation are for training.
-        names = ["train" if name == _UNSPLIT else name for name in names]
-    if len(job.inputs) > 1:
-        names = [_shared_spelling(name, names) for name in names]
-    pairs = zip(readings, names, strict=True)
-    return [reading._replace(joins=safe_split(name)) for reading, name in pairs]
+def _of_split(query: Query, split: str | None) -> Query:
+    return dataclasses.replace(query, settings=dataclasses.replace(query.settings, split=split))
 
 
 def _split_named_by(input: str) -> str:

@@ -1,73 +1,172 @@
-"""Decoding samples once, ahead of planning, to find the bad ones."""
+"""Decoding each sample once, ahead of planning, for all who ask about its pixels."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from .. import _storage
+from .._duplicates.fingerprints import FINGERPRINT
+from .._duplicates.reading import fingerprint_sample
 from .._errors import BadSample
 from .._job.job import Job, identity_of
-from .._model.reference import Dataset, Reference, Skip
-from .._output.formats.base import write_file
-from .._recipes.recipe import Recipe
-from .._samples.decoding import decode_sample, fetch
-from .._storage.tree import OWN_FOLDER
-from ..transforms._sample import Note
-
-VERDICTS = f"{OWN_FOLDER}/screened"
-
-
-class _Verdicts(msgspec.Struct):
-    digest: str
-    skips: list[Skip | None]
-
-
-def group_of(reference: Reference) -> int:
-    """Neighbours are screened together: a second's work or so, and the same groups on every run."""
-    width = 4096 if reference.record else 64
-    return reference.index // width * width
+from .._model.metadata import encode
+from .._model.reference import Dataset, Inspection, Reference, Skip
+from .._output.ownership import holds_finished_output
+from .._samples.decoding import Fetched, fetch, finish_decoding, open_sample
+from . import inspection_cache
+from .admission import admit
+from .chunks import Chunk
+from .editor import compares_pictures, is_still_to_edit
+from .executor import Aside, Counted
+from .inspection_cache import Known
+from .survey import takes_part
+from .tiling import classes_in_mask, windows_of
 
 
-def inspect(
-    references: Sequence[Reference], dataset: Dataset, recipe: Recipe
-) -> Iterator[tuple[Skip | None, tuple[Note, ...]]]:
-    """For each reference, why it will be skipped, or else what will be repaired."""
-    needs = recipe.labels_from(dataset)
-    started = (None if one.skip else fetch(one, needs) for one in references)
-    for reference, fetched in zip(references, _storage.ahead(started), strict=True):
-        try:
-            notes = decode_sample(fetched, dataset, needs).notes if fetched else ()
-        except BadSample as problem:
-            yield Skip(problem.reason, problem.detail), ()
-        else:
-            yield reference.skip, notes
+class _Questions(NamedTuple):
+    """Beyond whether a sample can be decoded."""
+
+    fingerprint: bool
+    mask_classes: bool
+    tiles: tuple[int, int] | None
+    """The size and overlap of the tiles whose own mask classes are wanted."""
 
 
-def screen(job: Job, dataset: Dataset, references: Sequence[Reference]) -> list[Reference]:
-    """One group, with its bad samples marked. Verdicts are kept in the output for a rerun."""
-    name = f"{VERDICTS}/{group_of(references[0])}.json"
-    facts = msgspec.msgpack.encode(
-        [
-            identity_of(job)["libraries"],
-            sorted(job.recipe.labels_from(dataset)),
-            dataset,
-            references,
-        ]
+def is_asked(job: Job) -> bool:
+    """With `overwrite`, so that a bad image cannot end the job after the old output is gone."""
+    return keeps_inspections(job) or (job.settings.overwrite and job.output is not None)
+
+
+def keeps_inspections(job: Job) -> bool:
+    return job.settings.tolerates_bad_samples or any(_questions(job))
+
+
+def _questions(job: Job) -> _Questions:
+    settings = job.settings
+    reads_masks = "mask" in job.recipe.needs | job.recipe.wants
+    tiles = settings.tiling if reads_masks and settings.tile_keep_empty < 1 else None
+    return _Questions(compares_pictures(settings), bool(settings.resplit), tiles)
+
+
+def recall(job: Job) -> list[Known | None]:
+    """What earlier runs found out. None if there turns out to be no reason to look."""
+    if keeps_inspections(job):
+        return [inspection_cache.recall(job.output)]
+    return [Known() if job.output and holds_finished_output(job.output) else None]
+
+
+def inspect_and_keep(job: Job, chunk: Chunk, known: Known | None) -> Iterator[object]:
+    return inspect_chunk(job, chunk, known, job.output if keeps_inspections(job) else None)
+
+
+def inspect_chunk(
+    job: Job, chunk: Chunk, known: Known | None, output: str | None = None
+) -> Iterator[object]:
+    """Yields the chunk; and aside, the name under which `output` keeps what was found."""
+    dataset, references = chunk
+    if known is None:
+        yield chunk
+        return
+    if not job.settings.edits:  # What the recipe will not take need not be looked at.
+        references = [admit(job.recipe, one) for one in references]
+    questions = (
+        _questions(job) if is_still_to_edit(job, dataset) else _Questions(False, False, None)
     )
-    digest = hashlib.sha256(facts).hexdigest()
-    verdicts = _earlier(f"{job.output}/{name}") if job.output else None
-    if verdicts is None or verdicts.digest != digest:
-        verdicts = _Verdicts(digest, [skip for skip, _ in inspect(references, dataset, job.recipe)])
-        if job.output:
-            write_file(job.output, name, [msgspec.json.encode(verdicts)])
-    pairs = zip(references, verdicts.skips, strict=True)
-    return [replace(reference, skip=skip, dataset=dataset) for reference, skip in pairs]
+    keys = _cache_keys(job, dataset, questions, references)
+    found = known.look_up(keys.values())
+    new = {key: references[row] for row, key in keys.items() if key not in found}
+    found.update(zip(new, _inspect(job, dataset, questions, list(new.values())), strict=True))
+    if output and keys:
+        yield Aside(inspection_cache.keep(output, {key: found[key] for key in keys.values()}))
+    references = [
+        _with(one, found[keys[row]]) if row in keys else one for row, one in enumerate(references)
+    ]
+    yield Counted("rejected", sum(bool(one.skip and one.skip.bad) for one in references))
+    yield Chunk(dataset, references)
 
 
-def _earlier(path: str) -> _Verdicts | None:
-    try:
-        return msgspec.json.decode(_storage.read_if_present(path) or b"", type=_Verdicts)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
+def screened(job: Job, dataset: Dataset, references: Sequence[Reference]) -> list[Reference]:
+    """With the bad ones marked."""
+    usable = [one for one in references if not one.skip]
+    found = _inspect(job, dataset, _Questions(False, False, None), usable)
+    return [one if one.skip else _with(one, next(found)) for one in references]
+
+
+def fingerprints_of(references: Iterable[Reference]) -> np.ndarray:
+    seen = [one for one in references if one.inspection and one.inspection.fingerprint]
+    data = bytearray().join(one.inspection.fingerprint for one in seen if one.inspection)
+    fingerprints = np.frombuffer(data, FINGERPRINT)
+    fingerprints["number"] = [one.index for one in seen]
+    return fingerprints
+
+
+def _with(reference: Reference, found: Inspection) -> Reference:
+    return replace(
+        reference,
+        skip=found.fault or reference.skip,
+        inspection=found,
+        mask_classes=found.mask_classes or reference.mask_classes,
+    )
+
+
+def _cache_keys(
+    job: Job, dataset: Dataset, questions: _Questions, references: Sequence[Reference]
+) -> dict[int, int]:
+    """By row, for the samples to be looked at. A sample's place in the listing plays no part."""
+    needs = sorted(job.recipe.labels_from(dataset))
+    shared = (
+        identity_of(job)["libraries"],
+        needs,
+        questions,
+        dataset.classes,
+        dataset.keypoint_names,
+    )
+    starts = {}
+    for number in {one.origin for one in references}:
+        origin = dataset.origins[number]
+        listed = replace(origin.dataset, split="", splits=(), warnings=())
+        starts[number] = blake2b(
+            msgspec.msgpack.encode([shared, listed, origin.positions]), digest_size=8
+        )
+    keys = {}
+    for row, one in enumerate(references):
+        is_answered = one.inspection and (one.inspection.fingerprint or not questions.fingerprint)
+        if takes_part(one) and (questions.fingerprint or not one.skip) and not is_answered:
+            key = starts[one.origin].copy()
+            key.update(encode(replace(one, index=0, image_id=None, origin=0, dataset=None)))
+            keys[row] = int.from_bytes(key.digest())
+    return keys
+
+
+def _inspect(
+    job: Job, dataset: Dataset, questions: _Questions, references: Sequence[Reference]
+) -> Iterator[Inspection]:
+    needs = job.recipe.labels_from(dataset)
+    for fetched in _storage.ahead(fetch(one, needs) for one in references):
+        try:
+            yield _answers(fetched, dataset, needs, questions)
+        except BadSample as problem:
+            yield Inspection(fault=Skip(problem.reason, problem.detail))
+
+
+def _answers(
+    fetched: Fetched, dataset: Dataset, needs: frozenset[str], questions: _Questions
+) -> Inspection:
+    reference = fetched.reference
+    sample = open_sample(fetched, dataset, needs)
+    finish_decoding(sample, with_pixels=questions.fingerprint)
+    found = Inspection(size=sample.size)
+    if questions.fingerprint:
+        found = replace(found, fingerprint=fingerprint_sample(sample, reference, 0).tobytes())
+    if sample.mask is None or reference.mask is None:
+        return found
+    if questions.mask_classes and not reference.objects:
+        found = replace(found, mask_classes=classes_in_mask(sample.mask))
+    if questions.tiles:
+        parts = (sample.mask[one.pixels] for one in windows_of(sample.size, *questions.tiles))
+        found = replace(found, tile_classes=tuple(map(classes_in_mask, parts)))
+    return found

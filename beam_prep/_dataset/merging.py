@@ -9,18 +9,19 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from .._errors import DataError
+from .._model.classes import ids_from_one, positions_in, renumbered, through
 from .._model.reference import Dataset, Origin, Reference
 from .._model.split_names import standard_name
 from .._recipes.recipe import Recipe
 from .._storage import paths
-from .classes import check_mask_classes, renumbered, through, with_drawn_classes
+from ..transforms._labels import KINDS
+from .classes import BACKGROUND, check_mask_classes, draws_mask, with_drawn_classes
 
 T = TypeVar("T")
 
 COMPARED_ONLY = "/"
 """In place of a split, for an origin that is only searched for duplicates and is not written."""
 
-_LABELS = {"boxes": "boxes", "mask": "masks", "label": "image classes", "text": "text labels"}
 _NUMBERED_POINT = re.compile(r"\D*\d+")
 
 
@@ -46,23 +47,18 @@ class Merger:
         ]
         origins = [_origins_in(listing) for listing in self.listings]
         self._first_origins = [0, *accumulate(map(len, origins))]
-        self._starts = [0, *accumulate(listing.samples for listing in listings)]
+        self.starts = [0, *accumulate(listing.samples for listing in listings)]
         self._id_stride = power_of_ten_above(len(listings))
         self._renumbers = [own != tuple(range(len(classes))) for own in positions]
-        keypoint_names, flip_order = _joined_keypoints(recipe, listings)
-        self.dataset = Dataset(
-            source=" + ".join(dict.fromkeys(dataset.source for dataset in datasets)),
-            split=_pooled_split([one for one in listings if one.split != COMPARED_ONLY]),
-            root=_shared([dataset.root for dataset in datasets], ""),
+        all_origins = tuple(origin for own in origins for origin in own)
+        warnings = (*_own_warnings(listings), *_lacking_labels(recipe, listings), *warnings)
+        facts = datasets[0] if len(datasets) == 1 else _joined_facts(recipe, listings)
+        self.dataset = replace(
+            facts,
             classes=classes,
             class_ids=class_ids,
-            boxes=_shared([dataset.boxes for dataset in datasets], "corners"),
-            labels=tuple(sorted({kind for dataset in datasets for kind in dataset.labels})),
-            keypoint_names=keypoint_names,
-            flip_order=flip_order,
-            warnings=(*_own_warnings(listings), *_lacking_labels(recipe, listings), *warnings),
-            image_bits=_shared([dataset.image_bits for dataset in datasets], None),
-            origins=tuple(origin for own in origins for origin in own),
+            warnings=warnings,
+            origins=all_origins,
         )
         check_mask_classes(recipe, self.dataset)
 
@@ -70,24 +66,60 @@ class Merger:
         return self.listings[listing].prefix + key
 
     def join(self, listing: int, reference: Reference) -> Reference:
-        """A reference of that listing, as one of the merged dataset."""
+        """Make a reference of that listing one of the merged dataset."""
         own = self.listings[listing]
-        image_id = reference.index if reference.image_id is None else reference.image_id
+        if reference.image_id is None:
+            reference.image_id = reference.index
         if own.prefix:
             # A source's ids may repeat or be huge. Those that an edit has made do neither.
-            number = image_id if reference.window else reference.index
-            image_id = number * self._id_stride + listing + 1
-        joined = replace(
-            reference,
-            key=own.prefix + reference.key,
-            index=self._starts[listing] + reference.index,
-            image_id=image_id,
-            origin=self._first_origins[listing] + reference.origin,
-            dataset=self.dataset,
+            number = reference.image_id if reference.window else reference.index
+            reference.image_id = number * self._id_stride + listing + 1
+            reference.key = own.prefix + reference.key
+        reference.index += self.starts[listing]
+        reference.origin += self._first_origins[listing]
+        if self.dataset.is_multi_label and reference.label >= 0:
+            reference.label, reference.labels = -1, (reference.label,)
+        if draws_mask(self.dataset, reference):
+            return with_drawn_classes(reference, self.dataset)
+        return renumbered(reference, own.positions) if self._renumbers[listing] else reference
+
+
+def _joined_facts(recipe: Recipe, listings: Sequence[Origin]) -> Dataset:
+    datasets = [listing.dataset for listing in listings]
+    keypoint_names, flip_order = _joined_keypoints(recipe, listings)
+    class_info = dict(entry for dataset in reversed(datasets) for entry in dataset.class_info)
+    return Dataset(
+        source=" + ".join(dict.fromkeys(dataset.source for dataset in datasets)),
+        split=_pooled_split([one for one in listings if one.split != COMPARED_ONLY]),
+        root=_shared([dataset.root for dataset in datasets], ""),
+        boxes=_shared([dataset.boxes for dataset in datasets], "corners"),
+        labels=tuple(sorted({kind for dataset in datasets for kind in dataset.labels})),
+        keypoint_names=keypoint_names,
+        flip_order=flip_order,
+        image_bits=_shared([dataset.image_bits for dataset in datasets], None),
+        is_multi_label=any(dataset.is_multi_label for dataset in datasets),
+        class_info=tuple(class_info.items()),
+        left_out=tuple(sorted({loss for dataset in datasets for loss in dataset.left_out})),
+    )
+
+
+def with_background(recipe: Recipe, dataset: Dataset) -> Dataset:
+    """For references that were listed before it was known that masks would be drawn from them."""
+    if not _draws_masks(recipe, dataset) or any(origin.draws_masks for origin in dataset.origins):
+        return dataset
+    classes = dataset.classes
+    if not (classes and classes[0].lower() in BACKGROUND):
+        classes = ("background", *classes)
+    origins = tuple(
+        replace(
+            origin,
+            dataset=replace(origin.dataset, classes=classes, labels=dataset.labels),
+            positions=tuple(range(len(classes))),
+            draws_masks=True,
         )
-        if self.dataset.origins[joined.origin].draws_masks:
-            return with_drawn_classes(joined, self.dataset)
-        return renumbered(joined, own.positions) if self._renumbers[listing] else joined
+        for origin in dataset.origins
+    )
+    return replace(dataset, classes=classes, class_ids=ids_from_one(classes), origins=origins)
 
 
 def power_of_ten_above(number: int) -> int:
@@ -133,7 +165,7 @@ def _origins_in(listing: Origin) -> list[Origin]:
         replace(
             earlier,
             positions=through(earlier.positions, listing.positions),
-            split=listing.split,
+            split=listing.split or earlier.split,
             prefix=listing.prefix + earlier.prefix,
         )
         for earlier in listing.dataset.origins
@@ -159,9 +191,10 @@ def _lacking_labels(recipe: Recipe, listings: Sequence[Origin]) -> list[str]:
     """A picture that no one has labelled would pass for one that shows nothing."""
     kinds = {one.name: recipe.labels_from(one.dataset) for one in listings}
     return [
-        f"{name} has no {words}, although other inputs have; its samples are written without"
-        for kind, words in _LABELS.items()
+        f"{name} has no {label.words}, although other inputs have; its samples are written without"
         for name, own in kinds.items()
+        for kind, label in KINDS.items()
+        if not label.is_on_objects
         if kind not in own and any(kind in other for other in kinds.values())
     ]
 
@@ -185,9 +218,8 @@ def _joined_classes(
             return classes, named[0].class_ids, positions
     else:
         classes = tuple(dict.fromkeys(name for dataset in named for name in dataset.classes))
-        places = {name: position for position, name in enumerate(classes)}
-        positions = [tuple(places[name] for name in one.dataset.classes) for one in listings]
-    return classes, tuple(range(1, len(classes) + 1)), positions
+        positions = [positions_in(classes, one.dataset.classes) for one in listings]
+    return classes, ids_from_one(classes), positions
 
 
 def _joined_keypoints(

@@ -1,25 +1,17 @@
 """The few numbers about each sample from which duplicates and splits are decided."""
 
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
-from .. import _storage
-from .._duplicates.fingerprints import FINGERPRINT
-from .._duplicates.reading import fingerprint_sample
-from .._errors import BadSample
 from .._model.census import classes_in
-from .._model.reference import Dataset, Reference
+from .._model.reference import Dataset, Origin, Reference
 from .._model.settings import Settings
-from .._recipes.recipe import Recipe
-from .._samples.decoding import decode_sample, fetch
 from ..transforms._sample import Array
-from .tiling import classes_in_mask, picture_of
+from .tiling import picture_of
 
 SAMPLE = np.dtype([("index", "<i4"), ("origin", "<u2"), ("has_objects", "?")])
 LABEL = np.dtype([("index", "<i4"), ("label", "<i4")])
@@ -38,6 +30,9 @@ class Survey(NamedTuple):
     """Of the keys that are those of tiles."""
     keys: list[str]
     """Only to name the copy that stays, and never held all at once."""
+    origins: tuple[Origin, ...]
+    end: int
+    """One past the highest index, also of the references that take no part."""
 
 
 def takes_part(reference: Reference) -> bool:
@@ -48,36 +43,11 @@ def takes_part(reference: Reference) -> bool:
     return not (skip.bad or is_half_a_sample or skip.reason == "class_dropped")
 
 
-def look(
-    recipe: Recipe, settings: Settings, dataset: Dataset, references: Sequence[Reference]
-) -> tuple[list[Reference], Array]:
-    """Decode each picture once: the references with their masks' classes, and the fingerprints.
-
-    What cannot be decoded gets no fingerprint, and is named by a later step.
-    """
-    masks = recipe.labels_from(dataset) & {"mask"} if settings.resplit else frozenset()
-
-    def needs_of(reference: Reference) -> frozenset[str]:
-        return frozenset() if reference.objects or reference.mask is None else masks
-
-    started = (fetch(one, needs_of(one)) if takes_part(one) else None for one in references)
-    seen, fingerprints = [], [np.empty(0, FINGERPRINT)]
-    for reference, fetched in zip(references, _storage.ahead(started), strict=True):
-        seen.append(reference)
-        if fetched is None:
-            continue
-        with suppress(BadSample):
-            sample = decode_sample(fetched, dataset, needs_of(reference))
-            fingerprints.append(fingerprint_sample(sample, reference, reference.index))
-            if sample.mask is not None:
-                seen[-1] = replace(reference, mask_classes=classes_in_mask(sample.mask))
-    return seen, np.concatenate(fingerprints)
-
-
 def survey(settings: Settings, dataset: Dataset, references: Iterable[Reference]) -> Survey:
     pattern = re.compile(settings.group_by) if settings.group_by else None
     samples, labels, groups, pictures, keys = [], [], [], [], []
-    for reference in filter(takes_part, references):
+    listed = list(references)
+    for reference in filter(takes_part, listed):
         index, key = reference.index, reference.key
         samples.append((index, reference.origin, bool(reference.objects)))
         if settings.drop_duplicates:
@@ -97,6 +67,8 @@ def survey(settings: Settings, dataset: Dataset, references: Iterable[Reference]
         np.array(groups, NAME),
         np.array(pictures, NAME),
         keys,
+        dataset.origins,
+        1 + max(reference.index for reference in listed),
     )
 
 

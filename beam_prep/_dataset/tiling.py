@@ -8,22 +8,24 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._errors import BadSample, UsageError
+from .._model.classes import Positions, kept_classes
 from .._model.randomness import generator
 from .._model.reference import Annotation, Change, Dataset, Reference, Skip, Window
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
-from .._samples.decoding import decode_sample, fetch
-from .._samples.edited import tile_suffix
+from .._samples.listed import annotations_of
+from .._samples.tiles import tile_suffix
 from .._sources.common.class_files import BACKGROUND
 from ..transforms._kernels.boxes import describe_box
 from ..transforms._sample import IGNORE, Array, Sample, Size
-from .classes import with_drawn_classes
+from .classes import draws_mask, with_drawn_classes
 from .cutting import cut_objects
-from .headers import annotations_of, blank_samples, header_of
+from .headers import blank_samples, header_of
 from .merging import power_of_ten_above
 
 _TILE_KEY = re.compile(r"(.*)_y\d{5,}_x\d{5,}(\.\w+)?")
-_DEFAULT_OVERLAP_SHARE = 0.2
+_MOST_TILES = 100_000
+"""Of one picture. A scene of 20,000 pixels a side has 10,000 tiles of 256."""
 _EMPTY = Skip("empty_tile", "it has no object, and is not among those kept", bad=False)
 
 
@@ -39,6 +41,12 @@ def windows_of(picture: Size, size: int, overlap: int) -> list[Window]:
     tops, lefts = (
         [*range(0, side - size, size - overlap), max(0, side - size)] for side in picture
     )
+    if len(tops) * len(lefts) > _MOST_TILES:
+        raise UsageError(
+            f"--tile {size} with an overlap of {overlap} would cut an image of {picture[1]}x"
+            f"{picture[0]} into {len(tops) * len(lefts):,} tiles, and the most is {_MOST_TILES:,}; "
+            "raise --tile, or lower --tile-overlap"
+        )
     return [Window(left, top, width, height) for top in tops for left in lefts]
 
 
@@ -50,12 +58,19 @@ class _Tile:
 
 
 class Tiler:
-    def __init__(self, recipe: Recipe, settings: Settings, size: int, dataset: Dataset) -> None:
-        self._needs, self._settings, self._size = recipe.labels_from(dataset), settings, size
+    def __init__(
+        self,
+        recipe: Recipe,
+        settings: Settings,
+        tiling: tuple[int, int],
+        dataset: Dataset,
+        positions: Positions | None,
+    ) -> None:
+        """`positions` lead from the classes that were inspected to those of `dataset`."""
+        self._needs, self._settings = recipe.labels_from(dataset), settings
+        self._tiling, self._positions = tiling, positions
         if settings.tile_keep_empty < 1 and not self._needs & {"boxes", "mask"}:
             raise UsageError("there are no objects or masks for --tile-keep-empty to go by")
-        default = int(size * _DEFAULT_OVERLAP_SHARE)
-        self._overlap = default if settings.tile_overlap is None else settings.tile_overlap
         self._dataset = dataset
         named = {n for n, name in enumerate(dataset.classes) if name.lower() in BACKGROUND}
         self._background = named if dataset.classes else {0}
@@ -67,12 +82,16 @@ class Tiler:
         if reference.skip or reference.window:
             return [reference]
         origin = self._dataset.origins[reference.origin]
+        is_drawn = draws_mask(self._dataset, reference)
         try:
-            tiles, changes = self._cut(reference, is_drawn=origin.draws_masks)
-            if "mask" in self._needs and reference.mask and self._settings.tile_keep_empty < 1:
-                self._look_at_mask(reference, tiles)
+            tiles, changes = self._cut(reference, is_drawn=is_drawn)
         except BadSample as problem:
             return [replace(reference, skip=Skip(problem.reason, problem.detail))]
+        if reference.inspection:
+            for tile, shown in zip(tiles, reference.inspection.tile_classes, strict=False):
+                tile.mask_classes = (
+                    kept_classes(shown, self._positions) if self._positions else shown
+                )
         left_out = self._left_out(reference.key, tiles)
         # Where ids were merged they tell the origin; a source's own may be too large to extend.
         picture_id = (reference.image_id or 0) if origin.prefix else reference.index
@@ -85,18 +104,19 @@ class Tiler:
                 image_id=(number + 1) * self._id_stride + picture_id,
                 stated_size=None,
                 window=tile.window,
+                is_in_pixels=True,
                 changes=() if number else (*reference.changes, *changes),
                 mask_classes=() if tile.objects else tile.mask_classes,
             )
             for number, tile in enumerate(tiles)
         ]
-        if origin.draws_masks:
+        if is_drawn:
             return [with_drawn_classes(one, self._dataset) for one in cut]
         return cut
 
     def _cut(self, reference: Reference, *, is_drawn: bool) -> tuple[list[_Tile], list[Change]]:
         header = header_of(reference, self._settings.max_pixels)
-        tiles = [_Tile(window) for window in windows_of(header.size, self._size, self._overlap)]
+        tiles = [_Tile(window) for window in windows_of(header.size, *self._tiling)]
         changes: list[Change] = []
         needs = (self._needs | {"boxes", "segments"} if is_drawn else self._needs) - {"mask"}
         if "boxes" in needs:
@@ -129,15 +149,6 @@ class Tiler:
                 f"{describe_box(box)} shows too little in every tile; taken out. A larger --tile "
                 "or --tile-overlap, or a lower --tile-min-visible, would keep it",
             )
-
-    def _look_at_mask(self, reference: Reference, tiles: list[_Tile]) -> None:
-        needs = frozenset({"mask"})
-        if (mask := decode_sample(fetch(reference, needs), self._dataset, needs).mask) is None:
-            return
-        for tile in tiles:
-            left, top = tile.window.left, tile.window.top
-            part = mask[top : top + tile.window.height, left : left + tile.window.width]
-            tile.mask_classes = classes_in_mask(part)
 
     def _left_out(self, key: str, tiles: list[_Tile]) -> set[int]:
         """The empty tiles beyond the share that stays, which is rounded up or down by lot."""

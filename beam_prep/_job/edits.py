@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import yaml
+
 from .. import _storage
 from .._codecs import documents
 from .._errors import BadSample, UsageError
@@ -14,7 +16,6 @@ from .._model.settings import Settings, flag
 from .._recipes.recipe import Recipe
 from .._storage import paths
 
-_NULLS = ("null", "Null", "NULL", "~", "")
 _SHARE = re.compile(r"\s*([^=:]*?)\s*[=:]\s*(\d+\.?\d*|\.\d+)\s*%?\s*")
 _SPLIT_NAME = re.compile(r"[^\W_]([\w-]{0,48}[^\W_])?")
 _MOST_SPLITS = 100
@@ -26,8 +27,9 @@ def plain_edits(options: Mapping[str, Any]) -> dict[str, Any]:
     if (renames := options.get("class_map")) is not None:
         is_file = isinstance(renames, str | os.PathLike)
         plain["class_map"] = _read_class_map(paths.absolute(renames)) if is_file else renames
-    if isinstance(names := options.get("keep_classes"), str):
-        plain["keep_classes"] = [name.strip() for name in names.split(",") if name.strip()]
+    for option in ("keep_classes", "columns"):
+        if isinstance(names := options.get(option), str):
+            plain[option] = [name.strip() for name in names.split(",") if name.strip()]
     if isinstance(shares := options.get("resplit"), str):
         plain["resplit"] = _parse_shares(shares)
     return plain
@@ -44,15 +46,22 @@ def _read_class_map(path: str) -> dict[str, str | None]:
         raise UsageError(problem.detail) from None
     if not isinstance(document, dict) or not document:
         raise UsageError(f"{path} is not a class map; write a line `old: new` for each class")
+    # Only the typed reading tells the null that drops a class from the name 'null'.
+    nodes: Any = yaml.compose(
+        documents.parse_text(file, documents.read_bytes(file)), yaml.SafeLoader
+    )
+    is_null = {key.value: value.tag.endswith(":null") for key, value in nodes.value}
     for old, new in document.items():
         if not isinstance(new, str):
             raise UsageError(
                 f"{path}: {old!r} must become one name, or null; to join classes, give each a "
                 "line `old: new` with the same new name"
             )
+        if not new:
+            raise UsageError(f"{path}: {old!r} has no new name; give it one, or null to drop it")
         if new == "None":
             raise UsageError(f"{path}: {old!r} would be named {new!r}; write null to drop it")
-    return {old: None if new in _NULLS else new for old, new in document.items()}
+    return {old: None if is_null.get(old) else new for old, new in document.items()}
 
 
 def _parse_shares(text: str) -> dict[str, float]:

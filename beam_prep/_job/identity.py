@@ -1,5 +1,6 @@
 """All that decides an output's bytes, apart from the input. The manifest records it."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any, TypedDict
@@ -22,12 +23,19 @@ class Identity(TypedDict):
     libraries: dict[str, str]
 
 
-def identify(recipe: Recipe, settings: Settings) -> Identity:
-    document, source = dict(recipe.document), settings.source or ""
-    if ":" in source:
-        document["own_code"] = document["own_code"] | {source: code_digest(source)}
+def identify(recipe: Recipe, settings: Settings, by_input: Sequence[Settings]) -> Identity:
+    document, recorded = dict(recipe.document), settings.recorded
+    for source in (one.source or "" for one in (settings, *by_input)):
+        if ":" in source:
+            document["own_code"] = document["own_code"] | {source: code_digest(source)}
+    own = [
+        {name: value for name, value in one.recorded.items() if value != recorded.get(name)}
+        for one in by_input
+    ]
+    if any(own):
+        recorded["inputs"] = own
     libraries = library_versions() | _optional_libraries(recipe, settings)
-    return Identity(recipe=document, settings=settings.recorded, libraries=libraries)
+    return Identity(recipe=document, settings=recorded, libraries=libraries)
 
 
 @cache

@@ -7,15 +7,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from .._errors import UsageError, unknown_name
-from .._model.settings import EDITS, OPTIONS, Options, PathLike, Settings, is_location
-from .._output.formats import check_format
+from .._model.batch import Plan
+from .._model.settings import OPTIONS, Options, PathLike, Settings, is_location
+from .._output.destination import Destination
+from .._output.formats import check_format, formats_for
+from .._output.manifest import describe_target
 from .._recipes.catalogue import build
 from .._recipes.recipe import Recipe, load_recipe
+from .._samples.preparer import Preparer
 from .._sources import named_reader
 from .._sources.listing import Query
 from .._storage import local, paths
+from ..transforms._arrangements.pack import Pack
 from .edits import check_edits, plain_edits
 from .identity import Identity, identify
+
+Input = PathLike | Mapping[str, Any]
+"""A path; or a dictionary of one as `input`, and the options that hold for it alone."""
+Inputs = Input | Sequence[Input]
+
+_PER_INPUT = [name for name, option in OPTIONS.items() if option.per_input]
 
 
 class Job:
@@ -23,31 +34,39 @@ class Job:
 
     `recipe` is a built-in name or a YAML file, and `set` overrides its parameters. `options` are
     the command line's, with underscores: `batch_size=8`, `split="val"`, `max_rejected="1%"`.
-    Only the steps that write need `output`. Several inputs are merged.
+    Only the steps that list need `input`, and only those that write need `output`. Several inputs
+    are merged.
     """
 
     def __init__(
         self,
         recipe: PathLike,
         *,
-        input: PathLike | Sequence[PathLike],
+        input: Inputs | None = None,
         output: PathLike | None = None,
         set: Mapping[str, Any] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self.inputs = _absolute_inputs(input)
-        self.input = self.inputs[0]
+        own_options = {} if input is None else _by_input(input)
+        self.inputs = tuple(own_options)
+        self.input = self.inputs[0] if self.inputs else None
         self.output = None if output is None else paths.absolute(output)
         self._recipe = load_recipe(recipe, set or {})
         self._settings = _settle(self._recipe, options)
+        self._input_settings = [
+            _settle(self._recipe, {**options, **own}) if own else self._settings
+            for own in own_options.values()
+        ]
         if self.output and local.resolved(self.output) in map(local.resolved, self.inputs):
             raise UsageError("--output is the input itself; choose another folder")
-        _check(self._recipe, self._settings)
+        for settings in (self._settings, *self._input_settings):
+            _check(self._recipe, settings)
         check_edits(self._recipe, self._settings, len(self.inputs))
         self._output_split: str | None = None
-        self._input_splits: list[tuple[str, ...]] | None = None
         # Taken here, on the driver, so that workers can compare their libraries with it.
-        self._identity = identify(self._recipe, self._settings)
+        self._identity = identify(self._recipe, self._settings, self._input_settings)
+        self._paths = list(locations_of(self).values())
+        """All that its arguments name for it to read."""
 
     @property
     def recipe(self) -> Recipe:
@@ -74,15 +93,22 @@ class Job:
         job._output_split = name
         return job
 
-
-def is_edited(job: Job) -> bool:
-    """Whether its references are anything but one input's listing."""
-    return len(job.inputs) > 1 or not only_merges(job)
-
-
-def only_merges(job: Job) -> bool:
-    """Whether no option edits it. It may have one input, or several."""
-    return not job.settings.edits
+    def _destination(self, plan: Plan) -> Destination:
+        recipe, settings, dataset = self._recipe, self._settings, plan.dataset
+        root = output_of(self) if dataset.outputs and self._output_split is None else None
+        format = formats_for(isinstance(recipe.arrangement, Pack))[settings.format]
+        preparer = Preparer(recipe, settings, dataset)
+        target = describe_target(
+            f"{root}/{dataset.split}" if root else output_of(self),
+            format.holding(preparer.kept),
+            plan.layout,
+            preparer.fields(),
+            recipe.is_per_sample,
+            self._identity["recipe"],
+            self._identity["settings"],
+        )
+        side_files = recipe.arrangement.side_files(preparer.context())
+        return Destination(plan, format, target, settings, dict(self._identity), side_files, root)
 
 
 def has_splits(job: Job) -> bool:
@@ -90,25 +116,31 @@ def has_splits(job: Job) -> bool:
     return bool(job.settings.resplit or job.settings.all_splits) and job._output_split is None
 
 
-def for_input(job: Job, input: str, split: str | None) -> Job:
-    """A job that lists one split of one input, with no edits."""
-    unedited = {name: getattr(Settings, name) for name in EDITS}
-    one = copy.copy(job)
-    one.inputs, one.input = (input,), input
-    one._settings = dataclasses.replace(job.settings, split=split, **unedited)
-    one._output_split = one._input_splits = None
-    return one
-
-
-def query_of(job: Job) -> Query:
+def queries_of(job: Job) -> list[Query]:
+    """What it asks of each of its inputs."""
     recipe = job.recipe
-    return Query(
-        job.input, job.settings, recipe.needs, recipe.wants, recipe.implied_split, job.output
+    return [
+        Query(input, settings, recipe.needs, recipe.wants, recipe.implied_split, job.output)
+        for input, settings in zip(job.inputs, job._input_settings, strict=True)
+    ]
+
+
+def without_screening(job: Job) -> Job:
+    """The same job, for a look at its listing that should not decode every image."""
+    return _with_permissions(job, max_rejected=0, overwrite=False)
+
+
+def tolerating_bad_samples(job: Job) -> Job:
+    return (
+        job if job.settings.tolerates_bad_samples else _with_permissions(job, max_rejected="100%")
     )
 
 
-def queries_of(job: Job) -> list[Query]:
-    return [query_of(for_input(job, input, job.settings.split)) for input in job.inputs]
+def _with_permissions(job: Job, **changes: Any) -> Job:
+    """For settings that are no part of the job's identity."""
+    other = copy.copy(job)
+    other._settings = dataclasses.replace(job.settings, **changes)
+    return other
 
 
 def identity_of(job: Job) -> Identity:
@@ -117,8 +149,15 @@ def identity_of(job: Job) -> Identity:
 
 def locations_of(job: Job) -> dict[str, str]:
     """The paths that the job reads, by the name of their option."""
-    others = {f"input {number}": path for number, path in enumerate(job.inputs[1:], 2)}
-    return {"input": job.input} | others | job.settings.locations
+    locations = job.settings.locations
+    for number, (input, settings) in enumerate(
+        zip(job.inputs, job._input_settings, strict=True), 1
+    ):
+        ending = f" {number}" if number > 1 else ""
+        locations["input" + ending] = input
+        own = settings.locations.items() - job.settings.locations.items()
+        locations |= {f"{name} of input {number}": path for name, path in sorted(own)}
+    return locations
 
 
 def output_of(job: Job) -> str:
@@ -127,15 +166,23 @@ def output_of(job: Job) -> str:
     return job.output
 
 
-def _absolute_inputs(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
-    listed = [given] if isinstance(given, str | os.PathLike) else given
-    inputs = tuple(map(paths.absolute, listed))
-    if not inputs:
+def _by_input(given: Inputs) -> dict[str, dict[str, Any]]:
+    """Each input's absolute path, with the options that are its own."""
+    listed = [given] if isinstance(given, str | os.PathLike | Mapping) else given
+    if not listed:
         raise UsageError("the list of inputs is empty")
-    places = list(map(local.resolved, inputs))
-    for input, place in zip(inputs, places, strict=True):
-        if places.count(place) > 1:
-            raise UsageError(f"--input names {input} twice")
+    inputs, places = {}, set()
+    for one in listed:
+        own = dict(one) if isinstance(one, Mapping) else {"input": one}
+        if "input" not in own:
+            raise UsageError(f"an input that is a dictionary needs its path as 'input', got {own}")
+        path = paths.absolute(own.pop("input"))
+        if local.resolved(path) in places:
+            raise UsageError(f"--input names {path} twice")
+        for name in own.keys() - _PER_INPUT:
+            raise UsageError(unknown_name("option of one input", name, _PER_INPUT))
+        inputs[path] = own
+        places.add(local.resolved(path))
     return inputs
 
 
@@ -159,6 +206,11 @@ def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
 
 def _check(recipe: Recipe, settings: Settings) -> None:
     check_format(settings, recipe.arrangement, recipe.fields)
+    for name in () if isinstance(recipe.arrangement, Pack) else settings.columns or ():
+        if name in (*recipe.fields, "key", "index", "batches") or "/" in name or name[:1] == ".":
+            raise UsageError(
+                f"--columns: {name!r} cannot name a field, or the recipe has one; rename it"
+            )
     if settings.source:
         named_reader(settings.source, recipe.needs)
     if recipe.is_per_sample and settings.store_images == "uint8":

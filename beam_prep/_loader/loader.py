@@ -206,7 +206,7 @@ class Loader:
         if not job.settings.label_total:
             tally = dataclasses.replace(tally, probe=None)  # It would be prepared, to size shards.
         settings = dataclasses.replace(job.settings, epochs=epochs, replicas=self._world_size)
-        return make_plan(job.recipe, settings, job.input, [tally])[0]
+        return make_plan(job.recipe, settings, tally)
 
 
 def adapted(

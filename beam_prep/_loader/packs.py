@@ -1,100 +1,87 @@
 """The inventory of a pack, from the columns of its index. No reference is built in advance."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._batching.admission import load_part
 from .._batching.tally import encode_reference
+from .._dataset.admission import has_objections, refusal
+from .._dataset.inputs import NumberedPart, load_part
 from .._dataset.merging import Merger
 from .._job.job import Job
-from .._model.reference import Annotation, Dataset, File, Reference
-from .._recipes.recipe import Recipe
+from .._model.reference import File, Reference
 from .._sources.common.base import Part
 from .._sources.shards.pack_rows import Rows
-from ..transforms._arrangements.base import Arrangement
 from ..transforms._sample import Array
 from .inventory import Inventory, take_inventory
-
-_SOME_FILE = File("", 0)
-_SOME_OBJECTS = (Annotation((0, 0, 1, 1), 0),)
-
-
-@dataclass(frozen=True)
-class Listed:
-    """One input's listing, and its place among those that are merged."""
-
-    recipe: Recipe
-    dataset: Dataset
-    merger: Merger | None = None
-    number: int = 0
-
-    def references(self, indexes: Iterable[int], part: Part) -> Iterable[Reference]:
-        """As a run has them, for items from any places in the listing."""
-        listed = load_part(self.recipe, self.dataset, 0, part)
-        for index, reference in zip(indexes, listed, strict=True):
-            reference.index = index
-            yield self.merger.join(self.number, reference) if self.merger else reference
-
-    def keys(self, own: list[str]) -> list[str]:
-        return [self.merger.key(self.number, key) for key in own] if self.merger else own
 
 
 @dataclass(frozen=True)
 class _PackedReferences:
-    listed: Listed
-    whole: Rows
-    load: Callable[[Any], Iterable[Reference]]
+    job: Job
+    merger: Merger
+    whole: NumberedPart
     usable: Array
     """Each row's index in the listing."""
 
     def __call__(self, rows: list[int]) -> list[Reference]:
-        indexes = self.usable[rows]
-        items: Any = self.whole[indexes]
-        return list(self.listed.references(indexes.tolist(), Part(items, self.load)))
+        indexes, (origin, _, part) = self.usable[rows], self.whole
+        items: Any = part.items
+        chosen = NumberedPart(origin, 0, Part(items[indexes], part.load))
+        return load_part(self.job, self.merger, chosen, indexes.tolist())
 
 
-def pack_inventory(job: Job, listed: Listed, parts: Sequence[Any]) -> Inventory:
-    whole = Rows.join([part.items for part in parts])
-    keys = whole.keys
-    left_out = _left_out(listed, whole, keys)
-    usable = np.delete(np.arange(len(whole)), list(left_out))
+@dataclass
+class _Indexed:
+    """A reference as far as the index has it. Its record is read if anything else is asked."""
+
+    key: str
+    text: str
+    _row: int
+    _lookup: _PackedReferences
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return self._lookup([self._row])[0]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reference, name)
+
+
+def pack_inventory(job: Job, merger: Merger, parts: Sequence[Any]) -> Inventory:
+    origin, rows = parts[0].origin, Rows.join([one.part.items for one in parts])
+    whole: Any = NumberedPart(origin, 0, parts[0].part._replace(items=rows))
+    lookup = _PackedReferences(job, merger, whole, np.arange(len(rows)))
+    prefix = merger.listings[origin].prefix
+    keys = [prefix + key for key in rows.keys] if prefix else rows.keys
+    left_out = dict(_left_out(job, lookup, rows, keys))
+    usable = np.delete(lookup.usable, list(left_out))
     if left_out:
         keys = [keys[index] for index in usable.tolist()]
-    lookup = _PackedReferences(listed, whole, parts[0].load, usable)
+    lookup = replace(lookup, usable=usable)
     inventory = take_inventory(job, left_out.values())
     tally, lengths = inventory.tally, inventory.label_lengths
-    tally.dataset = listed.merger.dataset if listed.merger else listed.dataset
+    tally.dataset, tally.schema = merger.dataset, rows.schema()
     tally.listed += len(usable)
-    tally.objects += int(whole.objects.sum())
+    tally.objects += int(rows.objects.sum())
     if job.settings.label_total and keys:
-        texts = whole[usable].texts
+        texts = rows[usable].texts
         lengths = np.fromiter(map(job.recipe.arrangement.label_length, texts), np.int32)
         [probe] = lookup([0])
         tally.characters, tally.probe = int(lengths.sum()), (probe.index, encode_reference(probe))
-    return Inventory(listed.keys(keys), lookup, lengths, tally, inventory.skipped)
+    return Inventory(keys, lookup, lengths, tally, inventory.skipped)
 
 
-def _left_out(listed: Listed, whole: Rows, keys: list[str]) -> dict[int, Reference]:
-    """By index. The listing's own rules are asked, of sketches that have what they look at."""
-    if type(listed.recipe.arrangement).objection is not Arrangement.objection:
-        doubtful = np.arange(len(whole))
-    else:
-        doubtful = np.flatnonzero((whole.objects == 0) & listed.recipe.skips_empty)
-    rows, indexes = whole[doubtful], doubtful.tolist()
-    columns = indexes, rows.texts, rows.labels.tolist(), rows.objects.tolist()
-    sketches = [
-        Reference(
-            keys[index],
-            _SOME_FILE,
-            text=text,
-            label=label,
-            mask=_SOME_FILE,
-            objects=_SOME_OBJECTS if objects else (),
-        )
-        for index, text, label, objects in zip(*columns, strict=True)
-    ]
-    judged = zip(indexes, listed.references(indexes, Part(sketches, list)), strict=True)
-    return {index: reference for index, reference in judged if reference.skip}
+def _left_out(
+    job: Job, lookup: _PackedReferences, rows: Rows, keys: list[str]
+) -> Iterator[tuple[int, Reference]]:
+    """By index: those that the recipe will not take."""
+    is_empty = rows.objects == 0
+    asked = np.flatnonzero(has_objections(job.recipe) | (is_empty & job.recipe.skips_empty))
+    for row, text in zip(asked.tolist(), rows[asked].texts, strict=True):
+        listed = _Indexed(keys[row], text, row, lookup)
+        if skip := refusal(job.recipe, listed, is_empty=is_empty.item(row)):
+            yield row, Reference(keys[row], File(""), row, skip=skip)

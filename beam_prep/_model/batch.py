@@ -27,6 +27,8 @@ class Plan(Struct, frozen=True):
     """The first usable sample, on which the output's size is estimated."""
     unused_files: int = 0
     """Among `listed`."""
+    objects: int = 0
+    """On the usable samples."""
 
     @property
     def listed_samples(self) -> int:
@@ -34,20 +36,24 @@ class Plan(Struct, frozen=True):
         return self.listed - self.unused_files
 
 
+UNPLANNED = Plan(Dataset(), Layout(2**40), 0, "")
+"""That of a batch which was made by hand, as in a test."""
+
+
 @dataclass(frozen=True, eq=False)
 class Batch(Replaceable):
     """One batch on its way: planning gives `references`, decoding `samples`, encoding `fields`.
 
     A step of your own may `replace` the samples or the fields, but must keep their number.
-    A padding slot has the key "".
+    A padding slot has the key "". A test can make one: `Batch(0, samples=[...])`.
     """
 
     number: int
     """Its place in the whole output."""
-    references: list[Reference]
+    references: list[Reference] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
-    _plan: Plan = field(kw_only=True, repr=False)
+    _plan: Plan = field(default=UNPLANNED, kw_only=True, repr=False)
     _partners: list[Reference] = field(default_factory=list, repr=False)
     _pool: int = 0
     """Batches of one pool follow each other, and draw their mosaics from the same pictures."""

@@ -34,7 +34,7 @@ class Census:
 
 def record_of_edits(dataset: Dataset, census: Census | None) -> dict[str, Any]:
     """For the manifest, whose settings hold the options. Empty for one input with no edit."""
-    if census is None or not dataset.origins:
+    if census is None or not dataset.is_edited:
         return {}
     inputs = [
         {
@@ -67,4 +67,16 @@ def classes_in(reference: Reference) -> list[int]:
         return [label for label in reference.mask_classes if label >= 0]
     if reference.objects:
         return [one.label for one in reference.objects]
-    return [reference.label] if reference.label >= 0 else []
+    return [reference.label] if reference.label >= 0 else list(reference.labels)
+
+
+def box_classes_of(dataset: Dataset) -> list[str]:
+    """As merging and editing have left them. Empty if boxes and masks have one list."""
+    if not any(origin.dataset.box_classes for origin in dataset.origins):
+        return []
+    positions = (
+        origin.positions[origin.dataset.classes.index(name)]
+        for origin in dataset.origins
+        for name in origin.dataset.box_classes or origin.dataset.classes
+    )
+    return [dataset.classes[number] for number in dict.fromkeys(positions) if number >= 0]

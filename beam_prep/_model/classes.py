@@ -44,11 +44,12 @@ def renumbered(reference: Reference, positions: Sequence[int]) -> Reference:
     return replace(
         reference,
         label=positions[reference.label] if reference.label >= 0 else reference.label,
-        labels=_kept(reference.labels, positions),
+        labels=kept_classes(reference.labels, positions),
         objects=objects,
-        mask_classes=_kept(reference.mask_classes, positions),
+        mask_classes=kept_classes(reference.mask_classes, positions),
+        mask_positions=reference.mask_positions and through(reference.mask_positions, positions),
     )
 
 
-def _kept(labels: Sequence[int], positions: Sequence[int]) -> tuple[int, ...]:
+def kept_classes(labels: Sequence[int], positions: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted({positions[one] for one in labels if one < len(positions)} - {DROPPED}))

@@ -15,7 +15,7 @@ class Extent(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
     length: int
     encoding: str = "stored"
     checksum: int | None = None
-    """The CRC-32 that a zip states for the member."""
+    """As its container states it: the CRC-32 of a zip, or the CRC-32C of a pack's index."""
     outer: "File | None" = None
     """The container, if it is itself a member or compressed, as a TFRecord file in a zip is."""
 
@@ -28,6 +28,12 @@ class File(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     modified: int = 0
     extent: Extent | None = None
     """Set for a member of another file. `path` is then only its name."""
+    data: bytes | None = None
+    """Set for a file that lies nowhere, and so travels with its reference."""
+
+    @classmethod
+    def holding(cls, data: bytes, name: str) -> "File":
+        return cls(name, len(data), data=data)
 
     @property
     def exists(self) -> bool:
@@ -71,6 +77,10 @@ class Window(Struct, frozen=True, array_like=True, gc=False):
     width: int
     height: int
 
+    @property
+    def pixels(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
 
 class Change(Struct, frozen=True, array_like=True, gc=False):
     """What an edit did to a sample's labels. It becomes a finding."""
@@ -79,8 +89,35 @@ class Change(Struct, frozen=True, array_like=True, gc=False):
     detail: str
 
 
+class Inspection(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """What decoding a sample ahead of planning showed. Classes are those of the merged dataset."""
+
+    fault: Skip | None = None
+    size: tuple[int, int] | None = None
+    fingerprint: bytes = b""
+    mask_classes: tuple[int, ...] = ()
+    tile_classes: tuple[tuple[int, ...], ...] = ()
+    """The classes in each tile's part of the mask."""
+
+
+class Column(Struct, frozen=True):
+    """The type of one name's values, in samples' metadata or in objects' attributes."""
+
+    name: str
+    dtype: str
+    """A NumPy name, or `str`, `date`, `time` or `utc_time`."""
+    shape: tuple[int | None, ...] = ()
+    """None is a size that varies."""
+    is_complete: bool = True
+    """Whether every sample, or every object, has a value."""
+
+    @property
+    def is_number(self) -> bool:
+        return self.dtype not in ("str", "date", "time", "utc_time")
+
+
 class Origin(Struct, frozen=True):
-    """One split of one input, within a dataset that was merged or edited."""
+    """One split of one input. Every dataset has at least one."""
 
     name: str
     """The input's short name."""
@@ -96,6 +133,12 @@ class Origin(Struct, frozen=True):
     """How many it lists."""
     draws_masks: bool = False
     """Whether its masks are drawn from outlines. Its objects keep their own labels until then."""
+    input: str = ""
+    """As it was given."""
+    edits: tuple[str, ...] = ()
+    """Each set of edits that its references have been through, as JSON."""
+    pending_edits: tuple[str, ...] = ()
+    """The options of the job that listed it, if they are edits that are still to be made."""
 
 
 class Dataset(Struct, frozen=True):
@@ -126,7 +169,14 @@ class Dataset(Struct, frozen=True):
     max_pixels: int | None = None
     """In one picture, if the user has set the limit."""
     origins: tuple[Origin, ...] = ()
-    """Set once it is merged or edited."""
+    """Empty only in an origin's own dataset."""
+    outputs: tuple[str, ...] = ()
+    """The splits that are written side by side, if `split` is one of several."""
+    metadata: tuple[Column, ...] = ()
+    attributes: tuple[Column, ...] = ()
+    """What its samples and its objects carry, by name. Known once all are listed."""
+    has_cut_pictures: bool = False
+    """Whether some are parts of their originals, as tiles are. Known once all are listed."""
     has_distinct_names: bool = False
     """Whether each sample can have a file named after it. Known once all are listed."""
     box_classes: tuple[str, ...] = ()
@@ -140,7 +190,12 @@ class Dataset(Struct, frozen=True):
 
     def listed_as(self, reference: "Reference") -> "Dataset":
         """The dataset whose root, box convention and mask mapping hold for `reference`."""
-        return self.origins[reference.origin].dataset if self.origins else self
+        return self.origins[reference.origin].dataset
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it is anything but one input's listing."""
+        return len(self.origins) > 1 or any(origin.edits for origin in self.origins)
 
 
 class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -177,6 +232,13 @@ class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
     """The classes in its mask, if an edit has looked."""
     original_size: tuple[int, int] | None = None
     """The photo's height and width, if the picture is a smaller copy, as in a pack with `size`."""
+    to_original: tuple[float, ...] = ()
+    """The affine map to that photo, row by row, if the picture is not just a smaller copy."""
+    is_in_pixels: bool = False
+    """Whether its objects are in pixels of the upright picture, however its origin states them."""
+    mask_positions: tuple[int, ...] | None = None
+    """In place of its origin's, for a mask that was made from a decoded sample."""
+    inspection: Inspection | None = None
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from .. import _storage
 from .._errors import DataError
 from .._model.layout import Layout
-from .._model.reference import Dataset
+from .._model.reference import Column, Dataset
 from .._storage import paths
 from .._storage.tree import Tree
 from ..transforms._arrangements.base import Field
 from .formats import formats_for
 from .formats.base import FileEntry, Format, Target
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The newest that can be read. An output states the oldest that describes it."""
 MANIFEST = "manifest.json"
 FINDINGS = "findings.jsonl"
@@ -63,6 +63,12 @@ class PackFacts(Struct, omit_defaults=True):
     sample_bytes: int
     box_classes: list[str] = []
     """The classes for a recipe that reads no masks, if the source numbered the two apart."""
+    is_multi_label: bool = False
+    class_info: dict[str, dict[str, Any]] = {}
+    """By a class's name: what else its source said of it."""
+    metadata: list[Column] = []
+    attributes: list[Column] = []
+    has_cut_pictures: bool = False
 
 
 class Manifest(Struct, omit_defaults=True, kw_only=True):
@@ -78,7 +84,7 @@ class Manifest(Struct, omit_defaults=True, kw_only=True):
     edits: dict[str, Any] = {}
     warnings: list[str] = []
     left_out: list[str] = []
-    """The kinds of label that the source has and the output lacks."""
+    """What the source has and the output lacks: kinds of label, `metadata:NAME` and the like."""
     records: str
     """What one TFRecord record holds: a `batch` or a `sample`."""
     fields: dict[str, FieldEntry]
@@ -109,6 +115,10 @@ class Manifest(Struct, omit_defaults=True, kw_only=True):
                 labels=tuple(pack.labels),
                 keypoint_names=tuple(pack.keypoint_names),
                 flip_order=tuple(pack.flip_order),
+                is_multi_label=pack.is_multi_label,
+                metadata=tuple(pack.metadata),
+                attributes=tuple(pack.attributes),
+                has_cut_pictures=pack.has_cut_pictures,
             )
         per_sample = self.records == "sample"
         return describe_target(

@@ -46,9 +46,9 @@ def reusable_receipt(output: str, shard: int, fingerprint: str) -> int | None:
     return None if any(file_faults(output, receipt.files)) else crc32c(data)
 
 
-def receipted_files(output: str, receipts: Iterable[str]) -> set[str]:
+def receipted_files(output: str, receipts: Iterable[str]) -> set[FileEntry]:
     found = (_parsed(_storage.read(f"{output}/{name}")) for name in receipts)
-    return {file.path for receipt in found if receipt for file in receipt.files}
+    return {file for receipt in found if receipt for file in receipt.files}
 
 
 def _parsed(data: bytes) -> Receipt | None:

@@ -10,7 +10,7 @@ from markupsafe import escape
 
 from .._check.audit import Audit
 from .._check.problems import Problem, explain
-from .._dataset.serial import split_of
+from .._dataset.in_process import split_of
 from .._errors import BadSample
 from .._job.job import Job
 from .._storage import paths

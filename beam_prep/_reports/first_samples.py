@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from .._batching.batches import cut_batches
 from .._batching.serial import plan_shards
 from .._codecs.images import decode_image
-from .._dataset.inspection import inspect
-from .._dataset.serial import edited_references
+from .._dataset.in_process import references_of
+from .._dataset.inspection import screened
 from .._errors import DataError
-from .._job.job import Job
+from .._job.job import Job, without_screening
 from .._model.batch import Batch
 from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
@@ -36,6 +36,13 @@ class FirstSamples(NamedTuple):
     fills_a_batch: bool
 
 
+def listed(job: Job) -> list[Reference]:
+    """Bad samples are looked for only where the first ones depend on them, wherever they are."""
+    has_partners = any(getattr(one, "partner_count", 0) for one in job.recipe.operations)
+    needs_all = has_partners or job.settings.label_total
+    return list(references_of(job if needs_all else without_screening(job)))
+
+
 def first_samples(
     job: Job,
     count: int,
@@ -43,14 +50,9 @@ def first_samples(
     keys: Container[str] | None = None,
 ) -> FirstSamples:
     """Of one split's `references`; with `keys`, the first of those, each in its own batch."""
-    references = references or list(edited_references(job))
-    settings, dataset = job.settings, references[0].dataset or Dataset()
-    has_partners = any(getattr(one, "partner_count", 0) for one in job.recipe.operations)
-    if settings.tolerates_bad_samples and (
-        has_partners or job.recipe.mixup_epochs or settings.label_total
-    ):
-        # Partners and levelled batches depend on every bad sample, wherever it is.
-        references = _screened(job, dataset, references)
+    references = references or listed(job)
+    settings, dataset = job.settings, replace(references[0].dataset or Dataset(), outputs=())
+    references = [replace(reference, dataset=dataset) for reference in references]
     while True:
         usable = sum(reference.skip is None for reference in references)
         fills = settings.remainder != "drop" or usable >= settings.batch_size * settings.replicas
@@ -60,18 +62,13 @@ def first_samples(
         except DataError:
             # Taking a bad sample out only moves later ones up, so the rest need not be screened.
             shown = [reference for batch in batches for reference in batch.references]
-            skips = {one.key: one.skip for one in _screened(job, dataset, shown) if one.skip}
+            skips = {one.key: one.skip for one in screened(job, dataset, shown) if one.skip}
             if not skips:
                 raise
             references = [replace(one, skip=skips.get(one.key, one.skip)) for one in references]
         else:
             pairs = [pair for batch in decoded for pair in _pairs(job, dataset, batch)]
             return FirstSamples(dataset, pairs, usable, fills)
-
-
-def _screened(job: Job, dataset: Dataset, references: list[Reference]) -> list[Reference]:
-    verdicts = zip(references, inspect(references, dataset, job.recipe), strict=True)
-    return [replace(reference, skip=skip) for reference, (skip, _) in verdicts]
 
 
 def _for_planning(settings: Settings, fills_a_batch: bool) -> Settings:
@@ -91,11 +88,12 @@ def _first_batches(
     keys: Container[str] | None,
 ) -> Iterator[Batch]:
     """In the order that `read` gives them, cut down to the samples that are shown."""
-    plan, blobs = plan_shards(job.recipe, settings, job.input, references)
+    planned, blobs = plan_shards(job, references, settings)
+    [(split, plan)] = planned.plans.items()
     shards: dict[int, Iterator[Batch]] = {}
     for number in range(plan.layout.batches_per_epoch):
         if (shard := plan.layout.shard_of(number)) not in shards:
-            shards[shard] = cut_batches(job.recipe, job.seed, plan, blobs[shard])
+            shards[shard] = cut_batches(job.recipe, job.seed, plan, blobs[split, shard])
         batch = next(shards[shard])
         names = enumerate(reference.key for reference in batch.references)
         if slots := [slot for slot, key in names if key and (keys is None or key in keys)][:count]:

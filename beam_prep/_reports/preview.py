@@ -3,8 +3,7 @@
 from collections import defaultdict
 from itertools import chain, islice, zip_longest
 
-from .._dataset.inputs import split_jobs
-from .._dataset.serial import edited_references, split_of
+from .._dataset.in_process import split_of
 from .._errors import BadSample, DataError, UsageError
 from .._job.job import Job
 from .._model.reference import Dataset, Reference
@@ -12,7 +11,7 @@ from .._storage import paths
 from ..transforms._scene import Scene
 from .contact_sheet import Heading, sheet_file
 from .evidence import decoded_scene
-from .first_samples import Pair, first_samples
+from .first_samples import Pair, first_samples, listed
 from .preview_choice import Choice, Chosen, choose
 from .saving import check_sheet, save
 
@@ -38,7 +37,7 @@ def write_preview(
     """Draw `count` samples of `job` in a PNG file. Returns how many there were."""
     check_preview(path, count, overwrite)
     count = count or (_MOST if choice.keys else _USUAL)
-    references, splits = list(edited_references(job)), defaultdict(list)
+    references, splits = listed(job), defaultdict(list)
     for reference in references:
         splits[split_of(reference)].append(reference)
     dataset = references[0].dataset or Dataset()
@@ -54,7 +53,7 @@ def write_preview(
             f"{len(pairs)} samples {choice.description or 'from the start'} "
             f"({dataset.source}, split {', '.join(splits)})"
         )
-        title = job.recipe.name if has_recipe else paths.name(job.input)
+        title = job.recipe.name if has_recipe else paths.name(job.inputs[0])
         heading = Heading(title, f"{facts}, with seed {job.seed}" if has_recipe else facts)
     save(path, sheet_file(heading, pairs, dataset.classes))
     return len(pairs)
@@ -64,9 +63,9 @@ def _start_of_run(
     job: Job, splits: dict[str, list[Reference]], count: int
 ) -> tuple[Heading, list[Pair]]:
     """Of several outputs, the first."""
-    jobs = split_jobs(job)
-    split = next(name for name in (*jobs, *splits) if name in splits)
-    samples = first_samples(jobs.get(split, job), count, splits[split])
+    dataset = next(iter(splits.values()))[0].dataset or Dataset()
+    split = next(name for name in (*dataset.outputs, *splits) if name in splits)
+    samples = first_samples(job, count, splits[split])
     facts = (
         f"The first {len(samples.pairs)} of {samples.usable:,} samples ({samples.dataset.source}, "
         f"split {split}), with seed {job.seed}"
@@ -103,11 +102,11 @@ def _chosen_pairs(
 def _prepared(
     job: Job, splits: dict[str, list[Reference]], chosen: list[Chosen]
 ) -> dict[tuple[str, str], Pair]:
-    jobs, found = split_jobs(job), dict[tuple[str, str], Pair]()
+    found = dict[tuple[str, str], Pair]()
     for split, references in splits.items():
         usable = (one.reference for one in chosen if not one.reference.skip)
         if keys := {one.key for one in usable if split_of(one) == split}:
-            samples = first_samples(jobs.get(split, job), len(keys), references, keys)
+            samples = first_samples(job, len(keys), references, keys)
             found |= {(split, pair.before.key): pair for pair in samples.pairs}
     return found
 

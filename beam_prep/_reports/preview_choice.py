@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from .._check.problems import SUSPICIONS, Problem
-from .._dataset.serial import split_of
+from .._dataset.in_process import split_of
 from .._errors import BadSample, DataError, UsageError, unknown_name
 from .._job.job import Job
 from .._model.reference import Dataset, Reference

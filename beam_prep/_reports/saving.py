@@ -3,6 +3,7 @@
 from .. import _storage
 from .._errors import RunError, UsageError
 from .._storage import paths
+from .._storage.staged import staged
 
 SOFTWARE = "beam-prep"
 _PAGE_MARK = f" \N{MIDDLE DOT} {SOFTWARE}</title>".encode()
@@ -33,9 +34,7 @@ def _check(path: str, suffixes: tuple[str, ...], mark: bytes, overwrite: bool) -
 
 def save(path: str, data: bytes) -> None:
     try:
-        with _storage.store_of(path).create(path) as file:
-            file.write(data)
-    except OSError as error:
-        raise RunError(
-            f"cannot write {path}: {error.strerror or error}; choose another place"
-        ) from None
+        # Under another name first, so that a link is replaced and not written through.
+        staged(path, paths.parent(path), [data]).commit()
+    except RunError as error:
+        raise RunError(f"{str(error).partition('. Put that')[0]}; choose another place") from None

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import msgspec
@@ -12,7 +12,7 @@ from .._model.settings import Options
 from .engines import Engine, start_engine
 
 if TYPE_CHECKING:
-    from .._job.job import Job
+    from .._job.job import Inputs, Job
     from .._output.manifest import Manifest
 
 
@@ -52,42 +52,35 @@ def launch(
 
 
 def _write(engine: Engine, job: "Job", *, shows_progress: bool) -> Outcome | SplitOutcomes:
-    from .._dataset.inputs import split_jobs
-    from .._dataset.outputs import holding_splits
-    from .._job.job import output_of
-    from .._output.claim import clear_staging, exclusively
+    from .._batching.claiming import refuse_taken_output
+    from .._job.job import has_splits, output_of
+    from .._output.claim import load_split_names
+    from .._output.folder import Folder, clear_staging, exclusively
     from .._output.manifest import load_manifest
-    from .._output.shards import refuse_taken_output
-    from .._output.split_index import tie_splits
     from .progress import Progress
 
-    splits = split_jobs(job)
-    jobs = list(splits.values()) or [job]
-    outputs = list(map(output_of, jobs))
     with exclusively(root := output_of(job)):
-        for one in jobs:
-            refuse_taken_output(one)
-        with (
-            holding_splits(job, list(splits)) if splits else nullcontext(),
-            closing(Progress(outputs, is_shown=shows_progress)) as progress,
-        ):
+        refuse_taken_output(job)
+        with closing(Progress(root, has_splits(job), is_shown=shows_progress)) as progress:
             try:
                 engine.run("prepare", job, progress.tick)
             finally:
                 with suppress(RunError):
-                    for folder in {root, *outputs}:
+                    for folder in {root, *progress.outputs()}:
                         clear_staging(folder)
-        outcomes = [Outcome(load_manifest(one), progress.kept_shards(one)) for one in outputs]
-        if not splits:
+        outcomes = [
+            Outcome(load_manifest(one), progress.kept_shards(one)) for one in progress.outputs()
+        ]
+        if not has_splits(job):
             return outcomes[0]
-        ties = tie_splits(root, list(splits))
-        return SplitOutcomes(dict(zip(splits, outcomes, strict=True)), ties)
+        splits = dict(zip(load_split_names(root) or (), outcomes, strict=True))
+        return SplitOutcomes(splits, sorted(Folder(root).ours))
 
 
 def run(
     recipe: str | os.PathLike[str],
     *,
-    input: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    input: "Inputs",
     output: str | os.PathLike[str],
     workers: int | None = None,
     runner: str | None = None,

@@ -3,16 +3,18 @@
 import logging
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
 from tqdm import tqdm
 
 from .. import _storage
+from .._dataset.inspection_cache import samples_in_names
 from .._errors import RunError
 from .._model.reference import File
-from .._output.claim import CLAIM, load_claim
+from .._output.claim import CLAIM, load_claim, load_split_names
+from .._output.folder import INSPECTIONS
 from .._output.receipts import RECEIPTS
 
 _SECONDS_BETWEEN_LINES = 5
@@ -25,10 +27,10 @@ _BAR = (
 class _Watched:
     """One output, as its claim and its receipts show it."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, is_new: bool = False) -> None:
         self._folder = folder
-        self._earlier = set(self._receipts())
-        self._earlier_claim = _storage.stat(f"{folder}/{CLAIM}")
+        self._earlier = set(() if is_new else self._receipts())
+        self._earlier_claim = File("") if is_new else _storage.stat(f"{folder}/{CLAIM}")
         self._claim_file = File("")
         self.shards = self.samples = self.finished = 0
         self.warning = ""
@@ -55,27 +57,44 @@ class _Watched:
 class Progress:
     """A bar on a terminal, and plain lines elsewhere, on standard error."""
 
-    def __init__(self, outputs: Sequence[str], *, is_shown: bool) -> None:
-        self._outputs = {output: _Watched(output) for output in outputs}
+    def __init__(self, root: str, has_splits: bool, *, is_shown: bool) -> None:
+        self._root, self._has_splits = root, has_splits
+        self._known = {output: _Watched(output) for output in self.outputs()}
+        self._outputs = dict(self._known)
+        self._inspected = 0
         self._is_shown = is_shown
         self._bar: tqdm[NoReturn] | None = None
         self._next_look = self._next_line = 0.0
         self._line = ""
         self._has_warned = False
 
+    def outputs(self) -> list[str]:
+        """Which splits there are is known once the job is planned."""
+        if not self._has_splits:
+            return [self._root]
+        return [f"{self._root}/{name}" for name in load_split_names(self._root) or ()]
+
     def kept_shards(self, output: str) -> int:
         """How many shards an earlier run had already written."""
-        return self._outputs[output].kept_shards()
+        return self._known[output].kept_shards() if output in self._known else 0
+
+    def _read_claims(self) -> None:
+        for output in set(outputs := self.outputs()) - self._known.keys():
+            self._known[output] = _Watched(output, is_new=True)
+        self._outputs = {output: self._known[output] for output in outputs}
+        for watched in self._outputs.values():
+            watched.read_claim()
 
     def tick(self) -> None:
         started = time.monotonic()
         if started < self._next_look:
             return
         try:
-            for output in self._outputs.values():
-                output.read_claim()
-                if self._is_shown:
-                    output.count_receipts()
+            self._read_claims()
+            for output in self._outputs.values() if self._is_shown else ():
+                output.count_receipts()
+            if self._is_shown and not any(one.shards for one in self._outputs.values()):
+                self._inspected = samples_in_names(f"{self._root}/{INSPECTIONS}")
         except RunError:
             return  # If storage is really gone, the job will say so.
         self._warn()
@@ -88,8 +107,7 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
         with suppress(RunError):  # The job may have been quicker than a tick.
-            for output in self._outputs.values():
-                output.read_claim()
+            self._read_claims()
         self._warn()
 
     def _warn(self) -> None:
@@ -106,7 +124,8 @@ class Progress:
         shards, finished = sum(one.shards for one in outputs), sum(one.finished for one in outputs)
         total = sum(one.samples for one in outputs)
         samples = sum(one.samples * one.finished // max(1, one.shards) for one in outputs)
-        line = f"{finished}/{shards} shards" if shards else "listing"
+        before = f"{self._inspected:,} samples inspected" if self._inspected else "listing"
+        line = f"{finished}/{shards} shards" if shards else before
         if sys.stderr.isatty():
             if self._bar is None:
                 self._bar = tqdm(
@@ -126,3 +145,31 @@ class Progress:
             counts = f", {samples:,}/{total:,} samples" if shards else ""
             print(line + counts, file=sys.stderr, flush=True)
             self._line, self._next_line = line, now + _SECONDS_BETWEEN_LINES
+
+
+class SampleCount:
+    """How many samples are done, where their total is not known beforehand."""
+
+    def __init__(self, verb: str, count: Callable[[], int], *, is_shown: bool) -> None:
+        self._verb, self._count, self._is_shown = verb, count, is_shown
+        self._is_terminal = sys.stderr.isatty()
+        self._bar: tqdm[NoReturn] = tqdm(
+            desc=verb, unit=" samples", leave=False, disable=not (is_shown and self._is_terminal)
+        )
+        self._next_look = time.monotonic() + (0 if self._is_terminal else _SECONDS_BETWEEN_LINES)
+
+    def tick(self) -> None:
+        if not self._is_shown or (started := time.monotonic()) < self._next_look:
+            return
+        with suppress(RunError):
+            if self._is_terminal:
+                self._bar.update(self._count() - self._bar.n)
+            else:
+                print(f"{self._count():,} samples {self._verb}", file=sys.stderr, flush=True)
+        pause = max(
+            50 * (time.monotonic() - started), 0 if self._is_terminal else _SECONDS_BETWEEN_LINES
+        )
+        self._next_look = started + min(pause, _LONGEST_PAUSE)
+
+    def close(self) -> None:
+        self._bar.close()

@@ -7,8 +7,11 @@ from functools import partial
 from math import ceil
 from typing import NamedTuple
 
+import numpy as np
+
 from .. import _storage
 from .._codecs import documents, limits
+from .._codecs.images import Decoded
 from .._codecs.jpeg import Jpeg, open_image
 from .._errors import BadSample, SampleError
 from .._model.batch import Batch
@@ -19,9 +22,10 @@ from .._storage.archives import databases
 from ..transforms._deferred import pixels_of, size_of
 from ..transforms._kernels.geometry import turn_picture
 from ..transforms._sample import Original, Sample
-from . import edited
+from . import tiles
 from .annotations import with_annotations
 from .masks import read_mask
+from .origins import conventions, needs_of, with_merged_classes
 
 _READ_AHEAD_BYTES = 64 << 20
 _BURST = 32
@@ -43,7 +47,7 @@ def fetch(reference: Reference, needs: frozenset[str]) -> Fetched:
     if reference.record:
         return Fetched(reference, partial(_image_record, reference), None)
     # A tile's picture may be decoded already, for the tile before it.
-    read = edited.read_on_demand if reference.window else documents.read_later
+    read = tiles.read_on_demand if reference.window else documents.read_later
     image = read(reference.image, limits.IMAGE_FILE_BYTES)
     if reference.mask is None or "mask" not in needs:
         return Fetched(reference, image, None)
@@ -59,14 +63,20 @@ def _image_record(reference: Reference) -> bytes:
 
 def decode_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
     """With all of its pixels. Raises `BadSample` if it cannot be used."""
+    sample = open_sample(fetched, dataset, needs)
+    finish_decoding(sample, with_pixels=True)
+    return sample
+
+
+def finish_decoding(sample: Sample, *, with_pixels: bool) -> None:
+    """Go through all of its file. Without the pixels, a JPEG takes less than half the time."""
     try:
-        sample = open_sample(fetched, dataset, needs)
-        pixels_of(sample._picture)
+        if with_pixels:
+            pixels_of(sample._picture)
         if sample.original:
             sample.original.check()
     except SampleError as error:
         raise BadSample(error.reason, error.detail) from None
-    return sample
 
 
 def open_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
@@ -74,8 +84,22 @@ def open_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sa
 
     Damage among them is then raised as a `SampleError`, at the latest by `original.check()`.
     """
-    if dataset.origins:
-        return edited.open_sample(fetched, dataset, needs, open_sample)
+    reference = fetched.reference
+    own, needs = conventions(dataset, reference), needs_of(dataset, reference, needs)
+    if reference.window is None:
+        sample = _open_picture(fetched, own, needs)
+    else:
+        whole_needs = needs & ({"label", "mask"} if reference.mask else {"label"})
+        source = reference.image, reference.record, reference.mask, own, whole_needs
+        whole = tiles.last_picture(source, partial(_open_picture, fetched, own, whole_needs))
+        sample = tiles.cut(whole, reference, reference.window)
+        sample = with_annotations(
+            sample, reference, own, Decoded(sample.image, 1, "", False), needs
+        )
+    return with_merged_classes(sample, dataset, reference)
+
+
+def _open_picture(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sample:
     reference, data = fetched.reference, fetched.image()
     path, file_name = reference.image.path, reference.key
     if reference.record:
@@ -114,6 +138,8 @@ def open_sample(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> Sa
         metadata=reference.metadata,
         labels=reference.labels,
     )
+    if reference.to_original:
+        sample = sample.replace(to_original=np.reshape(reference.to_original, (2, 3)))
     return with_annotations(sample, reference, dataset, stored, needs)
 
 

@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from .._errors import DataError, SampleError, describe_exception
 from .._model.randomness import generator, reseed
 from .._model.reference import Dataset
 from .._model.settings import Settings
+from .._output.formats.columns import check_types
 from .._recipes.recipe import Recipe, offered_fields
 from ..transforms import apply
 from ..transforms._arrangements.base import Columns, Context, Field
+from ..transforms._arrangements.pack import Pack
 from ..transforms._kernels.encoding import encode_image
+from ..transforms._labels import in_words
 from ..transforms._sample import IGNORE, Note, Sample
+from .metadata_fields import MetadataField, find_column, metadata_field, with_typed_metadata
 
 
 class Encoded(NamedTuple):
@@ -70,6 +75,8 @@ class Preparer:
             context.canvas = recipe.tensor.canvas([sample.size for sample in samples])
             if image_field in recipe.fields.values():
                 columns[image_field] = self._images(samples)
+        if self._is_pack:
+            samples = [self._for_pack(sample) for sample in samples]
         columns |= self._arrange(samples, context)
         for sample in samples:
             if sample.original:
@@ -77,8 +84,11 @@ class Preparer:
         notes = [(sample.key, note) for sample in samples for note in sample.notes]
         if not recipe.needs & {"segments", "mask"}:
             notes = [(key, note) for key, note in notes if note.reason != "no_outline"]
+        fields = {name: columns[source] for name, source in recipe.fields.items()}
+        for name, field in self._metadata_fields().items():
+            fields[name] = field.values(context.arranged or samples)
         return Encoded(
-            {name: columns[source] for name, source in recipe.fields.items()},
+            fields,
             [sample.key for sample in samples],
             notes + context.notes,
         )
@@ -91,10 +101,55 @@ class Preparer:
             forms[arrangement.image_field] = Field("uint8", (None, None, 3), nesting=1)
         elif arrangement.image_field and self.settings.store_images != "default":
             forms[arrangement.image_field] = Field("bytes", nesting=1)
-        return {name: forms[source] for name, source in self.recipe.fields.items()}
+        own = {name: forms[source] for name, source in self.recipe.fields.items()}
+        return own | {name: field.form for name, field in self._metadata_fields().items()}
+
+    @cached_property
+    def kept(self) -> Dataset:
+        """The dataset with only the labels that are read, and the metadata that is asked for."""
+        dataset, names = self.dataset, self.settings.columns
+        labels = self.recipe.labels_from(dataset)
+        keeps_all = names is None and self._is_pack
+        chosen = [find_column(dataset, name)[0] for name in names or ()]
+        attributes = dataset.attributes if "boxes" in labels else ()
+        return replace(
+            dataset,
+            labels=tuple(sorted(labels)),
+            metadata=tuple(one for one in dataset.metadata if keeps_all or one in chosen),
+            attributes=tuple(one for one in attributes if keeps_all or one in chosen),
+        )
+
+    @property
+    def _is_pack(self) -> bool:
+        return isinstance(self.recipe.arrangement, Pack)
+
+    def _metadata_fields(self) -> dict[str, MetadataField]:
+        names, is_per_sample = self.settings.columns or (), self.recipe.is_per_sample
+        fields = {
+            name: metadata_field(self.dataset, name, is_per_sample=is_per_sample) for name in names
+        }
+        return {} if self._is_pack else fields
+
+    def _for_pack(self, sample: Sample) -> Sample:
+        """A pack's columns follow from the plan, so what was added since would be lost."""
+        dataset = self.dataset
+        added = set(sample.metadata).difference(column.name for column in dataset.metadata)
+        kinds: dict[str, object] = {
+            "label": sample.label != -1 or sample.labels,
+            "text": sample.text,
+        }
+        kinds |= {"mask": sample.mask is not None, "boxes": len(sample.objects)}
+        new = [kind for kind in self.recipe.wants.difference(dataset.labels) if kinds.get(kind)]
+        if added or new:
+            raise DataError(
+                f"{sample.key} gained {in_words(new) or f'the metadata {min(added)!r}'} after "
+                "planning, which a pack has no place for; add them before WriteDataset, to the "
+                "samples of DecodeSamples"
+            )
+        return with_typed_metadata(sample, dataset)
 
     def context(self) -> Context:
-        store = self.settings.store_images
+        store, kept = self.settings.store_images, self.kept
         return Context(
             self.dataset.classes,
             self.dataset.class_ids,
@@ -102,6 +157,10 @@ class Preparer:
             image_format=store if store in ("jpeg", "png") else None,
             jpeg_quality=self.settings.jpeg_quality,
             keypoint_names=self.dataset.keypoint_names,
+            is_multi_label=self.dataset.is_multi_label,
+            metadata=[column.name for column in kept.metadata],
+            attributes=[column.name for column in kept.attributes],
+            has_cut_pictures=self.dataset.has_cut_pictures,
         )
 
     def _arrange(self, samples: Sequence[Sample], context: Context) -> Columns:
@@ -109,6 +168,8 @@ class Preparer:
         place = f"the batch that starts with {samples[0].key}"
         try:
             columns = arrangement(samples, context)
+            forms = arrangement.fields()
+            check_types(columns, {name: forms[name] for name in forms.keys() & columns.keys()})
         except SampleError:
             raise
         except ValueError as error:

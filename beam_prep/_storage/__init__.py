@@ -13,7 +13,17 @@ from .archives.members import member, opened, read_member, read_pieces, read_ran
 from .cloud import bucket
 from .cloud.plain_http import Answer
 from .paths import is_local
-from .stores import delete, failing_to, read, read_if_present, stat, store_of, walk
+from .stores import (
+    delete,
+    failing_to,
+    read,
+    read_if_present,
+    stat,
+    store_of,
+    sync_all,
+    walk,
+    walk_own,
+)
 
 __all__ = [
     "READ_AHEAD",
@@ -30,7 +40,9 @@ __all__ = [
     "read_start",
     "stat",
     "store_of",
+    "sync_all",
     "walk",
+    "walk_own",
 ]
 
 T = TypeVar("T")
@@ -42,6 +54,8 @@ _FITS_A_SOCKET = 64 << 10
 
 def read_later(file: File) -> Callable[[], bytes]:
     """Start fetching a remote file now. Calling the result waits for it."""
+    if (data := file.data) is not None:
+        return lambda: data
     if extent := file.extent:
         content = partial(read_member, file, extent)
         return content if is_local(extent.container) else _fetchers().submit(content).result

@@ -4,6 +4,8 @@ Beam's local file system takes `[`, `*` and `?` for patterns, passes over linked
 deletes folders whole; the standard library does none of that.
 """
 
+import ctypes
+import errno
 import io
 import os
 import stat as modes
@@ -24,8 +26,13 @@ def native(path: str) -> bytes:
     return path.encode(errors="surrogateescape")
 
 
-def resolved(path: str) -> bytes:
-    return os.path.realpath(native(path))
+def resolved(path: str) -> str:
+    return os.path.realpath(native(path)).decode(errors="surrogateescape")
+
+
+def stays_within(path: str, folder: str) -> bool:
+    """Whether no link lies on the way from `folder` to `path`."""
+    return resolved(path) == resolved(folder) + path[len(folder) :]
 
 
 def read(path: str, start: int, length: int | None) -> bytes:
@@ -129,6 +136,52 @@ def _leads_back(link: bytes) -> bool:
 
 
 def walk(folder: str) -> list[File]:
-    files, folders = children(folder)
-    found = [file for name in files if (file := stat(f"{folder}/{name}")).exists]
-    return found + [file for name in folders for file in walk(f"{folder}/{name}")]
+    found, waiting = [], [folder]
+    while waiting:
+        files, folders = children(parent := waiting.pop())
+        found += [file for name in files if (file := stat(f"{parent}/{name}")).exists]
+        waiting += [f"{parent}/{name}" for name in folders]
+    return found
+
+
+def walk_own(folder: str) -> tuple[list[File], list[str]]:
+    """The files and the links in and below `folder`. No link is followed."""
+    files, links, waiting = [], [], [folder]
+    while waiting:
+        parent = waiting.pop()
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(native(parent)) as entries:
+            for entry in entries:
+                path = f"{parent}/{entry.name.decode(errors='surrogateescape')}"
+                if entry.is_symlink():
+                    links.append(path)
+                elif entry.is_dir():
+                    waiting.append(path)
+                elif (file := stat(path)).exists:
+                    files.append(file)
+    return files, links
+
+
+def sync(path: str) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
+    handle = os.open(native(path), os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some file systems cannot sync a folder.
+            raise
+    finally:
+        os.close(handle)
+
+
+def sync_all(folder: str) -> None:
+    """Wait for all that was written to its file system: one flush, where an export has millions."""
+    library = ctypes.CDLL(None, use_errno=True)
+    if not hasattr(library, "syncfs"):
+        os.sync()
+        return
+    handle = os.open(native(folder), os.O_RDONLY)
+    try:
+        if library.syncfs(handle):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    finally:
+        os.close(handle)

@@ -8,7 +8,7 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
-from . import failing_to, store_of
+from . import failing_to, local, paths, store_of
 from .cloud.bucket import Buckets
 
 Buffer = bytes | memoryview | np.ndarray[Any, Any]
@@ -35,17 +35,25 @@ def pieces(data: Buffer) -> Iterator[memoryview]:
 class _Renamed:
     """Streams to a name in `staging` that no other attempt has, and takes `path` on commit."""
 
-    def __init__(self, store: Any, path: str, staging: str) -> None:
-        self._store, self._path = store, path
+    def __init__(self, store: Any, path: str, staging: str, is_synced: bool) -> None:
+        self._store, self._path, self._is_synced = store, path, is_synced
         self._temporary = f"{staging}/{uuid.uuid4().hex}"
         self._file = store.create(self._temporary)
 
     def write(self, data: memoryview) -> None:
         self._file.write(data)
 
-    def commit(self) -> None:
+    def close(self) -> None:
         self._file.close()
+
+    def commit(self) -> None:
+        is_synced = self._is_synced and self._store is local
+        self._file.close()
+        if is_synced:
+            local.sync(self._temporary)
         self._store.rename(self._temporary, self._path)
+        if is_synced:
+            local.sync(paths.parent(self._path))
 
     def discard(self) -> None:
         with suppress(OSError):
@@ -57,12 +65,15 @@ class _Renamed:
 class StagedFile:
     """Nothing shows at `path` until the commit. A bucket sees to that itself, without `staging`."""
 
-    def __init__(self, path: str, staging: str) -> None:
+    def __init__(self, path: str, staging: str, *, is_synced: bool = False) -> None:
+        """With `is_synced`, the commit lasts through a power cut."""
         self.path, self.size, self.crc32c = path, 0, 0
         with failing_to("write", path):
             store = store_of(path)
             self._file = (
-                store.upload(path) if isinstance(store, Buckets) else _Renamed(store, path, staging)
+                store.upload(path)
+                if isinstance(store, Buckets)
+                else _Renamed(store, path, staging, is_synced)
             )
 
     def write(self, data: Buffer) -> None:
@@ -72,20 +83,33 @@ class StagedFile:
                 self.size += len(piece)
                 self._file.write(piece)
 
+    def close(self) -> None:
+        """So that many files can wait for their commits without a handle each."""
+        if isinstance(self._file, _Renamed):
+            with failing_to("write", self.path):
+                self._file.close()
+
     def commit(self) -> None:
-        with failing_to("write", self.path):
-            self._file.commit()
+        try:
+            with failing_to("write", self.path):
+                self._file.commit()
+        except BaseException:
+            self.discard()
+            raise
 
     def discard(self) -> None:
         self._file.discard()
 
 
-def write_whole(path: str, staging: str, parts: Iterable[Buffer]) -> StagedFile:
-    file = StagedFile(path, staging)
+def staged(
+    path: str, staging: str, parts: Iterable[Buffer], *, is_synced: bool = False
+) -> StagedFile:
+    """All of a file, ready for its commit."""
+    file = StagedFile(path, staging, is_synced=is_synced)
     try:
         for part in parts:
             file.write(part)
-        file.commit()
+        file.close()
     except BaseException:
         file.discard()
         raise

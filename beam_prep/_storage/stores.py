@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .._errors import RunError
 from .._model.reference import File
@@ -69,6 +69,24 @@ def walk(folder: str) -> list[File]:
     """Every file below `folder`, hidden ones too, in no set order."""
     with failing_to("list", folder):
         return store_of(folder).walk(folder)
+
+
+class Contents(NamedTuple):
+    files: list[File]
+    links: list[str]
+
+
+def walk_own(folder: str) -> Contents:
+    """As `walk`, but a link is named rather than followed."""
+    with failing_to("list", folder):
+        return Contents(*local.walk_own(folder)) if is_local(folder) else Contents(walk(folder), [])
+
+
+def sync_all(folder: str) -> None:
+    """A bucket's object is durable once it is there."""
+    if is_local(folder):
+        with failing_to("sync", folder):
+            local.sync_all(folder)
 
 
 def delete(paths: Iterable[str]) -> None:

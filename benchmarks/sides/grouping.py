@@ -25,15 +25,16 @@ def _save(links: bytes, output: str) -> None:
 def graph(pipeline, job):
     import apache_beam as beam
 
-    from beam_prep._beam.find_copies import LinkFingerprints
+    from beam_prep._beam.executor import Box, OnBeam
+    from beam_prep._dataset import stage
 
-    _ = (
+    fingerprints = (
         pipeline
         | beam.Create(range(0, len(np.load(job.input, mmap_mode="r")), _PART))
-        | beam.Map(_part, job.input)
-        | LinkFingerprints()
-        | beam.Map(_save, job.output)
+        | beam.Map(lambda start: Box(_part(start, job.input))).with_output_types(Box)
     )
+    links = stage.link(OnBeam(job, pipeline), fingerprints)
+    _ = links | beam.Map(lambda box: _save(box.open(), job.output))
 
 
 def main(how: str, file: str, output: str) -> None:

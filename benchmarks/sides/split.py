@@ -42,10 +42,9 @@ def main(count: int) -> None:
     editor = Editor(job, dataset)
     surveys = [survey(job.settings, dataset, map(editor.relabel, run)) for run in runs_of(labels)]
     links = links_between(*copies, Kind.NEAR)
-    fates = decide(job.settings, dataset.origins, lambda: surveys, links)
-    selected = (one for run in runs_of(labels) for r in run for one in editor.select(r, fates))
+    fates = decide(job.settings, surveys, links)
+    splits = fates.by_index
     numbers = {name: number for number, name in enumerate(SHARES)}
-    splits = np.fromiter((numbers[one.dataset.split] for one in selected), np.int8)
 
     videos = splits[: count // 2 // FRAMES * FRAMES].reshape(-1, FRAMES)
     if (videos != videos[:, :1]).any() or (splits[copies[0]] != splits[copies[1]]).any():

@@ -16,7 +16,7 @@ from apache_beam.io.filesystems import FileSystems
 
 import beam_prep
 from beam_prep import _storage
-from beam_prep._batching.serial import list_references
+from beam_prep._dataset.in_process import references_of
 from beam_prep._errors import RunError, UsageError
 from beam_prep._model.reference import File
 from beam_prep._output.integrity import verify
@@ -136,7 +136,7 @@ def test_reads_need_no_library_request_once_the_way_is_known(bucket, name, libra
 def test_a_dataset_is_listed_once_whatever_its_size(bucket, tmp_path, library_requests):
     streets = bucket.upload(datasets.cityscapes(tmp_path / "in", count=8), "listed")
     library_requests.clear()
-    assert len(list(list_references(beam_prep.Job("ocrnet", input=streets)))) == 8
+    assert len(list(references_of(beam_prep.Job("ocrnet", input=streets)))) == 8
     assert len(library_requests) == 2  # Whether the input is a file, and then the listing.
 
 

@@ -65,15 +65,16 @@ def test_names_that_the_data_lacks_are_refused(pets, options, message):
 
 
 def test_a_class_map_keeps_every_name_as_text(tmp_path):
-    text = "\ufeff# Mine\r\nno: 007\r\n\r\n1: null\r\non: ~\r\noff:\r\n"
+    text = "\ufeff# Mine\r\nno: 007\r\n\r\n1: null\r\non: ~\r\noff: 'null'\r\n"
     (path := tmp_path / "my names.yaml").write_bytes(text.encode())
     renames = Job("detect-val", input=tmp_path, class_map=path).settings.class_map
-    assert renames == {"no": "007", "1": None, "on": None, "off": None}
+    assert renames == {"no": "007", "1": None, "on": None, "off": "null"}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("cat:\ndog: pet", "'cat' has no new name"),
         ("cat: pet\ncat: dog", "line 2"),
         ("pet: [cat, dog]", "'pet' must become one name"),
         ("cat: None", "write null to drop it"),

@@ -1,17 +1,16 @@
 """Edited jobs on the local runner, and as steps of a user's own pipeline."""
 
 import json
+import shutil
 
 import apache_beam as beam
 import pytest
 
 import beam_prep
 from beam_prep import Edit, Job, PartitionSplits, PlanBatches, ReadListing, RunError, UsageError
-from beam_prep._dataset.outputs import holding_splits
-from beam_prep._output.split_index import tie_splits
 from beam_prep._runners.engines import start_engine
-from tests.support.editing import messy_exports, write_splits
-from tests.support.running import cli, digests, write
+from tests.support.editing import messy_exports
+from tests.support.running import cli, digests, findings_of, write
 
 EDITS = {
     "class_map": {"fox": "dog", "bird": None},
@@ -36,7 +35,7 @@ def packed(exports, tmp_path_factory):
 
 def test_a_run_gives_the_bytes_of_the_plain_functions(exports, packed, tmp_path):
     output, returned = packed
-    manifests = write_splits("pack", exports, tmp_path, **EDITS)
+    manifests = write("pack", exports, tmp_path, **EDITS)
     assert returned == {"splits": manifests}
     for name in manifests:
         assert digests(output / name) == digests(tmp_path / name)
@@ -75,15 +74,12 @@ def test_the_command_resumes_and_shows_each_class_in_each_split(exports, packed,
 
 
 def test_a_split_left_by_an_earlier_job_is_refused_or_removed(exports, tmp_path):
-    write_splits("pack", exports, tmp_path, resplit="train=50,test=50")
+    write("pack", exports, tmp_path, resplit="train=50,test=50")
     (tmp_path / "test/notes.txt").write_text("mine")
-    assert tie_splits(str(tmp_path), ["train", "test"]) == ["README.md"]
-    job = Job("pack", input=exports, output=tmp_path)
-    refusal = pytest.raises(RunError, match="test holds an earlier output")
-    with refusal, holding_splits(job, ["train", "val"]):
-        pass
-    with holding_splits(Job("pack", input=exports, output=tmp_path, overwrite=True), ["train"]):
-        assert not (tmp_path / "README.md").exists()
+    with pytest.raises(RunError, match="test holds an earlier output"):
+        write("pack", exports, tmp_path, resplit="train=50,val=50")
+    write("pack", exports, tmp_path, resplit="train=50,val=50", format="yolo", overwrite=True)
+    assert not (tmp_path / "README.md").exists()
     assert [path.name for path in (tmp_path / "test").iterdir()] == ["notes.txt"]
     assert beam_prep.verify(tmp_path / "train") == []
 
@@ -107,25 +103,54 @@ def test_flattened_listings_give_what_repeated_inputs_do(exports, tmp_path):
     assert digests(tmp_path / "flattened") == digests(tmp_path / "inputs")
 
 
-def test_steps_are_added_only_where_they_are_missing(exports):
-    def steps(job, *middle):
-        references = (pipeline := beam.Pipeline()) | ReadListing(job)
-        for step in middle:
-            references |= step
-        _ = references | PlanBatches(job)
-        return [label for label in pipeline.applied_labels if label.endswith(("Edit", "Merge"))]
-
-    edited = Job("pack", input=exports, min_box=4)
-    assert steps(Job("pack", input=exports[0])) == steps(Job("pack", input=exports)) == []
-    assert steps(edited) == ["PlanBatches/Edit"]
-    assert steps(edited, Edit(edited), beam.Filter(bool)) == ["Edit"]
+def run_graph(graph, job):
+    with start_engine([], 2) as engine:
+        engine.run(f"{__name__}:{graph.__name__}", job, lambda: None)
 
 
-def test_edits_and_splits_are_never_passed_over(exports):
+def write_chain(references, job):
+    batches = references | PlanBatches(job) | beam_prep.Decode(job) | beam_prep.Augment(job)
+    shards = batches | beam_prep.Encode(job) | beam_prep.WriteShards(job)
+    return shards | beam_prep.WriteManifest(job)
+
+
+def edited_twice(pipeline, job):
+    """A side input hides from the graph where the references came from."""
+    edited = pipeline | ReadListing(job) | Edit(job)
+    again = beam.FlatMap(lambda _, references: references, beam.pvalue.AsList(edited))
+    write_chain(pipeline | beam.Create([None]) | again | "Again" >> Edit(job), job)
+
+
+def test_edits_are_made_once_however_often_they_are_asked_for(exports, tmp_path):
+    options = {"class_map": {"cat": "dog", "dog": "cat"}, "keep_empty": 0.5, "all_splits": True}
+    write("pack", exports, tmp_path / "once", **options)
+    run_graph(edited_twice, Job("pack", input=exports, output=tmp_path / "twice", **options))
+    for split in ("train", "val"):
+        assert digests(tmp_path / "twice" / split) == digests(tmp_path / "once" / split)
+
+
+def plain_chain(pipeline, job):
+    write_chain(pipeline | ReadListing(job), job)
+
+
+def test_max_rejected_holds_in_a_chain_without_screen(made, tmp_path):
+    root = shutil.copytree(made.coco, tmp_path / "in")
+    (root / "train/0005.jpg").write_bytes(b"no image")
+    run_graph(
+        plain_chain,
+        Job("ssd-train", input=root, output=tmp_path / "out", max_rejected=1, batch_size=1),
+    )
+    assert [one["reason"] for one in findings_of(tmp_path / "out") if one["key"] == "0005.jpg"] == [
+        "corrupt_image"
+    ]
+
+
+def other_job(pipeline, job):
+    _ = pipeline | ReadListing(job) | PlanBatches(Job("pack"))
+
+
+def test_the_edits_of_the_job_that_lists_are_never_passed_over(exports):
     job = Job("pack", input=exports, resplit="train=80,val=20")
-    references = beam.Pipeline() | ReadListing(job)
-    with pytest.raises(UsageError, match="divide its references with PartitionSplits"):
-        references | "whole" >> PlanBatches(job)
     with pytest.raises(UsageError, match="has --resplit, which this one lacks"):
-        references | "other" >> PlanBatches(Job("pack", input=exports))
-    assert list(references | PartitionSplits(job)) == ["train", "val"]
+        run_graph(other_job, job)
+    assert list(beam.Pipeline() | ReadListing(job) | PartitionSplits(job)) == ["train", "val"]

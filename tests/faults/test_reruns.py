@@ -7,8 +7,9 @@ from itertools import chain
 import pytest
 
 import beam_prep
-from beam_prep._output.finishing import write_manifest
-from beam_prep._output.shards import ShardSequence, claim_output
+from beam_prep._batching.claiming import claim_output
+from beam_prep._output.finishing import write_manifests
+from beam_prep._output.shards import ShardSequence
 from tests.support.running import digests, encoded_batches, write
 
 
@@ -112,7 +113,7 @@ def attempt(job):
     """Claim the output, and yield after each batch what the writer has to show for it."""
     shards, batches = ShardSequence(job), encoded_batches(job)
     first = next(batches)
-    claim_output(job, first._plan)
+    claim_output(job, [first._plan])
     return map(shards.add, chain([first], batches))
 
 
@@ -123,9 +124,10 @@ def test_overlapping_and_abandoned_attempts_change_nothing(made, tmp_path, forma
     first, second, abandoned = attempt(job), attempt(job), attempt(job)
     next(abandoned)
     done = [one for pair in zip(first, second, strict=True) for one in pair if one]
-    write_manifest(job, done)
+    write_manifests(job, done)
     write("ctc-train", made.text_lmdb, tmp_path / "alone", **options)
-    assert digests(tmp_path / "out", hidden=True) == digests(tmp_path / "alone", hidden=True)
+    assert digests(tmp_path / "out") == digests(tmp_path / "alone")
+    assert not (tmp_path / "out/.beam_prep/tmp").exists()
 
 
 def test_two_jobs_on_one_output_cannot_mix_unnoticed(made, tmp_path):
@@ -137,8 +139,8 @@ def test_two_jobs_on_one_output_cannot_mix_unnoticed(made, tmp_path):
         for s in (0, 1)
     ]
     early, late = attempt(jobs[0]), attempt(jobs[1])
-    write_manifest(jobs[1], filter(None, list(late)))
+    write_manifests(jobs[1], filter(None, list(late)))
     done = [one for one in early if one]
     with pytest.raises(beam_prep.RunError, match="another run"):
-        write_manifest(jobs[0], done)
+        write_manifests(jobs[0], done)
     assert beam_prep.verify(tmp_path)[0].startswith("train-00000-of-00005.tfrecord")

@@ -7,9 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from beam_prep import Job
+from beam_prep._batching.claiming import claim_output
 from beam_prep._model.layout import Layout
-from beam_prep._output.finishing import write_manifest
-from beam_prep._output.shards import ShardSequence, claim_output
+from beam_prep._output.finishing import write_manifests
+from beam_prep._output.shards import ShardSequence
 from tests.support.datasets import class_folders
 from tests.support.running import encoded_batches
 
@@ -25,7 +26,7 @@ def big_pack(folder, count):
     layout = Layout(count, _BATCH, shards=-(-count // 2000))
     plan = replace(model._plan, layout=layout, listed=count, probe=None)
     records = [json.loads(text) for text in model.fields["json"]]
-    claim_output(job, plan)
+    claim_output(job, [plan])
     shards, done = ShardSequence(job), []
     for number in range(layout.batches):
         positions = layout.positions(number)
@@ -36,5 +37,5 @@ def big_pack(folder, count):
             for record, key, position in zip(records, keys, positions, strict=False)
         ]
         done.append(shards.add(model.replace(number=number, fields=fields, _keys=keys, _plan=plan)))
-    write_manifest(job, filter(None, done))
+    write_manifests(job, filter(None, done))
     return folder

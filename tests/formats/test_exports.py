@@ -15,7 +15,6 @@ from pycocotools.cocoeval import COCOeval
 
 import beam_prep
 from beam_prep._output.formats import PACK_FORMATS
-from beam_prep._output.split_index import refuse_foreign_ties, tie_splits
 from tests.formats import labelled
 from tests.formats.labelled import TASKS, pack, records_of
 from tests.sources.reading import JPEG, lay_out
@@ -212,8 +211,9 @@ def test_an_edit_to_an_export_counts_when_it_is_read_again(tmp_path):
 def test_tied_splits_are_one_input(format, tmp_path):
     for split, count in (("train", 4), ("valid", 2)):
         labelled.make(tmp_path / split, TASKS["pose"], count)
-        pack(tmp_path / split, tmp_path / "out" / split, format=format, split=split)
-    names = tie_splits(str(tmp_path / "out"), ["train", "valid"])
+        pack(tmp_path / split, tmp_path / "in" / split, split=split)
+    write("pack", tmp_path / "in", tmp_path / "out", format=format, all_splits=True)
+    names = [path.name for path in (tmp_path / "out").iterdir() if path.is_file()]
     assert names == {"coco": [], "yolo": ["data.yaml"], "parquet": ["README.md"]}[format]
     batches, findings = prepare("tf-detection", tmp_path / "out", split="val")
     assert len(batches) == 2 and not findings
@@ -234,21 +234,19 @@ def test_tied_splits_are_one_input(format, tmp_path):
 
 
 def test_a_tie_never_replaces_someone_elses_file(made, tmp_path):
-    write("pack", made.coco, tmp_path / "train", format="parquet")
-    (tmp_path / "data.yaml").write_text("# Written by beam_prep.\nfor: an earlier format\n")
-    tie_splits(str(tmp_path), ["train"])
-    assert not (tmp_path / "data.yaml").exists()
-    refuse_foreign_ties(str(tmp_path), "parquet")
+    write("pack", made.coco, tmp_path, format="yolo", all_splits=True)
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(beam_prep.RunError, match="md was not written by beam_prep"):
-        tie_splits(str(tmp_path), ["train"])
+        write("pack", made.coco, tmp_path, format="parquet", all_splits=True, overwrite=True)
+    assert beam_prep.verify(tmp_path) == []
+    write("pack", made.coco, tmp_path, format="coco", all_splits=True, overwrite=True)
+    assert not (tmp_path / "data.yaml").exists()
     assert (tmp_path / "README.md").read_text() == "mine"
 
 
 def test_a_folder_of_splits_is_verified_split_by_split(made, tmp_path):
     for split in ("train", "val"):
         write("pack", made.coco, tmp_path / split, format="yolo")
-    tie_splits(str(tmp_path), ["train", "val"])
     lines = cli("verify", tmp_path).stdout.splitlines()
     assert [line.split()[:2] for line in lines] == [
         ["OK:", f"{tmp_path}/{split}"] for split in ("train", "val")

@@ -5,37 +5,18 @@ import shutil
 import pytest
 
 import beam_prep
-from beam_prep._batching.batches import cut_unfinished_batches
-from beam_prep._batching.serial import list_references, plan_shards
-from beam_prep._dataset.inspection import screen
 from beam_prep._model.reference import Dataset
-from beam_prep._output.finishing import write_manifest
+from beam_prep._output.finishing import write_manifests
 from beam_prep._output.formats import PACK_FORMATS
 from beam_prep._output.portable import portable
-from beam_prep._output.shards import ShardSequence, claim_output
-from beam_prep._samples.batches import prepare
 from tests.support.datasets import picture, save
-from tests.support.running import cli, digests, findings_of, write
-
-
-def write_shards(job, references=None):
-    """As a resuming run does. Returns the finished shards, and which of them were written anew."""
-    references = references or list_references(job)
-    plan, shards = plan_shards(job.recipe, job.settings, job.input, references)
-    claim_output(job, plan)
-    sequence, done, written = ShardSequence(job), [], set()
-    for shard, blobs in shards.items():
-        for batch in cut_unfinished_batches(job, plan, shard, blobs):
-            if batch.references:
-                written.add(shard)
-            done.append(sequence.add(prepare(batch, job.recipe, job.settings)))
-    return list(filter(None, done)), written
+from tests.support.running import cli, digests, findings_of, write, write_shards
 
 
 def resume(recipe, input, output, **options):
     job = beam_prep.Job(recipe, input=input, output=output, **options)
     done, written = write_shards(job)
-    write_manifest(job, done)
+    write_manifests(job, done)
     return written
 
 
@@ -118,7 +99,7 @@ def test_a_file_removed_during_the_run_ends_in_no_manifest(format, name, made, t
     done, _ = write_shards(job)
     (tmp_path / name).unlink()
     with pytest.raises(beam_prep.RunError, match=f"{name} was removed while the job ran"):
-        write_manifest(job, done)
+        write_manifests(job, done)
     assert not (tmp_path / "manifest.json").exists()
 
 
@@ -141,9 +122,7 @@ def test_findings_hold_no_absolute_path(tmp_path):
         for name in "ab":
             (root / f"annots/{name}.xml").write_text(voc.format(name))
         options = {"source": "voc", "images": root / "images", "max_rejected": 1}
-        job = beam_prep.Job("tf-detection", input=root / "annots", output=root / "out", **options)
-        listed = list(list_references(job))
-        write_manifest(job, write_shards(job, screen(job, listed[0].dataset, listed))[0])
+        write("tf-detection", root / "annots", root / "out", **options)
     [finding] = findings_of(root / "out")
     assert finding["detail"].startswith("b.jpg is not an image")
     assert digests(root / "out") == digests(tmp_path / "one place/out")

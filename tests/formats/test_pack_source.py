@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import beam_prep
-from beam_prep._job.job import query_of
+from beam_prep._job.job import queries_of
 from beam_prep._recipes import NAMES
 from beam_prep._sources.listing import input_splits, open_listing
 from beam_prep._sources.shards.pack_rows import Rows
@@ -151,7 +151,7 @@ def splits(tmp_path):
 def test_a_folder_of_packs_is_an_input_with_splits(splits, is_copied):
     for folder in splits.iterdir() if is_copied else ():
         shutil.rmtree(folder / ".beam_prep")
-    assert input_splits(query_of(beam_prep.Job("pack", input=splits))) == ("train", "val")
+    assert input_splits(queries_of(beam_prep.Job("pack", input=splits))[0]) == ("train", "val")
     for split, count in (("val", 3), ("train_val", 8)):
         batches, findings = prepare("tf-detection", splits, split=split)
         assert len({batch["key"][0] for batch in batches}) == count and not findings
@@ -198,7 +198,7 @@ def test_a_recipe_is_told_which_labels_a_pack_lacks(splits):
 def test_planning_needs_only_the_index(made, tmp_path):
     write("pack", made.text_lmdb, tmp_path, shards=3)
     expected = [(one["key"], one["text"]) for one in labelled.records_of(tmp_path)]
-    _, numbered = open_listing(query_of(beam_prep.Job("ctc-test", input=tmp_path)))
+    _, numbered = open_listing(queries_of(beam_prep.Job("ctc-test", input=tmp_path))[0])
     parts = [part for _, part in numbered]
     chosen = pickle.loads(pickle.dumps(Rows.join([part.items for part in parts])[[39, 0, 17]]))
     loaded = [(one.key, one.text) for one in parts[0].load(chosen)]
@@ -206,6 +206,6 @@ def test_planning_needs_only_the_index(made, tmp_path):
 
     for tar in tmp_path.glob("*.tar"):
         tar.write_bytes(bytes(tar.stat().st_size))
-    _, numbered = open_listing(query_of(beam_prep.Job("ctc-test", input=tmp_path)))
+    _, numbered = open_listing(queries_of(beam_prep.Job("ctc-test", input=tmp_path))[0])
     rows = Rows.join([part.items for _, part in numbered])
     assert list(zip(rows.keys, rows.texts, strict=True)) == expected

@@ -7,7 +7,6 @@ import pytest
 from PIL import Image
 
 import beam_prep
-from beam_prep._output.split_index import tie_splits
 from tests.formats import labelled
 from tests.formats.labelled import CLASSES, EVERY_KIND, TASKS, pack
 from tests.support.running import write
@@ -73,8 +72,8 @@ def test_the_card_lets_datasets_read_tars_whose_first_samples_say_little(tmp_pat
 @pytest.mark.parametrize("format", ["parquet", "webdataset"])
 def test_datasets_finds_tied_splits(format, rich, tmp_path, load_dataset):
     for split, limit in (("train", 6), ("val", 2)):
-        pack(rich[0] / "in", tmp_path / "out" / split, format=format, split=split, limit=limit)
-    tie_splits(str(tmp_path / "out"), ["train", "val"])
+        pack(rich[0] / "in", tmp_path / "in" / split, split=split, limit=limit)
+    write("pack", tmp_path / "in", tmp_path / "out", format=format, all_splits=True)
     assert load_dataset(tmp_path / "out").num_rows == {"train": 6, "val": 2}
 
 
@@ -117,8 +116,8 @@ def ultralytics_labels(tmp_path, monkeypatch):
 @pytest.mark.parametrize("task", TASKS)
 def test_ultralytics_reads_the_labels_that_the_source_has(task, tmp_path, ultralytics_labels):
     samples = labelled.make(tmp_path / "in", TASKS[task])
-    pack(tmp_path / "in", tmp_path / "out/train", format="yolo")
-    tie_splits(str(tmp_path / "out"), ["train"])
+    pack(tmp_path / "in", tmp_path / "packs/train", split="train")
+    write("pack", tmp_path / "packs", tmp_path / "out", format="yolo", all_splits=True)
     description, labels = ultralytics_labels(tmp_path / "out", task)
     assert tuple(description["names"].values()) == CLASSES
     for found, sample in zip(labels, samples, strict=True):

@@ -5,7 +5,7 @@ from array import array
 
 import pytest
 
-from beam_prep._job.job import Job, query_of
+from beam_prep._job.job import Job, queries_of
 from beam_prep._model.reference import File
 from beam_prep._sources.listing import open_listing
 from beam_prep._storage.folder_files import Run, join_runs
@@ -25,7 +25,7 @@ def test_a_million_names_would_leave_a_worker_under_500_mb(monkeypatch):
 
     def listed(count):
         _, parts = open_listing(
-            query_of(job), walked([f"IMG_{number:08d}.JPG" for number in range(count)])
+            queries_of(job)[0], walked([f"IMG_{number:08d}.JPG" for number in range(count)])
         )
         return sum(len(part.items) for _, part in parts)
 

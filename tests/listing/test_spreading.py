@@ -9,7 +9,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 
 import beam_prep as bp
-from beam_prep._batching.serial import list_references
+from beam_prep._dataset.in_process import references_of
 from beam_prep._errors import DataError
 from beam_prep._job.job import queries_of
 from beam_prep._sources import prefetch
@@ -32,7 +32,7 @@ def voc(root, count):
 
 def test_the_scan_parses_no_label_file_itself(tmp_path, monkeypatch):
     job = bp.Job("tf-detection", input=voc(tmp_path / "wrapper/set", 20).parent)
-    expected = list(list_references(job))
+    expected = list(references_of(job))
     assert expected[0].dataset.classes == ("ant", "bee") and expected[3].skip.bad
 
     def parse_none(files):
@@ -70,9 +70,9 @@ def in_small_pieces(monkeypatch):
 @pytest.mark.parametrize("recipe", ["tf-detection", "rcnn-train"])
 def test_real_coco_reads_the_same_in_pieces(data, recipe, monkeypatch):
     job = bp.Job(recipe, input=data / "coco", split="train")
-    whole = list(list_references(job))
+    whole = list(references_of(job))
     in_small_pieces(monkeypatch)
-    assert list(list_references(job)) == whole and any(one.objects for one in whole)
+    assert list(references_of(job)) == whole and any(one.objects for one in whole)
 
 
 def test_a_fault_in_a_late_piece_is_placed_in_the_whole_file(tmp_path, monkeypatch):
@@ -85,4 +85,4 @@ def test_a_fault_in_a_late_piece_is_placed_in_the_whole_file(tmp_path, monkeypat
     with pytest.raises(
         DataError, match=rf"annotations\[{len(document['annotations']) - 1}\]\.bbox"
     ):
-        list(list_references(bp.Job("tf-detection", input=path)))
+        list(references_of(bp.Job("tf-detection", input=path)))

@@ -7,7 +7,7 @@ import pytest
 
 from beam_prep import DataError, Job, UsageError, load
 from beam_prep._batching.serial import plan_batches
-from beam_prep._dataset.serial import edited_references
+from beam_prep._dataset.in_process import references_of
 from beam_prep._model.reference import Reference
 from beam_prep._samples import batches
 from beam_prep._sources.shards import pack_rows
@@ -77,7 +77,7 @@ def test_a_text_pack_skips_and_levels_as_a_run_does(tmp_path):
 def test_several_inputs_and_edits(packs, names, edits):
     options = {"input": [packs / name for name in names], **edits, **_SMALL}
     job = Job("detect-train", shards=1, **options)
-    planned = plan_batches(job, edited_references(job))
+    planned = plan_batches(job, references_of(job))
     stored = (batches.prepare(batch, job.recipe, job.settings) for batch in planned)
     expected = [batch.fields | {"key": batch._keys} for batch in stored]
     assert_equal(list(load("detect-train", workers=0, **options)), expected)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from beam_prep import Job
-from beam_prep._batching.serial import list_references, plan_batches
+from beam_prep._batching.serial import plan_batches
+from beam_prep._dataset.in_process import references_of
 from beam_prep._samples.batches import encode
 from beam_prep._samples.decoding import decode
 from beam_prep.transforms import RandomBatchSize, RandomIouCrop, Resize, apply
@@ -98,7 +99,7 @@ class Training:
             set=parameters,
         )
         batches = [
-            decode(b, self.job.recipe) for b in plan_batches(self.job, list_references(self.job))
+            decode(b, self.job.recipe) for b in plan_batches(self.job, references_of(self.job))
         ]
         self.batches = [batch for batch in batches if len(batch.samples[0].objects)]
         listed = islice(records(data / dataset, background="yolo" not in recipe), COUNT)

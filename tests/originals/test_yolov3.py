@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from beam_prep import Job
-from beam_prep._batching.serial import list_references, plan_batches
+from beam_prep._batching.serial import plan_batches
+from beam_prep._dataset.in_process import references_of
 from beam_prep._samples.decoding import decode
 from beam_prep.transforms import apply
 from tests.support.draws import Legacy
@@ -67,7 +68,7 @@ def test_train_agrees_given_the_same_draws(originals, coco_list):
     script = originals.yolov3_datagen(shape, 1, coco_list.classes)
     generator = script.DataGen(originals.yolov3_config(), [], [])
     job = Job("yolov3-train", input=coco_list.path, shuffle=False, remainder="keep")
-    [batch] = plan_batches(job, list_references(job))
+    [batch] = plan_batches(job, references_of(job))
     compared = 0
     for seed, (line, sample) in enumerate(
         zip(coco_list.lines, decode(batch, job.recipe).samples, strict=True)

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from beam_prep import Batch, File, Reference
-from beam_prep._model.reference import Dataset
+from beam_prep._model.reference import Dataset, Origin
 from beam_prep._recipes.recipe import load_recipe
 from beam_prep._samples.decoding import BatchDecoder
 from tests.sources.reading import JPEG
 
-PLAN = SimpleNamespace(dataset=Dataset("images", "data", "", (), ()))
+PLAN = SimpleNamespace(dataset=Dataset(origins=(Origin("", Dataset()),)))
 RECIPE = load_recipe("ssd-test", {})
 
 

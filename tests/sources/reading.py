@@ -9,7 +9,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from beam_prep import Job
-from beam_prep._batching.serial import list_references
+from beam_prep._dataset.in_process import references_of
 from beam_prep._errors import BadSample
 from beam_prep._samples.decoding import decode_sample, fetch
 from tests.support.datasets import picture
@@ -109,7 +109,7 @@ class Read(NamedTuple):
 def read(input, recipe="tf-detection", **options):
     """Every sample, decoded but not yet augmented, in the order for evaluation."""
     job, dataset, samples, skips = Job(recipe, input=input, **options), None, {}, {}
-    for reference in list_references(job):
+    for reference in references_of(job):
         dataset, key, skip = reference.dataset, reference.key, reference.skip
         if skip:
             skips[key] = skip.reason, skip.detail, skip.bad

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from beam_prep import Job, Listing, Reference, UsageError
-from beam_prep._batching.serial import list_references
-from beam_prep._job.job import query_of
+from beam_prep._dataset.in_process import references_of
+from beam_prep._job.job import queries_of
 from beam_prep._model import split_names
 from beam_prep._sources.listing import input_splits
 from beam_prep._storage import local
@@ -50,13 +50,13 @@ STRAYS = {"images/z.jpg": JPEG, "images/y.heic": b"", "notes/x.csv": "1,2", "REA
 @pytest.mark.parametrize("source", SHARED_FOLDER)
 def test_only_what_no_split_uses_is_reported_and_it_comes_last(tmp_path, source):
     job = Job("pack", input=lay_out(tmp_path, SHARED_FOLDER[source] | STRAYS), split="train")
-    sample, *unused = list_references(job)
+    sample, *unused = references_of(job)
     assert (sample.dataset.source, sample.index, sample.skip) == (source, 0, None)
     assert [(one.key, one.skip.reason, one.skip.bad) for one in unused] == [
         (key, "unused_file", False) for key in ("images/y.heic", "images/z.jpg", "notes/x.csv")
     ]
     assert "cannot be read" in unused[0].skip.detail
-    assert sample.dataset.splits == input_splits(query_of(job)) == ("train", "val")
+    assert sample.dataset.splits == input_splits(queries_of(job)[0]) == ("train", "val")
 
 
 def test_a_split_with_its_list_in_its_own_folder_is_not_unused(tmp_path):
@@ -140,7 +140,7 @@ def test_a_recipe_that_wants_everything_finds_the_labels(tmp_path, files, source
 def test_outlines_feed_a_segmentation_recipe(tmp_path):
     square = {"segmentation": [[10, 5, 30, 5, 30, 35, 10, 35]]}
     lay_out(tmp_path, {"a.jpg": JPEG, "x.json": coco_json(["a.jpg"], [square])})
-    [reference] = list_references(Job("tf-segmentation", input=tmp_path))
+    [reference] = references_of(Job("tf-segmentation", input=tmp_path))
     assert reference.dataset.classes == ("background", "cat", "dog")
     assert [one.label for one in reference.objects] == [2]
 

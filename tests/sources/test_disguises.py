@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from beam_prep import DataError, Job, UsageError
-from beam_prep._batching.serial import list_references
+from beam_prep._dataset.in_process import references_of
 from tests.sources.reading import JPEG, coco_json, encoded, lay_out, voc_object, voc_xml
 
 SEEDS = range(16)
@@ -86,7 +86,7 @@ def dataset(source, samples, spellings=SPELLINGS[0], class_file="classes.txt", l
 
 def result(root, source, split):
     """The classes, and each picture's labels by its name."""
-    references = list(list_references(Job(RECIPES[source], input=root, split=split)))
+    references = list(references_of(Job(RECIPES[source], input=root, split=split)))
     if any(one.skip and one.skip.bad for one in references):
         raise DataError("a bad sample ends the run")
     samples = [

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from beam_prep import DataError, Job
-from beam_prep._batching.serial import list_references
+from beam_prep._dataset.in_process import references_of
 from beam_prep._sources.common.keypoints import flip_order
 from tests.sources.reading import JPEG, coco_json, lay_out, read
 
@@ -16,7 +16,7 @@ DIAMOND = (0.5, 0.1, 0.7, 0.5, 0.5, 0.9, 0.3, 0.5)
 
 
 def listed(root, **options):
-    references = [r for r in list_references(Job("pack", input=root, **options)) if not r.skip]
+    references = [r for r in references_of(Job("pack", input=root, **options)) if not r.skip]
     return references[0].dataset, [one for r in references for one in r.objects]
 
 

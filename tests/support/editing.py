@@ -1,17 +1,16 @@
 """Edited jobs in this process: their decoded samples and their findings, split by split."""
 
 from collections import Counter, defaultdict
+from itertools import groupby
 from typing import NamedTuple
 
 from beam_prep import Job
 from beam_prep._batching.serial import plan_batches
-from beam_prep._dataset.inputs import split_jobs
-from beam_prep._dataset.serial import edited_references
+from beam_prep._dataset.in_process import references_of
 from beam_prep._model.batch import Plan
 from beam_prep._model.reference import Finding
 from beam_prep._samples.decoding import decode
 
-from . import running
 from .scenes import Scene, some_scenes, write_coco, write_yolo
 
 
@@ -34,14 +33,21 @@ class Output(NamedTuple):
 
 def references_by_split(job):
     splits = defaultdict(list)
-    for reference in edited_references(job):
+    for reference in references_of(job):
         splits[reference.dataset.split].append(reference)
     return dict(splits)
 
 
 def outputs(recipe, input, **options):
     job = Job(recipe, input=input, **options)
-    return {name: _output(job, own) for name, own in references_by_split(job).items()}
+    planned = sorted(plan_batches(job, references_of(job)), key=_place)
+    splits = groupby(planned, lambda batch: batch._plan.dataset.split)
+    return {name: _output(job, own) for name, own in splits}
+
+
+def _place(batch):
+    dataset = batch._plan.dataset
+    return (*dataset.outputs, dataset.split).index(dataset.split), batch.number
 
 
 def output(recipe, input, **options):
@@ -49,8 +55,7 @@ def output(recipe, input, **options):
     return only
 
 
-def _output(job, references):
-    planned = sorted(plan_batches(job, references), key=lambda batch: batch.number)
+def _output(job, planned):
     batches = [decode(batch, job.recipe) for batch in planned]
     samples = [sample for batch in batches for sample in batch.samples]
     findings = [finding for batch in batches for finding in batch._findings]
@@ -58,12 +63,6 @@ def _output(job, references):
     by_key = {sample.key: sample for sample in samples}
     assert len(by_key) == len(samples), "a key is used twice"
     return Output(batches[0]._plan, by_key, findings)
-
-
-def write_splits(recipe, input, output, **options):
-    """The manifest of each split's output."""
-    jobs = split_jobs(Job(recipe, input=input, output=output, **options))
-    return {name: running.write_job(job) for name, job in jobs.items()}
 
 
 def messy_exports(root):

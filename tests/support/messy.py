@@ -2,19 +2,16 @@
 
 import shutil
 import tempfile
-from itertools import groupby
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from beam_prep import Job
 from beam_prep._check.audit import assemble
-from beam_prep._check.per_sample import examine
+from beam_prep._check.per_sample import examine_dataset
 from beam_prep._check.records import Records
-from beam_prep._cli.check import job_options
-from beam_prep._dataset.inspection import group_of
-from beam_prep._dataset.serial import edited_references
-from beam_prep._duplicates.links import find_links
+from beam_prep._dataset.in_process import InProcess
+from beam_prep._runners.auditing import job_options
 from tests.support.datasets import picture, save
 
 BOXES = "0 0.3 0.3 0.2 0.2\n1 0.7 0.6 0.3 0.3\n"
@@ -101,9 +98,11 @@ def summary(findings):
 
 def audit(input, folder, recipe=None, **options):
     """With the graph's own functions, in this process."""
-    job = Job(**job_options(recipe, options), input=input)
-    records = Records(tempfile.mkdtemp(dir=folder))
-    groups = groupby(sorted(edited_references(job), key=group_of), group_of)
-    fingerprints = [examine(job.recipe, list(group), records) for _, group in groups]
-    records.add_links(find_links(np.concatenate(fingerprints)).tobytes())
+    scratch = tempfile.mkdtemp(dir=folder)
+    job, records = (
+        Job(**job_options(recipe, options), input=input, output=scratch),
+        Records(scratch),
+    )
+    records.start()
+    list(examine_dataset(InProcess(job, 0), job))
     return assemble(records)

@@ -7,17 +7,20 @@ import sys
 from pathlib import Path
 
 from beam_prep import Job
-from beam_prep._batching.serial import plan_batches
-from beam_prep._dataset.serial import edited_references
-from beam_prep._output.finishing import write_manifest
-from beam_prep._output.shards import ShardSequence, claim_output
+from beam_prep._batching.batches import cut_unfinished_batches
+from beam_prep._batching.claiming import claim_output, refuse_taken_output
+from beam_prep._batching.serial import plan_batches, plan_shards
+from beam_prep._dataset.in_process import references_of
+from beam_prep._job.job import has_splits
+from beam_prep._output.finishing import write_manifests
+from beam_prep._output.shards import ShardSequence
 from beam_prep._samples import batches as preparing
 
 COMMAND = [sys.executable, "-P", "-m", "beam_prep"]
 
 
 def encoded_batches(job):
-    for batch in plan_batches(job, edited_references(job)):
+    for batch in plan_batches(job, references_of(job)):
         yield preparing.prepare(batch, job.recipe, job.settings)
 
 
@@ -29,17 +32,28 @@ def prepare(recipe, input, **options):
 
 
 def write(recipe, input, output, **options):
-    """In this process, with the pipeline's own functions: a whole output, and its manifest."""
-    return write_job(Job(recipe, input=input, output=output, **options))
+    """In this process, with the pipeline's own functions: a whole output, and its manifest.
+
+    With several splits, it gives the manifests by name.
+    """
+    job = Job(recipe, input=input, output=output, **options)
+    paths = write_manifests(job, write_shards(job)[0])
+    manifests = {Path(path).parent.name: json.loads(Path(path).read_bytes()) for path in paths}
+    return manifests if has_splits(job) else manifests.popitem()[1]
 
 
-def write_job(job):
-    shards, done = ShardSequence(job), []
-    for position, batch in enumerate(encoded_batches(job)):
-        if not position:
-            claim_output(job, batch._plan)
-        done.append(shards.add(batch))
-    return json.loads(Path(write_manifest(job, filter(None, done))).read_bytes())
+def write_shards(job):
+    """As a run does. Returns the finished shards, and which of them were written anew."""
+    refuse_taken_output(job)
+    planned, shards = plan_shards(job, references_of(job))
+    claim_output(job, planned.plans.values(), planned.reads)
+    sequence, done, written = ShardSequence(job), [], set()
+    for (split, shard), blobs in shards.items():
+        for batch in cut_unfinished_batches(job, planned.plans[split], shard, blobs):
+            if batch.references:
+                written.add(shard)
+            done.append(sequence.add(preparing.prepare(batch, job.recipe, job.settings)))
+    return list(filter(None, done)), written
 
 
 def cli(*arguments, status=0, **keywords):

@@ -13,12 +13,13 @@ from PIL import Image, ImageOps
 
 from beam_prep import DataError, Job
 from beam_prep import transforms as t
-from beam_prep._batching.serial import list_references, plan_batches
+from beam_prep._batching.serial import plan_batches
 from beam_prep._codecs.jpeg import open_image
+from beam_prep._dataset.in_process import references_of
 from beam_prep._errors import SampleError
 from beam_prep._samples.batches import augment, encode
 from beam_prep._samples.decoding import BatchDecoder
-from beam_prep.transforms._kernels.affine import invert, scaling
+from beam_prep.transforms._affine import invert, scaling
 from beam_prep.transforms._kernels.canvas import with_kernel
 from beam_prep.transforms._kernels.geometry import turn_picture, warp
 from tests.support import datasets
@@ -213,7 +214,7 @@ def test_each_picture_is_decoded_once_for_all_its_mosaics(batch_size, tmp_path, 
     root = datasets.coco(tmp_path, 16)
     job = Job("mosaic-train", input=root, batch_size=batch_size, set={"size": 32})
     decoder, images = BatchDecoder(job.recipe), []
-    for planned in sorted(plan_batches(job, list_references(job)), key=lambda one: one.number):
+    for planned in sorted(plan_batches(job, references_of(job)), key=lambda one: one.number):
         for batch in decoder.add(planned):
             batch = encode(augment(batch, job.recipe, job.settings), job.recipe, job.settings)
             images += list(batch.fields["image"])

@@ -45,7 +45,9 @@ def test_the_page_keeps_to_its_size_however_much_is_found(tmp_path, monkeypatch)
     audit, long = messy.audit(source, tmp_path), '"&' * 5000
     group = {"others": (long,) * 1000, "other_splits": ("val",) * 1000}
     for reason in SUSPICIONS:
-        problem = Problem("suspect", reason, "train", long, long, **group, samples=(0, 1))
+        problem = Problem(
+            "suspect", reason, "train", long, long, **group, samples=tuple(audit.examples[:2])
+        )
         audit.problems.extend([problem] * 300)
     audit.problems.extend(Problem("skipped", f"{n}{long}", "val", long, long) for n in range(500))
     page = page_of(source, audit, tmp_path).encode()

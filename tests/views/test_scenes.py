@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 import beam_prep
-from beam_prep._batching.serial import list_references, plan_batches
+from beam_prep._batching.serial import plan_batches
+from beam_prep._dataset.in_process import references_of
 from beam_prep._recipes import builtin_path
 from beam_prep._reports.report import write_report
 from beam_prep._reports.scenes import SceneReader
@@ -36,7 +37,7 @@ def round_trip(recipe, source, output, **options):
     reader = SceneReader(manifest["recipe"], manifest["classes"], manifest["class_ids"])
     scenes = [scene for batch in beam_prep.read(output) for scene in reader.scenes(batch)]
     job = beam_prep.Job(recipe, input=source, **options)
-    batches = plan_batches(job, list_references(job))
+    batches = plan_batches(job, references_of(job))
     samples = [
         one
         for batch in batches

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.boxes import describe_box
 from .._labels import Kind
-from .._sample import Note, Objects, Sample, Size
+from .._sample import Array, Note, Objects, Sample, Size
 from .._scene import Scene
 from .tensor import ImageTensor
 
@@ -59,6 +59,13 @@ class Context:
     jpeg_quality: int = 95
     notes: list[tuple[str, Note]] = field(default_factory=list)
     keypoint_names: Sequence[str] = ()
+    is_multi_label: bool = False
+    metadata: Sequence[str] = ()
+    attributes: Sequence[str] = ()
+    """The names that samples and objects of the dataset have values for."""
+    has_cut_pictures: bool = False
+    arranged: Sequence[Sample] = ()
+    """An arrangement that drops objects leaves its samples here, for their attributes to follow."""
 
     def note(self, sample: Sample, reason: str, detail: str) -> None:
         self.notes.append((sample.key, Note(reason, detail)))
@@ -122,8 +129,23 @@ class Arrangement:
         columns = {}
         for name, form in self.fields().items():
             values = [row[name] for row in rows]
-            columns[name] = values if form.nesting else np.array(values, form.dtype)
+            columns[name] = values if form.nesting else as_field(values, form.dtype, name)
         return columns
+
+
+def as_field(values: Any, dtype: Any, name: str) -> Array:
+    """As `np.asarray`, which would store 0.7 in a field of integers as 0."""
+    given = np.asarray(values)
+    if given.dtype == dtype or np.dtype(dtype).kind == "f":
+        return np.asarray(given, dtype)
+    with np.errstate(invalid="ignore"):
+        stored: Array = given.astype(dtype)
+    if (is_changed := stored != given).any():
+        raise ValueError(
+            f"the field {name!r} is {np.dtype(dtype).name}, which cannot hold "
+            f"{given[is_changed][0]}; round the values, or give the field another type"
+        )
+    return stored
 
 
 def note_unknown_way_back(sample: Sample, context: Context, consequence: str) -> None:

@@ -61,7 +61,7 @@ class Detection(Arrangement):
         return fields
 
     def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
-        samples = [_as_in_tensor(sample, context) for sample in samples]
+        samples = context.arranged = [_as_in_tensor(sample, context) for sample in samples]
         pixel_mask = zeroed_field((len(samples), *context.canvas), np.uint8)
         for sample, shown in zip(samples, pixel_mask, strict=True):
             shown[: sample.size[0], : sample.size[1]] = bool(sample.key)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import msgspec
-
+from .._affine import IDENTITY
 from .._checks import check_side
 from .._kernels.encoding import decode_png_mask, encode_image, encode_png
 from .._kernels.geometry import Placement, reframe
 from .._labels import KINDS, ON_OBJECTS
-from .._record import Record, decode_record, object_columns, objects_of
+from .._record import Record, decode_record, encode_record, object_columns, objects_of
 from .._sample import Sample
 from .._scene import Scene
 from .base import Arrangement, Columns, Context, Field, Need
@@ -75,7 +74,9 @@ class Pack(Arrangement):
 
     def _row(self, given: Sample, context: Context) -> dict[str, Any]:
         sample, kinds = self._capped(given), self.needs() | self.wants()
-        source_height, source_width = given.original_size if given.is_untouched else sample.size
+        way_back = sample.to_original if context.has_cut_pictures else None
+        knows_source = given.is_untouched or way_back is not None
+        source_height, source_width = given.original_size if knows_source else sample.size
         image, format = _picture(sample, context)
         record = Record(
             key=sample.key,
@@ -89,15 +90,21 @@ class Pack(Arrangement):
             label=sample.label if "label" in kinds else -1,
             text=sample.text if "text" in kinds else "",
             mask_path=sample.mask_path,
-            objects=object_columns(sample.objects),
+            objects=object_columns(sample.objects, context.attributes),
             empty_boxes=sum(note.reason == "empty_box" for note in sample.notes),
         )
+        if context.is_multi_label and "label" in kinds:
+            record.labels = list(sample.labels)
+        if context.metadata:
+            record.metadata = {name: sample.metadata.get(name) for name in context.metadata}
+        if context.has_cut_pictures:
+            record.to_original = (IDENTITY if way_back is None else way_back).ravel().tolist()
         return {
             "image": image,
             "mask": b"" if sample.mask is None else encode_png(sample.mask),
             "label": record.label,
             "text": record.text,
-            "json": msgspec.json.encode(record).decode(),
+            "json": encode_record(record).decode(),
         }
 
 

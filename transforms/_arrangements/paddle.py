@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._affine import determinant, map_points, scaling
 from .._checks import MOST_OF_A_KIND, check_positive
-from .._kernels.affine import determinant, map_points, scaling
 from .._kernels.boxes import corners_of
 from .._kernels.points import bounds
 from .._kernels.segments import segment_polygons

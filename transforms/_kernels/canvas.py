@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._affine import IDENTITY, Box, Matrix, compose, invert, keeps_axes, map_box, swaps_axes
 from .._deferred import Deferred, Picture, size_of
 from .._sample import Array, Size
-from .affine import IDENTITY, Box, Matrix, compose, invert, keeps_axes, map_box, swaps_axes
 from .resample import Kernel
 from .warping import Patch, warp_image
 

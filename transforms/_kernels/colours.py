@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from .._affine import rotation
 from .._sample import Array
-from .affine import rotation
 
 _LEVELS = np.arange(256)
 _PROBES = 100

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .._affine import Matrix, compose, invert, map_points, scaling
 from .._deferred import Picture, size_of
 from .._sample import IGNORE, Array, Objects, Sample, Size
-from .affine import Matrix, compose, invert, map_points, scaling
 from .canvas import Colour as Colour
 from .canvas import moved, with_kernel
 from .moving import Move, cut_objects, move_boxes, move_points, warp_objects

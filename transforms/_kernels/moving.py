@@ -6,8 +6,8 @@ from functools import partial
 import cv2
 import numpy as np
 
+from .._affine import Matrix, determinant, keeps_angles, keeps_axes, map_points, swaps_axes
 from .._sample import Array, Objects, Segment, Size, box_corners, segment_column
-from .affine import Matrix, determinant, keeps_angles, keeps_axes, map_points, swaps_axes
 from .boxes import box_areas, clip_polygon
 from .points import as_rectangles, bounds, cut_rectangles, keypoints_within, move_keypoints
 from .warping import warp_mask

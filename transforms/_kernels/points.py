@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._affine import Matrix, determinant, map_points
 from .._sample import Array, Size
-from .affine import Matrix, determinant, map_points
 from .boxes import clip_polygon
 
 

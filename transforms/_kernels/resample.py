@@ -15,8 +15,8 @@ import cykooz_resizer as simd
 import numpy as np
 from PIL import Image
 
+from .._affine import Box
 from .._sample import Array, Size
-from .affine import Box
 
 Kernel = Literal["bilinear", "bicubic", "lanczos"]
 Filter = Literal[

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .._affine import Box, Matrix, compose, invert, keeps_axes, map_box, scaling, swaps_axes
 from .._deferred import Deferred, Picture, size_of
 from .._sample import Array, Size
-from .affine import Box, Matrix, compose, invert, keeps_axes, map_box, scaling, swaps_axes
 from .resample import SUPPORT, Kernel, resample_box
 
 _STEPS = 32

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from .._affine import Matrix, compose, determinant, keeps_axes, map_points, scaling
 from .._deferred import size_of
-from .._kernels.affine import Matrix, compose, determinant, keeps_axes, map_points, scaling
 from .._kernels.boxes import drop_small
 from .._kernels.geometry import can_mirror, way_back
 from .._kernels.points import as_rectangles, cut_rectangles, keypoints_within

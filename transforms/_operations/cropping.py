@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._affine import invert, scaling
 from .._checks import (
     MOST_OF_A_KIND,
     as_size,
@@ -15,7 +16,6 @@ from .._checks import (
     check_range,
     check_side,
 )
-from .._kernels.affine import invert, scaling
 from .._kernels.boxes import box_iou, drop_small
 from .._kernels.geometry import Colour, Placement, reframe, warp
 from .._kernels.resample import Filter

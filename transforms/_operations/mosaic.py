@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from .._affine import IDENTITY
 from .._checks import as_size, check_colour
-from .._kernels.affine import IDENTITY
 from .._kernels.boxes import drop_small
 from .._kernels.canvas import at_present_detail, joined
 from .._kernels.geometry import Colour, Placement, letterbox, reframe

@@ -7,6 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from .._affine import scaling
 from .._checks import (
     as_size,
     check_between,
@@ -16,7 +17,6 @@ from .._checks import (
     check_range,
     check_side,
 )
-from .._kernels.affine import scaling
 from .._kernels.geometry import (
     Colour,
     Placement,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._affine import Matrix, compose, map_box, rotation, scaling
 from .._checks import as_size, check_between, check_colour, check_probability, check_range
-from .._kernels.affine import Matrix, compose, map_box, rotation, scaling
 from .._kernels.boxes import drop_small
 from .._kernels.geometry import Colour, can_mirror, not_mirrored, warp
 from .._sample import Sample, Size

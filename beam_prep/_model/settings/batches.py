@@ -45,6 +45,12 @@ class BatchSettings:
         least=1,
         most=100_000,
     )
+    columns: list[str] | None = option(
+        None,
+        "metadata, or attributes of objects, to give as fields; a pack keeps all unless told",
+        "A,B",
+        accepts="str | Sequence[str]",
+    )
     label_total: int | Literal["mean"] | None = option(
         None, "give every text batch N label characters", "N|mean", recorded="always", least=1
     )

@@ -53,6 +53,13 @@ class EditSettings:
         1.0, "keep this share of the tiles without objects", "SHARE", least=0, most=1, needs="tile"
     )
 
+    @property
+    def tiling(self) -> tuple[int, int] | None:
+        """The tiles' size and overlap."""
+        if self.tile is None:
+            return None
+        return self.tile, self.tile // 5 if self.tile_overlap is None else self.tile_overlap
+
     def check_edits(self) -> None:
         rules = {
             f"--min-box must be 0 or more pixels, got {self.min_box:g}": (

@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     seed: int | None
     epochs: int | None
     replicas: int | None
+    columns: str | Sequence[str] | None
     label_total: int | Literal["mean"] | None
     format: Literal["tfrecord", "bin", "webdataset", "parquet", "coco", "yolo"] | None
     shards: int | None

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ... import _storage
 from ..._errors import UsageError
@@ -15,7 +16,7 @@ from ..._model.layout import Layout
 from ..._model.reference import Dataset
 from ..._model.settings import Settings
 from ..._storage import paths
-from ..._storage.staged import Buffer, StagedFile, crc32c, write_whole
+from ..._storage.staged import Buffer, StagedFile, crc32c, staged
 from ..._storage.tree import OWN_FOLDER
 from ...transforms._arrangements.base import Columns, Field
 from ...transforms._sample import Note
@@ -32,7 +33,7 @@ class Damaged(Exception):
     """Stored bytes are not what was written. The reader adds the remedy."""
 
 
-class FileEntry(Struct, frozen=True):
+class FileEntry(Struct, frozen=True, order=True):
     path: str
     bytes: int
     crc32c: int
@@ -77,7 +78,7 @@ class Format:
     """How batches become files and come back. An instance holds no state."""
 
     version: ClassVar[int] = 1
-    """The manifest's `format_version`."""
+    """The newest `format_version` of its manifests."""
     suffixes: ClassVar[Collection[str]] = ()
     """Of the files that a consumer finds by a glob."""
     final_names: ClassVar[Sequence[str]] = ()
@@ -96,13 +97,17 @@ class Format:
                 "DALI cannot index compressed shards; leave out --compression or --dali-index"
             )
 
+    def version_for(self, dataset: Dataset) -> int:
+        """The oldest that describes an output of it."""
+        return self.version
+
     def libraries(self, settings: Settings) -> dict[str, str]:
         """The versions that can change its bytes."""
         return {}
 
-    def held(self, labels: frozenset[str]) -> frozenset[str]:
-        """Which of these kinds of label it writes."""
-        return labels
+    def holding(self, dataset: Dataset) -> Dataset:
+        """The dataset with only those of its kinds of label and its metadata that are written."""
+        return replace(dataset, class_info=())
 
     def shard_files(self, target: Target, shard: int) -> list[str]:
         """The files of a shard that the manifest lists. The first is the one to read."""
@@ -147,24 +152,48 @@ def staging_folder(output: str) -> str:
     return f"{output}/{OWN_FOLDER}/tmp"
 
 
-def write_file(output: str, name: str, parts: Iterable[Buffer]) -> FileEntry:
-    return entry_of(name, write_whole(f"{output}/{name}", staging_folder(output), parts))
+def stage_file(
+    output: str, name: str, parts: Iterable[Buffer], *, is_synced: bool = False
+) -> StagedFile:
+    return staged(f"{output}/{name}", staging_folder(output), parts, is_synced=is_synced)
+
+
+def write_file(
+    output: str, name: str, parts: Iterable[Buffer], *, is_synced: bool = False
+) -> FileEntry:
+    """For our own records. The files of the dataset are published."""
+    file = stage_file(output, name, parts, is_synced=is_synced)
+    file.commit()
+    return entry_of(name, file)
+
+
+def publish(output: str, files: Mapping[str, StagedFile]) -> list[FileEntry]:
+    """Note the files in the journal, and then let them appear."""
+    entries = [entry_of(name, file) for name, file in files.items()]
+    announce(output, entries)
+    if paths.is_local(output):
+        for file in files.values():
+            file.commit()
+    else:
+        with ThreadPoolExecutor(_UPLOADS) as pool:
+            list(pool.map(StagedFile.commit, files.values()))
+    return entries
 
 
 def entry_of(name: str, file: StagedFile) -> FileEntry:
     return FileEntry(name, file.size, file.crc32c)
 
 
-def journal_page(names: Iterable[str]) -> tuple[str, bytes]:
+def journal_page(entries: Iterable[FileEntry]) -> tuple[str, bytes]:
     """Named after its content, so that no attempt overwrites what another has noted."""
-    data = msgspec.json.encode(sorted(names))
+    data = msgspec.json.encode(sorted(entries))
     return f"{JOURNAL}/{blake2b(data, digest_size=12).hexdigest()}.json", data
 
 
-def announce(output: str, names: Iterable[str]) -> None:
-    """Note that these files are about to be written. No other is ever replaced or removed."""
-    page, data = journal_page(names)
-    write_file(output, page, [data])
+def announce(output: str, entries: Iterable[FileEntry]) -> None:
+    """Note that these files are about to appear. No other is ever replaced or removed."""
+    page, data = journal_page(entries)
+    write_file(output, page, [data], is_synced=True)
 
 
 class ShardWriter:
@@ -177,7 +206,7 @@ class ShardWriter:
         """What the format could not keep as it was, each with its sample's key."""
         self._written: list[FileEntry] = []
         self._streams: dict[str, StagedFile] = {}
-        self._waiting: dict[str, Sequence[Buffer]] = {}
+        self._waiting: dict[str, StagedFile] = {}
         self._waiting_bytes = 0
 
     def add(self, batch: int, keys: list[str], columns: Columns) -> None:
@@ -195,35 +224,23 @@ class ShardWriter:
 
     def put(self, name: str, parts: Sequence[Buffer]) -> None:
         """A whole file. Small ones wait for others, to be announced and uploaded together."""
-        self._waiting[name] = parts
+        self._waiting[name] = stage_file(self.target.folder, name, parts)
         self._waiting_bytes += byte_count(parts)
         if len(self._waiting) >= _GROUP_FILES or self._waiting_bytes >= _GROUP_BYTES:
             self._flush({})
 
     def commit(self) -> list[FileEntry]:
         table = self.close()
-        self._waiting[self.format.table_name(self.shard)] = [table]
+        name = self.format.table_name(self.shard)
+        self._waiting[name] = stage_file(self.target.folder, name, [table])
         self._flush(self._streams)
         return self._written
 
     def discard(self) -> None:
         """Give up, leaving no temporary file."""
-        for file in self._streams.values():
+        for file in (*self._streams.values(), *self._waiting.values()):
             file.discard()
 
     def _flush(self, streams: Mapping[str, StagedFile]) -> None:
-        folder, waiting = self.target.folder, self._waiting
+        self._written += publish(self.target.folder, {**streams, **self._waiting})
         self._waiting, self._waiting_bytes = {}, 0
-        announce(folder, [*streams, *waiting])
-        for name, file in streams.items():
-            file.commit()
-            self._written.append(entry_of(name, file))
-
-        def write(name: str) -> FileEntry:
-            return write_file(folder, name, waiting[name])
-
-        if paths.is_local(folder):
-            self._written += map(write, waiting)
-        else:
-            with ThreadPoolExecutor(_UPLOADS) as pool:
-                self._written += pool.map(write, waiting)

@@ -10,6 +10,7 @@ import yaml
 from .packs import Split
 
 CARD = "README.md"
+TIE_NAMES = {CARD, "data.yaml"}
 TIE_MARK = "# Written by beam_prep."
 """Near the top of every file that ties splits together, so that we know our own."""
 

@@ -1,12 +1,12 @@
 """Taking a field's nested lists apart into flat values, and putting them together again."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...transforms._arrangements.base import Field
+from ...transforms._arrangements.base import Field, as_field
 from .base import Damaged
 
 TEXT_TYPES = ("bytes", "str")
@@ -85,3 +85,11 @@ def _value(data: memoryview, shape: Sequence[int], field: Field) -> Any:
         return str(data, "utf-8") if field.dtype == "str" else bytes(data)
     # A copy, so that the array is aligned and the caller may write to it.
     return np.frombuffer(data, stored_dtype(field)).reshape(shape).copy()
+
+
+def check_types(columns: Mapping[str, Any], fields: Mapping[str, Field]) -> None:
+    """Raise `ValueError` for a value that its field's type would change, as 0.7 in integers."""
+    for name, field in fields.items():
+        if field.dtype not in TEXT_TYPES and not field.dtype.startswith("float"):
+            for leaf in _leaves(columns[name], field.nesting, []):
+                as_field(leaf, field.dtype, name)

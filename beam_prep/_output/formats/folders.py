@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from ..._codecs.images import SUFFIXES
 from ..._errors import UsageError
+from ..._model.reference import Dataset
 from ..._storage import paths
 from ..._storage.tree import is_litter
 from ...transforms._record import NO_POLYGONS, Record
@@ -25,7 +27,11 @@ class FolderFormat(PackFormat):
         """Which of these it writes, given that there are boxes."""
         raise NotImplementedError
 
-    def held(self, labels: frozenset[str]) -> frozenset[str]:
+    def holding(self, dataset: Dataset) -> Dataset:
+        labels = tuple(sorted(self._held_labels(frozenset(dataset.labels))))
+        return replace(dataset, labels=labels, metadata=(), attributes=(), class_info=())
+
+    def _held_labels(self, labels: frozenset[str]) -> frozenset[str]:
         if "boxes" in labels:
             return self.object_labels(labels)
         if labels:
@@ -85,4 +91,7 @@ class FolderWriter(PackWriter):
             objects = replace(objects, keypoints=[])
         if "corners" not in self.labels:
             objects = replace(objects, corners=[])
-        return replace(record, label=-1, text="", mask_path="", objects=objects)
+        objects = replace(objects, attributes=UNSET)
+        return replace(
+            record, label=-1, labels=UNSET, text="", mask_path="", metadata=UNSET, objects=objects
+        )

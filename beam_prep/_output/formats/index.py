@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from ..._model.reference import Column, Dataset
 from ..._storage.staged import crc32c
 from ...transforms._record import Record
 from ...transforms._sample import Array
@@ -42,7 +43,7 @@ class Member(Struct):
         return Place(file, *self.rows[row].item())
 
 
-class ShardIndex(Struct):
+class ShardIndex(Struct, omit_defaults=True):
     keys: list[str]
     texts: list[str]
     """Empty if no sample has one."""
@@ -51,6 +52,10 @@ class ShardIndex(Struct):
     formats: list[str]
     """Those that its pictures have, sorted."""
     members: dict[str, Member]
+    metadata: tuple[Column, ...] = ()
+    attributes: tuple[Column, ...] = ()
+    """The types of the records' values, which JSON does not tell."""
+    has_cut_pictures: bool = False
 
     @property
     def rows(self) -> Array:
@@ -66,7 +71,8 @@ def counted_objects(record: Record) -> int:
 
 
 class IndexBuilder:
-    def __init__(self) -> None:
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
         self._keys: list[str] = []
         self._texts: list[str] = []
         self._facts: list[tuple[int, int]] = []
@@ -97,4 +103,6 @@ class IndexBuilder:
         texts = self._texts if any(self._texts) else []
         facts = np.array(self._facts, FACTS).tobytes()
         index = ShardIndex(self._keys, texts, facts, sorted(self._formats), members)
+        index.metadata, index.attributes = self._dataset.metadata, self._dataset.attributes
+        index.has_cut_pictures = self._dataset.has_cut_pictures
         return msgspec.msgpack.encode(index)

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ... import _storage
-from ..._model.reference import File
+from ..._model.reference import Dataset, File
 from ..._storage.staged import StagedFile, crc32c
 from ...transforms._arrangements.base import Columns
 from ...transforms._record import Record, decode_record
@@ -44,9 +44,16 @@ class Split(NamedTuple):
 
 
 class PackFormat(Format):
-    version = 2
+    version = 3
     tie_name: ClassVar[str | None] = None
     """The file that tells the format's own readers about the splits and the classes."""
+
+    def version_for(self, dataset: Dataset) -> int:
+        extras = dataset.metadata, dataset.attributes, dataset.class_info
+        return 3 if any(extras) or dataset.is_multi_label or dataset.has_cut_pictures else 2
+
+    def holding(self, dataset: Dataset) -> Dataset:
+        return dataset
 
     def tie(self, splits: Sequence[Split]) -> bytes:
         raise NotImplementedError
@@ -110,7 +117,7 @@ class PackWriter(ShardWriter):
 
     def __init__(self, format: Format, target: Target, shard: int) -> None:
         super().__init__(format, target, shard)
-        self.index = IndexBuilder()
+        self.index = IndexBuilder(target.dataset)
         self.labels = frozenset(target.dataset.labels)
 
     def write(self, sample: Packed) -> None:

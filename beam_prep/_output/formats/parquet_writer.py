@@ -1,14 +1,15 @@
 """Whole samples as the rows of a Parquet file. Importing this module imports pyarrow."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..._model.reference import Dataset
+from ..._model.metadata import typed
+from ..._model.reference import Column, Dataset
 from ...transforms._record import Record, decode_polygons
 from .base import Format, Target
 from .coco import area_of, extent_of
@@ -19,6 +20,8 @@ from .packs import ContainerWriter, Packed
 _GROUP_ROWS, _GROUP_BYTES = 1000, 32 << 20
 _LENGTH_PREFIX = 4
 _PICTURES = ("image", "mask")
+_OF_ROWS = (*_PICTURES, "key", "image_id", "width", "height", "objects", "label", "text")
+_OF_OBJECTS = ("bbox", "category", "area", "iscrowd", "polygons", "rle", "keypoints", "corners")
 
 
 class _Type(NamedTuple):
@@ -43,6 +46,26 @@ def _struct(fields: Mapping[str, _Type]) -> _Type:
     return _Type(arrow, {name: one.feature for name, one in fields.items()})
 
 
+def _of_column(column: Column) -> _Type:
+    times = {"date": pa.date32(), "time": pa.timestamp("us"), "utc_time": pa.timestamp("us", "UTC")}
+    if arrow := times.get(column.dtype):
+        name = "date32" if column.dtype == "date" else str(arrow)
+        return _Type(arrow, {"dtype": name, "_type": "Value"})
+    type = _value("string" if column.dtype == "str" else column.dtype)
+    for _ in column.shape:
+        type = _list(type)
+    return type
+
+
+def _name_of(column: Column, taken: Collection[str]) -> str:
+    return f"metadata_{column.name}" if column.name in taken else column.name
+
+
+def _cell(value: Any, column: Column) -> Any:
+    value = typed(value, column)
+    return value.tolist() if column.shape and value is not None else value
+
+
 def _schema(dataset: Dataset) -> Any:
     picture = _Type(pa.struct({"bytes": pa.binary(), "path": pa.string()}), {"_type": "Image"})
     named_class = _Type(pa.int64(), {"names": dataset.classes, "_type": "ClassLabel"})
@@ -63,7 +86,11 @@ def _schema(dataset: Dataset) -> Any:
         "keypoints": {"keypoints": _list(_list(number, 3))},
         "corners": {"corners": _list(_list(number, 2), 4)},
     }
-    objects = _struct({name: _list(one) for name, one in present(of_objects).items()})
+    attributes = {_name_of(one, _OF_OBJECTS): _of_column(one) for one in dataset.attributes}
+    objects = _struct(
+        {name: _list(one) for name, one in (present(of_objects) | attributes).items()}
+    )
+    label = _list(named_class) if dataset.is_multi_label else named_class
     row = _struct(
         {
             "image": picture,
@@ -72,15 +99,16 @@ def _schema(dataset: Dataset) -> Any:
             "image_id": whole,
             "width": whole,
             "height": whole,
-            **present({"boxes": {"objects": objects}, "label": {"label": named_class}}),
+            **present({"boxes": {"objects": objects}, "label": {"label": label}}),
             **present({"text": {"text": text}}),
+            **{_name_of(one, _OF_ROWS): _of_column(one) for one in dataset.metadata},
         }
     )
     description = msgspec.json.encode({"info": {"features": row.feature}})
     return pa.schema(row.arrow, {"huggingface": description})
 
 
-def _row(sample: Packed) -> dict[str, Any]:
+def _row(sample: Packed, dataset: Dataset) -> dict[str, Any]:
     """Every column that there could be. Arrow takes those of the schema."""
     record, stem = sample.record, stem_of(sample.record.key)
     return {
@@ -90,13 +118,17 @@ def _row(sample: Packed) -> dict[str, Any]:
         "image_id": record.image_id,
         "width": record.width,
         "height": record.height,
-        "objects": _objects(record),
-        "label": record.label,
+        "objects": _objects(record, dataset),
+        "label": record.labels if dataset.is_multi_label else record.label,
         "text": record.text,
+        **{
+            _name_of(one, _OF_ROWS): _cell((record.metadata or {})[one.name], one)
+            for one in dataset.metadata
+        },
     }
 
 
-def _objects(record: Record) -> dict[str, Any]:
+def _objects(record: Record, dataset: Dataset) -> dict[str, Any]:
     objects = record.objects
     return {
         "bbox": [extent_of(box) for box in objects.boxes],
@@ -107,6 +139,12 @@ def _objects(record: Record) -> dict[str, Any]:
         "rle": objects.rles,
         "keypoints": objects.keypoints,
         "corners": objects.corners,
+        **{
+            _name_of(one, _OF_OBJECTS): [
+                _cell(value, one) for value in (objects.attributes or {})[one.name]
+            ]
+            for one in dataset.attributes
+        },
     }
 
 
@@ -144,7 +182,8 @@ class ParquetWriter(ContainerWriter):
         return super().close()
 
     def _write_group(self) -> None:
-        self._writer.write_table(pa.Table.from_pylist(list(map(_row, self._group)), self._schema))
+        rows = [_row(sample, self.target.dataset) for sample in self._group]
+        self._writer.write_table(pa.Table.from_pylist(rows, self._schema))
         written, end = self._unsaved.take(), 0
         for member in (name for name in _PICTURES if name in self._schema.names):
             for data in (getattr(sample, member) for sample in self._group):

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ..._model.reference import Column
 from .base import Content, Files, ShardWriter, Target
 from .cards import CARD, dataset_card
 from .names import suffix_of
@@ -70,7 +71,14 @@ def _features(formats: Sequence[str], target: Target) -> list[dict[str, Any]]:
         names = {str(number): name for number, name in enumerate(target.dataset.classes)}
         return {"class_label": {"names": names}}
 
-    labels = target.dataset.labels
+    def of_column(column: Column, depth: int = 0) -> dict[str, Any]:
+        dtype: Any = column.dtype if column.is_number else "string"
+        for _ in range(len(column.shape) + depth):
+            dtype = {"list": dtype}
+        return {"name": column.name} | (dtype if isinstance(dtype, dict) else {"dtype": dtype})
+
+    dataset = target.dataset
+    labels = set(dataset.labels) - ({"label"} if dataset.is_multi_label else set())
     objects = [
         *lists({"list": "float64"}, "boxes"),
         *lists(named_class() if "boxes" in labels else "int64", "labels"),
@@ -79,12 +87,22 @@ def _features(formats: Sequence[str], target: Target) -> list[dict[str, Any]]:
         *lists("string", "poses", "rles"),
         *lists({"list": {"list": "float64"}}, "polygons", "keypoints", "corners"),
     ]
+    if dataset.attributes:
+        objects.append(
+            {"name": "attributes", "struct": [of_column(c, 1) for c in dataset.attributes]}
+        )
     record = [
         *values("string", "key", "file_name", "format", "text", "mask_path"),
         *values("int64", "image_id", "label", "empty_boxes"),
         *values("int64", "width", "height", "source_width", "source_height"),
         {"name": "objects", "struct": objects},
     ]
+    if dataset.is_multi_label and "label" in dataset.labels:
+        record += lists(named_class(), "labels")
+    if dataset.metadata:
+        record.append({"name": "metadata", "struct": list(map(of_column, dataset.metadata))})
+    if dataset.has_cut_pictures:
+        record += lists("float64", "to_original")
     optional: dict[str, dict[str, Any]] = {
         "label": {"name": "cls", "dtype": named_class()},
         "text": {"name": "txt", "dtype": "string"},
@@ -127,7 +145,7 @@ class _Writer(ContainerWriter):
         }
         if sample.mask:
             contents["mask"] = "mask.png", sample.mask
-        if "label" in self.labels:
+        if "label" in self.labels and not self.target.dataset.is_multi_label:
             contents["label"] = "cls", b"%d" % record.label
         if "text" in self.labels:
             contents["text"] = "txt", record.text.encode()

@@ -109,6 +109,8 @@ def _size_disks(workers: Any, job: Job) -> None:
 
 def _database_bytes(job: Job) -> int:
     """A folder of databases has few files, so the first page of its listing has them all."""
+    if job.input is None:
+        return 0
     if job.input.endswith(".mdb"):
         return max(0, _storage.stat(job.input).size)
     with _storage.failing_to("list", job.input):

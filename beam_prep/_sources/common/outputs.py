@@ -1,7 +1,7 @@
 """Our own outputs, where they lie within an input."""
 
 from ..._codecs.images import SUFFIXES
-from ..._output.claim import Folder
+from ..._output.folder import Folder
 from ..._storage.tree import Outputs
 
 

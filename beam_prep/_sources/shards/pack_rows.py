@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
 
 from ... import _storage
 from ..._errors import BadSample
-from ..._model.reference import Annotation, File, Reference
+from ..._model.metadata import Schema, typed
+from ..._model.reference import Annotation, Column, File, Reference
 from ..._output.formats.index import FACTS, PLACE, ShardIndex
 from ..._storage import paths
-from ..._storage.staged import crc32c
 from ...transforms._record import NO_POLYGONS, Record, coco_segmentation, decode_record
 from ...transforms._sample import Array
 from ..common.base import rejected
@@ -55,6 +55,12 @@ def _bounds(lengths: Array) -> Array:
     return np.concatenate([[0], lengths.cumsum()])
 
 
+class _Schema(NamedTuple):
+    metadata: tuple[Column, ...]
+    attributes: tuple[Column, ...]
+    has_cut_pictures: bool
+
+
 @dataclass(frozen=True)
 class Rows:
     """Some samples of a pack: what planning asks about them, and where the rest is."""
@@ -64,6 +70,7 @@ class Rows:
     _table: Array
     _containers: Mapping[int, Mapping[str, File]]
     """By shard, the file that holds each member."""
+    _schemas: Mapping[int, _Schema]
 
     @classmethod
     def of(
@@ -75,7 +82,8 @@ class Rows:
         for name, member in index.members.items():
             table[name] = member.rows
         texts = _Strings.of(index.texts or [""] * len(keys))
-        return cls(_Strings.of(keys), texts, table, {shard: containers})
+        schema = _Schema(index.metadata, index.attributes, index.has_cut_pictures)
+        return cls(_Strings.of(keys), texts, table, {shard: containers}, {shard: schema})
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -84,6 +92,7 @@ class Rows:
             _Strings.join([part._texts for part in parts]),
             np.concatenate([part._table for part in parts]),
             {shard: files for part in parts for shard, files in part._containers.items()},
+            {shard: schema for part in parts for shard, schema in part._schemas.items()},
         )
 
     def __len__(self) -> int:
@@ -94,7 +103,14 @@ class Rows:
         rows = np.arange(*chosen.indices(len(self))) if is_run else np.asarray(chosen, np.int64)  # type: ignore[union-attr]
         table = self._table[rows]
         containers = {shard: self._containers[shard] for shard in set(table["shard"].tolist())}
-        return Rows(self._keys.take(rows), self._texts.take(rows), table, containers)
+        schemas = {shard: self._schemas[shard] for shard in containers}
+        return Rows(self._keys.take(rows), self._texts.take(rows), table, containers, schemas)
+
+    def schema(self) -> Schema:
+        whole = Schema()
+        for one in set(self._schemas.values()):
+            whole.merge(Schema.known(*one))
+        return whole
 
     def with_masks(self) -> "Rows":
         return self[np.flatnonzero(self._table["mask"]["length"])]
@@ -122,10 +138,10 @@ class Rows:
             shard, *_, image, mask, record = row
             files = self._containers[shard]
             yield _Location(
-                _storage.member(files["image"], "image", *image[:2]),
-                _storage.member(files["mask"], "mask", *mask[:2]) if mask[1] else None,
-                _storage.member(files["json"], "json", *record[:2]),
-                record[2],
+                _storage.member(files["image"], "image", *image),
+                _storage.member(files["mask"], "mask", *mask) if mask[1] else None,
+                _storage.member(files["json"], "json", *record),
+                self._schemas[shard],
             )
 
 
@@ -133,7 +149,7 @@ class _Location(NamedTuple):
     image: File
     mask: File | None
     record: File
-    record_crc32c: int
+    schema: _Schema
 
 
 def references_of(root: str, needs: frozenset[str], rows: Rows) -> Iterator[Reference]:
@@ -148,12 +164,9 @@ def _loaded(
     image, mask = location.image, location.mask
     container = paths.parent(image.path)
     try:
-        if crc32c(data := read()) != location.record_crc32c:
-            fact = "holds a record that fails its checksum; copy the pack or make it again"
-            raise BadSample("damaged_file", f"{container} {fact}")
+        record = decode_record(read())
     except BadSample as problem:
         return rejected(Reference(key, image), problem)
-    record = decode_record(data)
     source_size = record.source_height, record.source_width
     # Decoding takes a sample's `file_name` and `mask_path` from its files' names.
     return Reference(
@@ -162,13 +175,25 @@ def _loaded(
         text=record.text,
         label=record.label,
         mask=mask and replace(mask, path=f"{root}/{record.mask_path}"),
-        objects=annotations_of(record, needs) if "boxes" in needs else (),
+        objects=annotations_of(record, needs, location.schema.attributes)
+        if "boxes" in needs
+        else (),
         image_id=record.image_id,
+        metadata=_typed(record.metadata or {}, location.schema.metadata),
+        labels=tuple(record.labels or ()),
         original_size=None if source_size == (record.height, record.width) else source_size,
+        to_original=tuple(record.to_original or ()),
     )
 
 
-def annotations_of(record: Record, needs: frozenset[str]) -> tuple[Annotation, ...]:
+def _typed(values: Mapping[str, Any], columns: Sequence[Column]) -> dict[str, Any]:
+    given = (column for column in columns if values.get(column.name) is not None)
+    return {column.name: typed(values[column.name], column) for column in given}
+
+
+def annotations_of(
+    record: Record, needs: frozenset[str], attributes: Sequence[Column]
+) -> tuple[Annotation, ...]:
     """In pixels of the upright picture."""
     objects = record.objects
 
@@ -195,6 +220,7 @@ def annotations_of(record: Record, needs: frozenset[str]) -> tuple[Annotation, .
             objects.poses[row],
             flat(objects.keypoints, row),
             flat(objects.corners, row),
+            _typed(objects.attributes_of(row), attributes) if attributes else {},
         )
         for row, box in enumerate(objects.boxes)
     )

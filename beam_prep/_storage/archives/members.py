@@ -13,10 +13,13 @@
 import base64
 import io
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
+import google_crc32c
 import msgspec
+from msgspec.structs import replace
 
 from ..._errors import BadSample
 from ..._model.reference import Extent, File
@@ -27,9 +30,10 @@ _PIECE = 16 << 20
 _DISK_BUFFER, _BUCKET_BUFFER = 8 << 10, 4 << 20
 
 
-def member(container: File, name: str, offset: int, length: int) -> File:
-    """The file that lies, as it is, at `offset` in `container`."""
-    extent = extent_in(container, offset, length)
+def member(container: File, name: str, offset: int, length: int, crc32c: int | None = None) -> File:
+    """The file that lies, as it is, at `offset` in `container`. A checksum is checked on reads."""
+    outer = container if container.extent else None
+    extent = Extent(container.path, offset, length, "stored", crc32c, outer)
     return File(f"{container.path}/{name}", length, container.modified, extent)
 
 
@@ -61,16 +65,41 @@ def read_member(file: File, extent: Extent) -> bytes:
     if extent.encoding == "base64":
         return _read_base64(extent)
     if extent.encoding.startswith("row:"):
-        from . import parquet  # It imports pyarrow, which few jobs need.
-
-        cell = parquet.located(file)
+        cell = located(file)
         return read_range(cell, 0, cell.size) if cell else b""
     data = read_range(_container(extent), extent.offset, extent.length)
     if len(data) < extent.length:
         raise BadSample("damaged_file", f"{file.path} is cut off; copy its container again")
     if extent.encoding == "zip":
         return b"".join(inflating.unzip(file, extent, iter([data])))
+    if extent.checksum is not None and google_crc32c.value(data) != extent.checksum:
+        fact = "fails its checksum; copy the pack or make it again"
+        raise BadSample("damaged_file", f"{file.path} {fact}")
     return data
+
+
+def located(named: File) -> File | None:
+    """A Parquet cell that is named by its row, by its bytes; None if it is null."""
+    if (extent := named.extent) is None or extent.outer is None:
+        raise ValueError(f"{named.path} is not a cell")
+    column = extent.encoding.removeprefix("row:")
+    found = cells(extent.outer, extent.offset, column)[extent.length]
+    return found and replace(found, path=named.path)
+
+
+@lru_cache(maxsize=8)
+def cells(file: File, row_group: int, column: str) -> list[File | None]:
+    """A file for each row of a binary column, such as `image.bytes`; None where it is null.
+
+    An uncompressed column is read in place, and any other from an unpacked copy.
+    """
+    from .parquet_columns import places, reading, table_of
+
+    with reading(file):
+        table = table_of(file, opened(file))
+        is_in_place, found = places(file, table, row_group, column, partial(read_range, file))
+    container = file if is_in_place else decoded(file, row_group, f"parquet:{column}")
+    return [one and member(container, f"{column}/{one[0]}", *one[1:]) for one in found]
 
 
 def _read_base64(extent: Extent) -> bytes:
@@ -105,9 +134,10 @@ def read_pieces(file: File, piece: int = _PIECE) -> Iterator[bytes]:
     if extent.encoding == "gzip":
         return inflating.gunzip(file, read_pieces(container, piece))
     if extent.encoding.startswith("parquet:"):
-        from . import parquet  # It imports pyarrow, which few jobs need.
+        from .parquet_columns import table_of, values  # It imports pyarrow, which few jobs need.
 
-        return parquet.values(container, extent.offset, extent.encoding.partition(":")[2])
+        table, column = table_of(container, opened(container)), extent.encoding.partition(":")[2]
+        return filter(None, values(container, table, extent.offset, column))
     if extent.encoding == "base64":
         return iter([_read_base64(extent)])
     pieces = _ranges(container, extent.offset, extent.length, piece)
