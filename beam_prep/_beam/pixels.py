@@ -10,8 +10,8 @@ from .._dataset.normalising import normalised
 from .._dataset.own_references import dataset_of
 from .._job.job import Job
 from .._model.batch import Batch
+from .._samples.batch_decoder import BatchDecoder
 from .._samples.batches import augment, encode
-from .._samples.decoding import BatchDecoder
 from .base import JobFn, JobTransform, at_bundle_end, counter
 
 

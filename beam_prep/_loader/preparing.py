@@ -12,8 +12,8 @@ from .._model.batch import Batch
 from .._model.randomness import generator
 from .._model.reference import Finding, Reference
 from .._output.formats.columns import TEXT_TYPES, stored_dtype
+from .._samples.batch_decoder import BatchDecoder
 from .._samples.batches import augment, encode, prepare
-from .._samples.decoding import BatchDecoder
 from .._samples.preparer import Preparer
 from ..transforms._arrangements.base import Field
 from .inventory import refuse_damaged

@@ -16,8 +16,8 @@ from .._job.job import Job, without_screening
 from .._model.batch import Batch
 from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
+from .._samples.batch_decoder import decode
 from .._samples.batches import augment, encode
-from .._samples.decoding import decode
 from ..transforms._scene import Scene, scene_of
 from .scenes import SceneReader
 

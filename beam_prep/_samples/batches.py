@@ -5,7 +5,7 @@ from .._model.batch import Batch
 from .._model.reference import Finding
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
-from .decoding import decode
+from .batch_decoder import decode
 from .preparer import Preparer
 
 

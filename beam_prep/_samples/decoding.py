@@ -1,22 +1,16 @@
 """From references to samples: fetch the bytes, decode them, and check the labels against them."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import _storage
 from .._codecs import documents, limits
 from .._codecs.images import Decoded
 from .._codecs.jpeg import Jpeg, open_image
 from .._errors import BadSample, SampleError
-from .._model.batch import Batch
 from .._model.reference import Dataset, Reference
-from .._recipes.recipe import Recipe
 from .._storage import paths
 from .._storage.archives import databases
 from ..transforms._deferred import pixels_of, size_of
@@ -26,10 +20,6 @@ from . import tiles
 from .annotations import with_annotations
 from .masks import read_mask
 from .origins import conventions, needs_of, with_merged_classes
-
-_READ_AHEAD_BYTES = 64 << 20
-_BURST = 32
-"""Requests cost far less processor time in a row than one by one between pictures."""
 
 
 class Fetched(NamedTuple):
@@ -141,108 +131,3 @@ def _open_picture(fetched: Fetched, dataset: Dataset, needs: frozenset[str]) -> 
     if reference.to_original:
         sample = sample.replace(to_original=np.reshape(reference.to_original, (2, 3)))
     return with_annotations(sample, reference, dataset, stored, needs)
-
-
-@dataclass
-class _Opening:
-    """A sample that is opened once, however many mosaics it is part of."""
-
-    fetched: Fetched
-    sample: Sample | None = None
-
-    def open(self, dataset: Dataset, needs: frozenset[str]) -> Sample:
-        if self.sample is None:
-            try:
-                self.sample = open_sample(self.fetched, dataset, needs)
-            except BadSample as problem:
-                key = self.fetched.reference.key
-                raise SampleError(problem.reason, problem.detail, key) from None
-        return self.sample
-
-
-class _Waiting(NamedTuple):
-    """A batch that is held back until that many files or bytes have been asked for."""
-
-    batch: Batch
-    openings: list[_Opening]
-    until_files: int
-    until_bytes: int
-
-
-class BatchDecoder:
-    """Opens batches' samples in order, holding a few back while a bucket fetches their files.
-
-    With `may_stop_early`, a JPEG that shows no sign of damage is read only down to the last row
-    that is used. The pixels are the same.
-    """
-
-    def __init__(self, recipe: Recipe, *, may_stop_early: bool = False) -> None:
-        self._recipe, self._may_stop_early = recipe, may_stop_early
-        self._waiting: deque[_Waiting] = deque()
-        self._files = self._bytes = 0  # Of all batches so far.
-        self._pool_number = -1
-        self._pool: dict[str, _Opening] = {}
-
-    def add(self, batch: Batch) -> Iterator[Batch]:
-        is_mosaic = len(batch._partners) > len(batch.references)
-        if not is_mosaic or batch._pool != self._pool_number:
-            self._pool_number, self._pool = batch._pool, {}
-        needs = self._recipe.labels_from(batch._plan.dataset)
-        openings = []
-        for reference in (*batch.references, *batch._partners):
-            if (opening := self._pool.get(reference.key)) is None:
-                opening = self._start(reference, needs, is_shared=is_mosaic)
-            openings.append(opening)
-        self._waiting.append(_Waiting(batch, openings, *self._due_at(batch)))
-        while self._waiting and self._is_due(self._waiting[0]):
-            yield self._decode_next()
-
-    def _start(self, reference: Reference, needs: frozenset[str], *, is_shared: bool) -> _Opening:
-        self._files += 1
-        self._bytes += reference.image.size
-        fetched = fetch(reference, needs)
-        opening = _Opening(
-            fetched._replace(is_shared=is_shared, may_stop_early=self._may_stop_early)
-        )
-        if is_shared:
-            self._pool[reference.key] = opening
-        return opening
-
-    def finish(self) -> Iterator[Batch]:
-        while self._waiting:
-            yield self._decode_next()
-
-    def _due_at(self, batch: Batch) -> tuple[int, int]:
-        if all(one.record or paths.is_local(one.image.path) for one in batch.references[:1]):
-            return 0, 0
-        bursts = ceil((self._files + _storage.READ_AHEAD) / _BURST)
-        return bursts * _BURST, self._bytes + _READ_AHEAD_BYTES
-
-    def _is_due(self, waiting: _Waiting) -> bool:
-        return self._files >= waiting.until_files or self._bytes >= waiting.until_bytes
-
-    def _decode_next(self) -> Batch:
-        waiting = self._waiting.popleft()
-        batch = waiting.batch
-        needs = self._recipe.labels_from(batch._plan.dataset)
-        samples = [opening.open(batch._plan.dataset, needs) for opening in waiting.openings]
-        if "text" in self._recipe.needs:
-            # Word crops are used whole, and decode faster in a row than between other work.
-            for sample in samples:
-                pixels_of(sample._picture)
-        own, partners = samples[: len(batch.references)], samples[len(batch.references) :]
-        if len(partners) == len(own):
-            own = [one.replace(partner=partner) for one, partner in zip(own, partners, strict=True)]
-        elif partners:
-            count = len(partners) // len(own)
-            own = [
-                one.replace(partners=tuple(partners[slot * count : (slot + 1) * count]))
-                for slot, one in enumerate(own)
-            ]
-        return batch.replace(samples=own)
-
-
-def decode(batch: Batch, recipe: Recipe) -> Batch:
-    decoder = BatchDecoder(recipe)
-    [decoded] = [*decoder.add(batch), *decoder.finish()]
-    return decoded

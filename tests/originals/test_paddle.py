@@ -7,8 +7,8 @@ import pytest
 from beam_prep import Job
 from beam_prep._batching.serial import plan_batches
 from beam_prep._dataset.in_process import references_of
+from beam_prep._samples.batch_decoder import decode
 from beam_prep._samples.batches import encode
-from beam_prep._samples.decoding import decode
 from beam_prep.transforms import RandomBatchSize, RandomIouCrop, Resize, apply
 from beam_prep.transforms._operations.cropping import crop_to_window
 from tests.originals import paddle_operators as paddle

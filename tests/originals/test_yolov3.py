@@ -8,7 +8,7 @@ from PIL import Image
 from beam_prep import Job
 from beam_prep._batching.serial import plan_batches
 from beam_prep._dataset.in_process import references_of
-from beam_prep._samples.decoding import decode
+from beam_prep._samples.batch_decoder import decode
 from beam_prep.transforms import apply
 from tests.support.draws import Legacy
 from tests.support.running import prepare

@@ -7,7 +7,7 @@ import pytest
 from beam_prep import Batch, File, Reference
 from beam_prep._model.reference import Dataset, Origin
 from beam_prep._recipes.recipe import load_recipe
-from beam_prep._samples.decoding import BatchDecoder
+from beam_prep._samples.batch_decoder import BatchDecoder
 from tests.sources.reading import JPEG
 
 PLAN = SimpleNamespace(dataset=Dataset(origins=(Origin("", Dataset()),)))

@@ -9,7 +9,7 @@ from beam_prep._batching.serial import plan_batches
 from beam_prep._dataset.in_process import references_of
 from beam_prep._model.batch import Plan
 from beam_prep._model.reference import Finding
-from beam_prep._samples.decoding import decode
+from beam_prep._samples.batch_decoder import decode
 
 from .scenes import Scene, some_scenes, write_coco, write_yolo
 

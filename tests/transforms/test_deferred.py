@@ -17,8 +17,8 @@ from beam_prep._batching.serial import plan_batches
 from beam_prep._codecs.jpeg import open_image
 from beam_prep._dataset.in_process import references_of
 from beam_prep._errors import SampleError
+from beam_prep._samples.batch_decoder import BatchDecoder
 from beam_prep._samples.batches import augment, encode
-from beam_prep._samples.decoding import BatchDecoder
 from beam_prep.transforms._affine import invert, scaling
 from beam_prep.transforms._kernels.canvas import with_kernel
 from beam_prep.transforms._kernels.geometry import turn_picture, warp

@@ -10,8 +10,8 @@ from beam_prep._dataset.in_process import references_of
 from beam_prep._recipes import builtin_path
 from beam_prep._reports.report import write_report
 from beam_prep._reports.scenes import SceneReader
+from beam_prep._samples.batch_decoder import decode
 from beam_prep._samples.batches import augment
-from beam_prep._samples.decoding import decode
 from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.support.running import write
 
