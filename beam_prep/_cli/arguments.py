@@ -7,7 +7,7 @@ from typing import Any
 from .. import __version__
 from . import check as check_command
 from . import preview as preview_command
-from .job_flags import add_job_flags
+from .job_flags import add_job_flags, input_arguments
 
 _OCRNET_PATHS = {"input": "cityscapes", "output": "cityscapes_bin"}
 
@@ -22,8 +22,10 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
         if beam_args:
             parser.error(f"unrecognized arguments: {' '.join(beam_args)}")
         return command, arguments
-    if len(arguments.get("input", ())) == 1:
-        [arguments["input"]] = arguments["input"]
+    try:
+        arguments |= input_arguments(arguments.pop("in_order", ()))
+    except ValueError as error:
+        parser.error(str(error))
     if command == "run" and arguments["recipe"] == "ocrnet":
         arguments = _OCRNET_PATHS | arguments
     if command in ("run", "check", "preview") and "input" not in arguments:
@@ -99,6 +101,11 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--output", metavar="FILE.html", required=True, help="the page")
     report.add_argument(
         "--overwrite", action="store_true", help="replace a file that beam-prep did not write"
+    )
+    report.add_argument(
+        "--arrangement",
+        metavar="MODULE:NAME",
+        help="import the output's arrangement, if it is your own, to draw its labels",
     )
     recipes = command("recipes", "list the recipes, or print one as editable YAML", "[NAME]")
     recipes.add_argument("name", metavar="NAME", nargs="?", default=None, help="a built-in recipe")

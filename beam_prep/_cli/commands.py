@@ -67,16 +67,17 @@ def verify(folder: str, beam_args: Sequence[str]) -> int:
 
 
 def preview(recipe: str | None, beam_args: Sequence[str], **options: Any) -> int:
-    inputs = options["input"] if isinstance(options["input"], list) else [options["input"]]
+    given = options["input"] if isinstance(options["input"], list) else [options["input"]]
+    inputs = (one["input"] if isinstance(one, dict) else one for one in given)
     use_storage_flags(beam_args, *inputs, options["output"])
     return preview_command.preview(recipe, beam_args, **job_options(**options))
 
 
-def report(folder: str, output: str, beam_args: Sequence[str], overwrite: bool = False) -> int:
+def report(folder: str, output: str, beam_args: Sequence[str], **options: Any) -> int:
     use_storage_flags(beam_args, folder, output)
     from .._reports.report import write_report
 
-    write_report(paths.absolute(folder), paths.absolute(output), overwrite=overwrite)
+    write_report(paths.absolute(folder), paths.absolute(output), **options)
     print(f"Wrote {output}")
     return 0
 

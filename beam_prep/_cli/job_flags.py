@@ -2,9 +2,41 @@
 
 import argparse
 import dataclasses
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from .._model.settings import GROUPS, OPTIONS, flag
+
+_PER_INPUT_FLAGS = ", ".join(flag(name) for name, option in OPTIONS.items() if option.per_input)
+
+
+class InOrder(argparse.Action):
+    """For the inputs and their options, whose places on the command line say what is whose."""
+
+    def __call__(self, _: Any, namespace: Any, value: Any, __: str | None = None) -> None:
+        vars(namespace).setdefault("in_order", []).append((self.dest, value))
+
+
+def input_arguments(in_order: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """`input` as a job takes it, and the options that hold for all. Raises `ValueError`."""
+    shared: dict[str, Any] = {}
+    inputs: list[dict[str, Any]] = []
+    counts = Counter(name for name, _ in in_order)
+    for name, value in in_order:
+        if name == "input":
+            inputs.append({name: value})
+            continue
+        is_last = len(inputs) == counts["input"]
+        is_shared = not inputs or (is_last and (counts[name] == 1 or len(inputs) == 1))
+        options = shared if is_shared else inputs[-1]
+        if options.setdefault(name, value) != value:
+            raise ValueError(
+                f"{flag(name)} is given as {options[name]} and as {value}; "
+                "put each after the input that it is for"
+            )
+    given = [own if len(own) > 1 else own["input"] for own in inputs]
+    return shared | ({"input": given if len(given) > 1 else given[0]} if given else {})
 
 
 def add_job_flags(parser: argparse.ArgumentParser, *, writes: bool) -> None:
@@ -12,9 +44,11 @@ def add_job_flags(parser: argparse.ArgumentParser, *, writes: bool) -> None:
     parser.add_argument(
         "--input",
         "--src_path",
-        action="append",
+        action=InOrder,
         metavar="PATH",
-        help="a dataset's folder, zip or annotation file; repeat it to merge several",
+        help="a dataset's folder, zip or annotation file; repeat it to merge several. "
+        f"{_PER_INPUT_FLAGS} belong to the --input before them if they are repeated or stand "
+        "between two",
     )
     parser.add_argument(
         "--set",
@@ -37,6 +71,8 @@ def add_job_flags(parser: argparse.ArgumentParser, *, writes: bool) -> None:
         for field in dataclasses.fields(settings):
             if field.name != "overwrite" or writes:  # The others have one of their own.
                 details = _details(field)
+                if OPTIONS[field.name].per_input:
+                    details["action"] = InOrder
                 if not is_listed:
                     details["help"] = argparse.SUPPRESS
                 group.add_argument(flag(field.name), *OPTIONS[field.name].aliases, **details)

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import shlex
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import yaml
@@ -16,15 +17,13 @@ from .._recipes import NAMES
 from .._recipes.recipe import RECIPE_VERSION, Recipe, load_recipe
 from .._storage import paths
 
-RECIPE_FILE, CLASS_MAP_FILE = "recipe.yaml", "class_map.yaml"
+_RECIPE_FILE = "recipe.yaml"
 
 
 class Reproduction(NamedTuple):
     command: str
-    recipe: str | None
-    """The content of `RECIPE_FILE`, unless a built-in recipe will do."""
-    class_map: str | None
-    """The content of `CLASS_MAP_FILE`, if classes were mapped."""
+    files: dict[str, str]
+    """By name, what the command reads: a recipe of the user's own, or what Python gave as data."""
     knows_input: bool
 
 
@@ -36,27 +35,62 @@ def reproduction(folder: str, manifest: Manifest) -> Reproduction:
     if "index" in locations:
         defaults["shuffle"] = False
     settings = manifest.settings
-    inputs = [path for name, path in locations.items() if name.split()[0] == "input"]
-    origins = {one["name"] for one in manifest.edits.get("inputs", ())}
+    shared = {name: locations[name] for name in OPTIONS if name in locations} | {
+        name: settings[name]
+        for name, default in defaults.items()
+        if settings.get(name) not in (default, None)
+    }
+    files = {} if builtin else {_RECIPE_FILE: _as_yaml(manifest)}
     has_splits = settings.get("resplit") or settings.get("all_splits")
     options = [
-        *(["--input", input] for input in inputs or ["INPUT"] * max(1, len(origins))),
-        *([flag(name), locations[name]] for name in OPTIONS if name in locations),
+        *_input_flags(manifest, locations, shared, files),
         ["--output", paths.parent(folder) if has_splits else folder],
-        *_changed_settings(settings, defaults),
+        *(_flag(name, one, files) for name, one in shared.items() if not OPTIONS[name].per_input),
         *(_changed_parameters(manifest.recipe, builtin) if builtin else ()),
     ]
     if claim and claim.max_rejected != "0":
         options.append(["--max-rejected", claim.max_rejected])
-    start = ["beam-prep", "run", manifest.recipe["name"] if builtin else RECIPE_FILE]
+    start = ["beam-prep", "run", manifest.recipe["name"] if builtin else _RECIPE_FILE]
     command = " \\\n  ".join(map(shlex.join, [start, *options]))
-    renames = settings.get("class_map")
-    return Reproduction(
-        command,
-        None if builtin else _as_yaml(manifest),
-        yaml.safe_dump(renames, sort_keys=False, allow_unicode=True) if renames else None,
-        "input" in locations,
-    )
+    return Reproduction(command, files, "input" in locations)
+
+
+def _input_flags(
+    manifest: Manifest,
+    locations: Mapping[str, str],
+    shared: Mapping[str, Any],
+    files: dict[str, str],
+) -> Iterator[list[str]]:
+    """What holds for all inputs, and then a line for each with its own options."""
+    own_settings = manifest.settings.get("inputs", [])
+    origins = {one["name"] for one in manifest.edits.get("inputs", ())}
+    inputs = [path for name, path in locations.items() if name.split()[0] == "input"]
+    inputs = inputs or ["INPUT"] * (len(own_settings) or len(origins) or 1)
+    given = {name for name in shared if OPTIONS[name].per_input}
+    yield from (_flag(name, shared[name], files) for name in sorted(given))
+    for number, (input, recorded) in enumerate(zip_longest(inputs, own_settings), 1):
+        own = {name: locations.get(f"{name} of input {number}") for name in OPTIONS}
+        line = ["--input", input]
+        for name, value in (own | (recorded or {})).items():
+            if value is not None:
+                # Given only once, after the last input, it would hold for all.
+                times = 2 if 1 < number == len(inputs) and name not in given else 1
+                line += _flag(name, value, files, f"_{number}") * times
+                given.add(name)
+        yield line
+
+
+def _flag(name: str, value: Any, files: dict[str, str], ending: str = "") -> list[str]:
+    """A value that the command line takes only as a file is added to `files`."""
+    if isinstance(value, bool):
+        return [flag(name if value else f"no_{name}")]
+    if name == "class_map":
+        files[text := f"{name}.yaml"] = yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
+    elif OPTIONS[name].is_path and isinstance(value, list):
+        files[text := f"{name}{ending}.txt"] = "\n".join(value)
+    else:
+        text = option_text(value)
+    return [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
 
 
 def option_text(value: object) -> str:
@@ -75,6 +109,8 @@ def _builtin(document: Mapping[str, Any]) -> Recipe | None:
     recipe = load_recipe(document["name"], {})
     if recipe.document["parameters"].keys() != document["parameters"].keys():
         return None
+    if any(map(_may_name_code, document["parameters"].values())):
+        return None
     try:
         rebuilt = load_recipe(document["name"], document["parameters"])
     except UsageError:
@@ -83,17 +119,11 @@ def _builtin(document: Mapping[str, Any]) -> Recipe | None:
     return recipe if rebuilt.document == {**document, "own_code": {}} else None
 
 
-def _changed_settings(
-    settings: Mapping[str, Any], defaults: Mapping[str, Any]
-) -> Iterator[list[str]]:
-    for name, default in defaults.items():
-        if (value := settings.get(name, default)) == default or value is None:
-            continue
-        if isinstance(value, bool):
-            yield [flag(name if value else f"no_{name}")]
-        else:
-            text = CLASS_MAP_FILE if name == "class_map" else option_text(value)
-            yield [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
+def _may_name_code(value: object) -> bool:
+    """Building a recipe imports each `module:name` in it."""
+    if isinstance(value, dict):
+        return any(map(_may_name_code, value.items()))
+    return any(map(_may_name_code, value)) if isinstance(value, list | tuple) else ":" in str(value)
 
 
 def _changed_parameters(document: Mapping[str, Any], builtin: Recipe) -> Iterator[list[str]]:

@@ -9,17 +9,19 @@ import numpy as np
 
 from .. import _storage
 from .._check.classes import class_name
+from .._errors import UsageError
 from .._model.reference import Finding
 from .._model.settings import EDITS, Settings, flag
 from .._output.manifest import FINDINGS, FieldEntry, Manifest, damaged
 from .._output.reader import StoredOutput
+from .._recipes.catalogue import build_arrangement, named_entry
 from .._storage import paths
 from ..transforms._sample import IGNORE
 from ..transforms._scene import Scene
 from . import charts
 from .captions import caption
 from .charts import Bar
-from .command_line import CLASS_MAP_FILE, RECIPE_FILE, option_text, reproduction
+from .command_line import option_text, reproduction
 from .drawing import draw
 from .output_statistics import Statistics, moments, survey
 from .pages import Tile, render, tile_of
@@ -31,6 +33,7 @@ _TILE_ROOM, _TEXT_ROOM = (640, 640), (200, 400)
 _FINDINGS_BYTES, _EXAMPLES = 8 << 20, 5
 _MOST_ROWS = 1000
 _MOST_SHARD_COLUMNS = 256
+_WITHOUT_LABELS = "beam_prep.transforms:Arrangement"
 
 
 class Gallery:
@@ -58,18 +61,22 @@ class Gallery:
         return sorted(self._tiles[n * len(self._tiles) // count] for n in range(count))
 
 
-def write_report(folder: str, path: str, *, overwrite: bool = False) -> None:
+def write_report(
+    folder: str, path: str, *, overwrite: bool = False, arrangement: str | None = None
+) -> None:
+    """It imports no module that the manifest names, unless `arrangement` names it too."""
     check_page(path, overwrite)
     stored = StoredOutput(folder)
     manifest = stored.manifest
     stored.check_sizes(list(range(manifest.layout.shards)))
-    reader = SceneReader(manifest.recipe, manifest.classes, manifest.class_ids)
+    recipe, remarks = _importable(manifest.recipe, arrangement)
+    reader = SceneReader(recipe, manifest.classes, manifest.class_ids)
     labels = manifest.pack.labels if manifest.pack else reader.arrangement.needs()
     gallery = Gallery(manifest.classes, is_text=set(labels) == {"text"})
     statistics = survey(stored, reader, gallery.show)
     page = render(
         "report.html",
-        warnings=_warnings(manifest),
+        warnings=[*_warnings(manifest), *remarks],
         edits=_edits(manifest),
         manifest=manifest,
         title=paths.name(stored.folder),
@@ -80,12 +87,23 @@ def write_report(folder: str, path: str, *, overwrite: bool = False) -> None:
         shards=_shards(stored),
         findings=list(_findings(stored)),
         reproduction=reproduction(stored.folder, manifest),
-        recipe_file=RECIPE_FILE,
-        class_map_file=CLASS_MAP_FILE,
         **_class_charts(statistics, manifest.classes),
         **_size_charts(statistics, reader),
     )
     save(path, page)
+
+
+def _importable(recipe: dict[str, Any], allowed: str | None) -> tuple[dict[str, Any], list[str]]:
+    """An output may have been downloaded, with a module of a stranger's beside it."""
+    name, parameters = named_entry(recipe["arrangement"], "arrangement")
+    if allowed == name:
+        build_arrangement(name, parameters)  # One that the user asks for must not fail in silence.
+    elif allowed is not None:
+        raise UsageError(f"the output's arrangement is {name}, not {allowed}; check --arrangement")
+    elif ":" in name:
+        remark = f"labels are not drawn; if you trust its code, add --arrangement {name}"
+        return recipe | {"arrangement": _WITHOUT_LABELS}, [remark]
+    return recipe, []
 
 
 def _warnings(manifest: Manifest) -> list[str]:

@@ -17,7 +17,8 @@ from beam_prep._reports import output_statistics
 from beam_prep._reports.report import write_report
 from tests.support import datasets
 from tests.support.pages import browse, text_of
-from tests.support.running import write
+from tests.support.running import cli, write
+from tests.support.scenes import some_scenes, write_yolo
 
 
 def report(output):
@@ -67,9 +68,9 @@ def test_the_command_makes_the_same_files(is_own, inputs, tmp_path, monkeypatch)
     options = {"batch_size": 4, "shuffle": False, "dali_index": True, "seed": 9, "set": parameters}
     write("mine.yaml" if is_own else "ctc-train", source, output, max_rejected="5%", **options)
     page = report(output)
-    assert ('id="recipe"' in page) == is_own
+    assert ('id="recipe.yaml"' in page) == is_own
     if is_own:
-        (tmp_path / "recipe.yaml").write_text(text_of(page, "recipe"))
+        (tmp_path / "recipe.yaml").write_text(text_of(page, "recipe.yaml"))
     _, given = arguments.parse(shlex.split(text_of(page, "command").replace("\\\n", ""))[1:])
     assert (given.pop("beam_args"), given["max_rejected"]) == ([], "5%")
     again = write(**console.job_options(**given | {"output": tmp_path / "again"}))
@@ -86,8 +87,46 @@ def test_a_bare_copy_is_reported_without_importing_its_operations(inputs, tmp_pa
     shutil.copytree(tmp_path / "out", tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
     page = report(tmp_path / "copy")
     assert "reported_ops" not in sys.modules
-    assert "reported_ops:same" in text_of(page, "recipe")
+    assert "reported_ops:same" in text_of(page, "recipe.yaml")
     assert "--input INPUT" in text_of(page, "command")
+
+
+def test_an_arrangement_is_imported_only_if_the_user_names_it(inputs, tmp_path):
+    (tmp_path / "theirs.py").write_text(
+        "open('ran', 'w').close()\n"
+        "from beam_prep.transforms._arrangements.plain import Classification\n"
+    )
+    (tmp_path / "own.yaml").write_text("arrangement: classification")
+    manifest = write(tmp_path / "own.yaml", inputs["classes"], tmp_path / "out")
+    manifest["recipe"]["arrangement"] = name = "theirs:Classification"
+    (tmp_path / "out/manifest.json").write_text(json.dumps(manifest))
+    command = "report", "out", "--output", "page.html"
+    cli(*command, cwd=tmp_path)
+    assert not (tmp_path / "ran").exists()
+    assert f"--arrangement {name}" in (tmp_path / "page.html").read_text("utf-8")
+    cli(*command, "--arrangement", name, cwd=tmp_path)
+    assert (tmp_path / "ran").exists()
+    assert "bee" in text_of((tmp_path / "page.html").read_text("utf-8"), "classes")
+
+
+def test_the_command_gives_each_input_its_own_options(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = datasets.coco(tmp_path / "a")
+    second = write_yolo(tmp_path / "b", some_scenes(2, ["cat"]), ["cat"])
+    given = [
+        {"input": first, "source": "coco", "images": first / "train"},
+        {"input": second, "classes": ["lynx"]},
+    ]
+    manifest = beam_prep.run("pack", input=given, output="out", workers=1)
+    page = report(tmp_path / "out")
+    (tmp_path / "classes_2.txt").write_text(text_of(page, "classes_2.txt"))
+    command = shlex.split(text_of(page, "command").replace("\\\n", ""))[1:]
+    again = arguments.parse(command)[1]
+    assert again["input"] == [
+        {name: str(value) for name, value in given[0].items()},
+        {"input": str(second), "classes": "classes_2.txt"},
+    ]
+    assert write("pack", again["input"], tmp_path / "again")["files"] == manifest["files"]
 
 
 def test_mistakes(inputs, tmp_path):
@@ -131,7 +170,7 @@ def test_edits_and_warnings_are_recorded_and_the_command_repeats_them(tmp_path, 
     manifest = json.loads((tmp_path / "out/val/manifest.json").read_bytes())
     page = report(tmp_path / "out/val")
     assert re.search(r"(?s)--min-box\s+14\.5.*cat\s+→\s+no.*bird\s+dropped", text_of(page, "edits"))
-    (tmp_path / "class_map.yaml").write_text(text_of(page, "class-map"))
+    (tmp_path / "class_map.yaml").write_text(text_of(page, "class_map.yaml"))
     command = shlex.split(text_of(page, "command").replace("\\\n", ""))[1:]
     given = console.job_options(**arguments.parse(command)[1])
     del given["beam_args"]
