@@ -1,6 +1,5 @@
 """The `beam-prep` command."""
 
-import io
 import logging
 import os
 import signal
@@ -9,6 +8,7 @@ from collections.abc import Sequence
 
 from .._errors import BeamPrepError, UsageError
 from .arguments import parse
+from .terminal import escaping_output
 
 INTERRUPTED = 130
 
@@ -21,11 +21,9 @@ class _Warnings(logging.Handler):
 _WARNINGS = _Warnings(logging.WARNING)
 
 
+@escaping_output()
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 the data or the run failed, 2 wrong usage."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     if argv is None:
         # Also where a shell started us in the background, or a scheduler asks us to end.
         for number in (signal.SIGINT, signal.SIGTERM):

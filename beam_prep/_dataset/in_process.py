@@ -1,10 +1,11 @@
 """The stage's executor for `load`, previews and dry runs: the caller's process, and a pool."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TextIO
 
 from tqdm import tqdm
 
@@ -32,6 +33,11 @@ def flattened(chunks: Values) -> Iterator[Reference]:
 
 def split_of(reference: Reference) -> str:
     return (reference.dataset or Dataset()).split
+
+
+def terminal() -> TextIO | None:
+    """For a progress bar, whose control codes `sys.stderr` would show as text in a command."""
+    return sys.__stderr__ if sys.__stderr__ and sys.__stderr__.isatty() else None
 
 
 class InProcess:
@@ -86,7 +92,13 @@ class InProcess:
         try:
             results = pool.results(partial(_run_share, step, self._job, sides))
             with tqdm(
-                desc=name.lower(), total=total, unit=" samples", leave=False, disable=None, delay=1
+                desc=name.lower(),
+                total=total,
+                unit=" samples",
+                file=terminal(),
+                leave=False,
+                disable=None,
+                delay=1,
             ) as bar:
                 for chunk, result in zip(chunks, results, strict=True):
                     bar.update(len(chunk.references))

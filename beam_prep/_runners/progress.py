@@ -10,6 +10,7 @@ from typing import NoReturn
 from tqdm import tqdm
 
 from .. import _storage
+from .._dataset.in_process import terminal
 from .._dataset.inspection_cache import samples_in_names
 from .._errors import RunError
 from .._model.reference import File
@@ -126,9 +127,10 @@ class Progress:
         samples = sum(one.samples * one.finished // max(1, one.shards) for one in outputs)
         before = f"{self._inspected:,} samples inspected" if self._inspected else "listing"
         line = f"{finished}/{shards} shards" if shards else before
-        if sys.stderr.isatty():
+        if terminal():
             if self._bar is None:
                 self._bar = tqdm(
+                    file=terminal(),
                     unit="",
                     leave=False,
                     dynamic_ncols=True,
@@ -152,9 +154,13 @@ class SampleCount:
 
     def __init__(self, verb: str, count: Callable[[], int], *, is_shown: bool) -> None:
         self._verb, self._count, self._is_shown = verb, count, is_shown
-        self._is_terminal = sys.stderr.isatty()
+        self._is_terminal = bool(terminal())
         self._bar: tqdm[NoReturn] = tqdm(
-            desc=verb, unit=" samples", leave=False, disable=not (is_shown and self._is_terminal)
+            desc=verb,
+            unit=" samples",
+            file=terminal(),
+            leave=False,
+            disable=not (is_shown and self._is_terminal),
         )
         self._next_look = time.monotonic() + (0 if self._is_terminal else _SECONDS_BETWEEN_LINES)
 
