@@ -4,7 +4,8 @@
 #   ./run.sh test              runs the tests; further arguments go to pytest
 #   ./run.sh test slow         runs the tests that kill jobs, install the package or follow the manual
 #   ./run.sh test frameworks   runs the tests against the trainers and the formats' own readers
-#   ./run.sh test cluster      runs the tests against Spark, S3, GCS and a Dataflow dry run
+#   ./run.sh test cluster      runs the tests against Prism, Spark, S3, GCS and a Dataflow dry run
+#   ./run.sh test lowest       runs jobs on the oldest libraries that pyproject.toml allows
 #   ./run.sh lint              runs ruff, mypy and import-linter
 #   ./run.sh benchmark ...     runs the benchmarks
 #   ./run.sh ...               passes anything else to beam-prep
@@ -15,7 +16,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 source "$root/scripts/environment.sh"
 
 # Each of these starts many processes. Apart, they keep the main suite under five minutes.
-slow=(tests/faults tests/product/test_{cpu_features,installed,manual}.py)
+slow=(tests/faults tests/library/test_examples.py tests/product/test_{cpu_features,installed,manual}.py)
 
 case "${1:-demo} ${2:-}" in
 "test frameworks")
@@ -28,6 +29,11 @@ case "${1:-demo} ${2:-}" in
 "test cluster")
     environment cluster
     cd "$root" && exec tests/cluster/run.sh "$python" "${@:3}"
+    ;;
+"test lowest")
+    environment lowest
+    cd "$root" && exec "$python" -m pytest -n auto tests/library/test_rows.py \
+        tests/formats/test_packs.py tests/pipeline/test_graph.py tests/product/test_version_?.py "${@:3}"
     ;;
 "test slow")
     environment dev

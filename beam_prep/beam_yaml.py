@@ -7,3 +7,6 @@ from ._beam.yaml_transforms import ReadDataset, WriteDataset
 __all__ = ["PROVIDERS", "ReadDataset", "WriteDataset"]
 
 PROVIDERS = str(Path(__file__).with_name("providers.yaml"))
+
+if __name__ == "__main__":
+    print(PROVIDERS)

@@ -49,6 +49,13 @@ def planning(inputs: Inputs, runs: int) -> list[str]:
     return markdown(_HEADER, rows)
 
 
+def rows(inputs: Inputs, runs: int) -> list[str]:
+    """A table's rows, through FromRows and PlanBatches. Each names the same photo."""
+    photo = min((inputs.data / "coco").rglob("*.jpg"))
+    counts = inputs.count(500_000), 10 * inputs.count(500_000)
+    return markdown(_HEADER, [_row(f"{n:,} rows", side("rows", photo, n)) for n in counts])
+
+
 def growth(inputs: Inputs, runs: int) -> list[str]:
     rows = []
     for count in (inputs.count(25_000), 10 * inputs.count(25_000)):
@@ -60,4 +67,4 @@ def growth(inputs: Inputs, runs: int) -> list[str]:
     return markdown(_HEADER, rows)
 
 
-TABLES = {"start-up": start_up, "planning": planning, "growth": growth}
+TABLES = {"start-up": start_up, "planning": planning, "rows": rows, "growth": growth}

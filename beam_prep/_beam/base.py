@@ -13,7 +13,7 @@ from .._errors import RunError
 from .._job.identity import library_versions
 from .._job.job import Job, identity_of
 from .._model.batch import Batch
-from .._model.reference import Reference
+from .._model.reference import File, Reference
 from ..transforms._sample import Sample
 
 KeyedBlob = tuple[int, bytes]
@@ -58,6 +58,15 @@ def at_bundle_end(value: object, tag: str | None = None) -> Any:
     return beam.pvalue.TaggedOutput(tag, windowed) if tag else windowed
 
 
+def kilobytes_of(reference: Reference) -> int:
+    """Roughly, in memory: one for itself and for each object, and the bytes that it carries."""
+    carried = 0
+    for value in (reference.image, reference.mask, *reference.metadata.values()):
+        data = value.data if isinstance(value, File) else value
+        carried += len(data) if isinstance(data, bytes) else getattr(data, "nbytes", 0)
+    return 1 + len(reference.objects) + (carried >> 10)
+
+
 class _PickleCoder(beam.coders.Coder):
     def encode(self, value: object) -> bytes:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
@@ -67,6 +76,10 @@ class _PickleCoder(beam.coders.Coder):
 
 
 class _ReferenceCoder(_PickleCoder):
+    def estimate_size(self, value: Reference) -> int:
+        # Beam measures some elements between fused steps, by encoding them unless told otherwise.
+        return 1024 * kilobytes_of(value)
+
     def to_type_hint(self) -> type:
         return Reference
 
@@ -75,7 +88,6 @@ class _SampleCoder(_PickleCoder):
     """A sample pickles as its reference, with only what was changed."""
 
     def estimate_size(self, value: Sample) -> int:
-        # Beam measures some elements between fused steps, by encoding them unless told otherwise.
         return 3 * prod(value.size)
 
     def to_type_hint(self) -> type:

@@ -13,13 +13,12 @@ from .._dataset.in_process import split_of
 from .._dataset.inputs import output_names
 from .._errors import UsageError
 from .._job.job import Job, has_splits, tolerating_bad_samples
-from .._model.reference import File, Reference
+from .._model.reference import Reference
 from .._samples.listed import as_reference
-from .base import JobTransform
+from .base import JobTransform, kilobytes_of
 from .executor import Box, OnBeam
 
 _BATCH_KILOBYTES = 32768
-"""A reference counts as one, besides the bytes that it carries."""
 
 
 class ReadListing(JobTransform):
@@ -124,19 +123,10 @@ def _in_batches(elements: beam.PCollection[Any]) -> Values:
         in_one_window(elements)
         | "ToReferences" >> beam.Map(as_reference)
         | "Batch"
-        >> beam.BatchElements(size, size, element_size_fn=_kilobytes, record_metrics=False)
+        >> beam.BatchElements(size, size, element_size_fn=kilobytes_of, record_metrics=False)
         | "Box" >> beam.Map(_boxed).with_output_types(Box)
     )
 
 
 def _boxed(references: list[Any]) -> Box:
     return Box(references)
-
-
-def _kilobytes(reference: Reference) -> int:
-    files = (
-        one.data if isinstance(one, File) else one for one in (reference.image, reference.mask)
-    )
-    arrays = (getattr(value, "nbytes", 0) for value in reference.metadata.values())
-    carried = sum(len(data) for data in files if isinstance(data, bytes)) + sum(arrays)
-    return 1 + len(reference.objects) + (carried >> 10)

@@ -39,7 +39,8 @@ def _normalised(given: Reference) -> Reference:
         reference.labels = tuple(_label(reference, one) for one in reference.labels)
     if reference.metadata:
         reference.metadata = plain_values(reference.metadata)
-    reference.objects = tuple(_annotation(reference, one) for one in reference.objects)
+    if reference.objects:
+        reference.objects = tuple(_annotation(reference, one) for one in reference.objects)
     reference.index = int(reference.index)
     return reference
 
@@ -47,7 +48,7 @@ def _normalised(given: Reference) -> Reference:
 def _file(reference: Reference, name: str, value: object) -> File:
     if isinstance(value, File) and value.exists:
         return value
-    if isinstance(value, File | str | os.PathLike):
+    if isinstance(value, (File, str, os.PathLike)):
         return _storage.stat(paths.absolute(value.path if isinstance(value, File) else value))
     if isinstance(value, bytes | bytearray | memoryview):
         return File.holding(bytes(value), reference.key)

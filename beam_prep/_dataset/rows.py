@@ -35,26 +35,23 @@ def reference_of(row: Any, columns: RowColumns, folder: str) -> Reference:
     for name in filter(None, columns):
         if name not in values:
             raise UsageError(f"FromRows: {unknown_name('column', name, map(str, values))}")
-    own: dict[str, Any] = {
-        part: None if name is None else _given(values[name])
-        for part, name in columns._asdict().items()
-    }
-    image, mask = (_picture(own[part], folder) for part in ("image", "mask"))
-    key = _default_key(own["image"], values) if own["key"] is None else str(own["key"])
+    own: Any = RowColumns._make(name and _given(values[name]) for name in columns)
+    image, mask = _picture(own.image, folder), _picture(own.mask, folder)
+    key = _default_key(own.image, values) if own.key is None else str(own.key)
     metadata = {name: value for name, value in values.items() if name not in columns}
-    reference = Reference(key, image, mask=mask, text=str(own["text"] or ""), metadata=metadata)
+    reference = Reference(key, image, mask=mask, metadata=metadata)
     try:
         if image is None:
             raise BadSample("missing_file", f"its column {columns.image!r} is empty")
-        if columns.key and own["key"] is None:
+        if columns.key and own.key is None:
             raise BadSample("bad_annotation", f"its column {columns.key!r} is empty")
-        if columns.text and own["text"] is not None:
-            reference.text = str(own["text"])
-        if _is_list(own["label"]):
-            reference.labels = tuple(own["label"])
-        elif own["label"] is not None:
-            reference.label = own["label"]
-        reference.objects = tuple(map(_annotation, _objects_in(own["objects"])))
+        if columns.text and own.text is not None:
+            reference.text = str(own.text)
+        if _is_list(own.label):
+            reference.labels = tuple(own.label)
+        elif own.label is not None:
+            reference.label = own.label
+        reference.objects = tuple(map(_annotation, _objects_in(own.objects)))
     except BadSample as problem:
         return Reference(key, File(key), skip=Skip(problem.reason, problem.detail))
     return reference
@@ -85,11 +82,13 @@ def _is_list(value: Any) -> bool:
 
 
 def _picture(value: Any, folder: str) -> Any:
+    if value is None:
+        return None
     if isinstance(value, Mapping):  # As Hugging Face `datasets` keeps one.
         value = value.get("bytes") or value.get("path")
     if isinstance(value, str | os.PathLike):
         path = os.fspath(value)
-        return path if "://" in path else paths.join(folder, path)
+        return path if path[:1] == "/" or "://" in path else paths.join(folder, path)
     return value
 
 

@@ -21,7 +21,6 @@ from ..transforms._sample import IGNORE, Array, Sample, Size
 from .classes import draws_mask, with_drawn_classes
 from .cutting import cut_objects
 from .headers import blank_samples, header_of
-from .merging import power_of_ten_above
 
 _TILE_KEY = re.compile(r"(.*)_y\d{5,}_x\d{5,}(\.\w+)?")
 _MOST_TILES = 100_000
@@ -74,14 +73,11 @@ class Tiler:
         self._dataset = dataset
         named = {n for n, name in enumerate(dataset.classes) if name.lower() in BACKGROUND}
         self._background = named if dataset.classes else {0}
-        samples = sum(origin.samples for origin in dataset.origins)
-        self._id_stride = power_of_ten_above(samples) * power_of_ten_above(len(dataset.origins))
 
     def tiles(self, reference: Reference) -> list[Reference]:
         """A skipped picture stays one reference, and so does one that proves bad."""
         if reference.skip or reference.window:
             return [reference]
-        origin = self._dataset.origins[reference.origin]
         is_drawn = draws_mask(self._dataset, reference)
         try:
             tiles, changes = self._cut(reference, is_drawn=is_drawn)
@@ -93,15 +89,12 @@ class Tiler:
                     kept_classes(shown, self._positions) if self._positions else shown
                 )
         left_out = self._left_out(reference.key, tiles)
-        # Where ids were merged they tell the origin; a source's own may be too large to extend.
-        picture_id = (reference.image_id or 0) if origin.prefix else reference.index
         cut = [
             replace(
                 reference,
                 key=reference.key + tile_suffix(tile.window),
                 skip=_EMPTY if number in left_out else None,
                 objects=tuple(tile.objects),
-                image_id=(number + 1) * self._id_stride + picture_id,
                 stated_size=None,
                 window=tile.window,
                 is_in_pixels=True,

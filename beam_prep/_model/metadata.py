@@ -23,8 +23,11 @@ _NUMBERS = "biuf"
 
 def plain_values(values: Mapping[Any, Any]) -> dict[str, Any]:
     """As metadata holds them. A missing value is left out, and one of another type is its JSON."""
-    plain = ((str(name), _plain(value)) for name, value in values.items())
-    return {name: value for name, value in plain if value is not None}
+    plain = {}
+    for name, given in values.items():
+        if (value := given if type(given) in (str, bool) else _plain(given)) is not None:
+            plain[str(name)] = value
+    return plain
 
 
 def _plain(value: Any) -> Any:

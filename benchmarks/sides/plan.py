@@ -6,9 +6,10 @@ from beam_prep._runners.engines import start_engine
 
 
 def graph(pipeline, job):
-    from beam_prep import PlanBatches, ReadListing
+    from beam_prep import ReadDataset
+    from beam_prep._beam.plan_batches import PlanEdited
 
-    _ = pipeline | ReadListing(job) | PlanBatches(job)
+    _ = pipeline | ReadDataset._of(job) | PlanEdited(job)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 # run.sh PYTHON [pytest arguments]   install the servers, then run the cluster tests
 # run.sh PYTHON --install-only       only install them
 #
-# Spark needs java and mvn, and the S3 server micromamba. Tests that lack theirs are skipped.
+# Spark needs java and mvn, Prism go, and the S3 server micromamba. Without them, tests skip.
 set -euo pipefail
 
 python=$1
@@ -25,6 +25,11 @@ install_s3_server() {
     micromamba create --quiet --yes --prefix "$cache/seaweedfs" --channel conda-forge seaweedfs=4.18
 }
 
+install_prism() {
+    [[ ! -x $cache/prism/prism ]] && has go || return 0
+    GOBIN=$cache/prism go install github.com/apache/beam/sdks/v2/go/cmd/prism@v2.78.0
+}
+
 install_python_packages() {
     [[ -d $cache/gcs/gcp_storage_emulator ]] ||
         uv --no-deps --target "$cache/gcs" gcp-storage-emulator==2026.7.19
@@ -40,7 +45,7 @@ install_python_packages() {
 (
     flock 9 # Another call may be installing in the background.
     jobs=()
-    for step in install_spark install_s3_server install_python_packages; do
+    for step in install_spark install_prism install_s3_server install_python_packages; do
         "$step" >&2 &
         jobs+=($!)
     done

@@ -1,6 +1,7 @@
 """--tile. The painted pixels of each tile are the truth that its labels are held to."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from beam_prep._dataset.tiling import windows_of
 from beam_prep._samples import decoding
 from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.support.editing import output
-from tests.support.running import prepare
+from tests.support.running import prepare, write
 from tests.support.scenes import COLOURS, Scene, painted, write_coco, write_masks, write_yolo
 
 CLASSES = list(COLOURS)
@@ -69,7 +70,6 @@ def test_painted_shapes_lie_under_their_labels(tmp_path_factory, scene, write, s
             if write is write_coco:
                 assert np.array_equal(segment_bitmap(tile.objects.segments[row], tile.size), shape)
     assert whole >= {n for n, x1, y1, x2, y2 in scene.shapes if max(x2 - x1, y2 - y1) <= overlap}
-    assert len({tile.image_id for tile in tiled.samples.values()}) == len(tiled.samples)
 
 
 def with_annotation(root, **changes):
@@ -185,3 +185,23 @@ def test_a_mask_drawn_from_outlines_keeps_even_a_sliver_in_each_tile(tmp_path):
     for tile in tiled.samples.values():
         is_dog, is_cat = (painted(tile.image, name) for name in ("dog", "cat"))
         assert np.array_equal(tile.mask, np.select([is_dog, is_cat], [0, 255], 1))
+
+
+@pytest.mark.parametrize("size", [None, 24])
+@pytest.mark.parametrize("format", ["webdataset", "parquet"])
+def test_a_packed_tile_still_leads_to_its_source(made, tmp_path, format, size):
+    source = json.loads(next(made.coco.rglob("*train*.json")).read_bytes())
+    images = {image["file_name"]: image for image in source["images"]}
+    write("pack", made.coco, tmp_path / "tiles", tile=48, format=format, set={"size": size})
+    write("pack", tmp_path / "tiles", tmp_path / "again")
+    batches, _ = prepare(
+        "detect-val", tmp_path / "again", split="train", batch_size=1, set={"size": 96}
+    )
+    assert len(batches) > len(images)
+    for batch in batches:
+        name, top, left = re.fullmatch(r"(.*)_y(\d+)_x(\d+)", batch["key"][0]).groups()
+        image, [to_original] = images[name], batch["to_original"]
+        assert batch["image_id"].tolist() == [image["id"]]
+        assert batch["original_size"].tolist() == [[image["height"], image["width"]]]
+        assert to_original @ (0, 0, 1) == pytest.approx((int(left), int(top)))
+        assert to_original @ (96, 96, 1) == pytest.approx((int(left) + 48, int(top) + 48))

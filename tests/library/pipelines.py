@@ -1,13 +1,20 @@
 """Pipelines as a user writes them. Each runs here, and on Prism and Spark in the cluster suite."""
 
 import datetime
+import logging
 import random
+import subprocess
+import sys
+from pathlib import Path
 
 import apache_beam as beam
 import numpy as np
+from apache_beam.testing.util import assert_that, equal_to
 
 import beam_prep as bp
+from tests.support import PROJECT
 from tests.support.datasets import picture, save
+from tests.support.running import digests
 
 NOON = datetime.datetime(2024, 5, 1, 12, 30)
 CLASSES = ["cat", "dog"]
@@ -64,3 +71,26 @@ def resplit(pipeline, input, output):
     crowded = references | beam.Filter(lambda reference: reference.objects)
     options = {"resplit": "train=70,val=30", "set": {"size": 64}, "max_rejected": 1}
     _ = crowded | bp.WriteDataset("detect-val", output=output, **options)
+
+
+def compare(input, folder, flags, **keywords):
+    """Both pipelines, with a plain `beam.Pipeline()` under these flags and on Beam's own runner."""
+    for name, own in {"there": flags, "here": ["--runner=FnApiRunner"]}.items():
+        command = [sys.executable, "-m", __name__, input, folder / name, *own]
+        result = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, **keywords)
+        assert result.returncode == 0, result.stderr[-3000:]
+        assert "Falling back" not in result.stderr
+    assert bp.verify(folder / "there/out/animals") == bp.verify(folder / "there/out/boxes") == []
+    assert digests(folder / "there/out") == digests(folder / "here/out")
+
+
+if __name__ == "__main__":
+    from tests.library import pipelines  # Workers find its functions by this name.
+
+    logging.basicConfig(level=logging.INFO)
+    input, folder = sys.argv[1], Path(sys.argv[2])
+    with beam.Pipeline() as pipeline:
+        failed = pipelines.curate(pipeline, animal_rows(folder), folder / "out/animals")
+        assert_that(failed | beam.Map(lambda row: row.key), equal_to(["animal 9"]))
+    with beam.Pipeline() as pipeline:
+        pipelines.resplit(pipeline, input, folder / "out/boxes")

@@ -59,7 +59,7 @@ def _await_order() -> tuple[Any, int, Callable[[Any], None]]:
 
 def _import_beam_without_connectors() -> None:
     """Beam imports these if it can, which is a third of its start-up; our graphs use none."""
-    unused = "apache_beam.io.gcp.bigquery", "bson", "pyarrow", "pymongo"
+    unused = "apache_beam.io.gcp.bigquery", "bson", "pandas", "pyarrow", "pymongo"
     sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     import_beam()
     for name in unused:
