@@ -83,7 +83,8 @@ class WriteDataset(JobTransform):
         self._job = tolerating_bad_samples(self._job)
         return self
 
-    def expand(self, elements: beam.PCollection[Any]) -> Written:
+    def expand(self, elements: beam.PCollection[Any]) -> Any:
+        """Gives a `Written`, which Beam would warn of as a type hint."""
         job = self._job
         references = elements if self._is_edited else elements | Edit(job)
         manifest = (

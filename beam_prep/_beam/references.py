@@ -73,7 +73,7 @@ class PartitionSplits(JobTransform):
     Plan and write each with `job.for_split(name)`.
     """
 
-    def expand(self, references: beam.PCollection[Any]) -> dict[str, beam.PCollection[Reference]]:
+    def expand(self, references: beam.PCollection[Any]) -> Any:
         if not has_splits(self._job):
             raise UsageError("the job has one output; PartitionSplits needs resplit or all_splits")
         names = output_names(self._job)

@@ -8,6 +8,9 @@ from ..transforms._kernels.geometry import Placement, reframe
 from ..transforms._kernels.points import bounds
 from ..transforms._sample import Array, Objects, Sample, Segment, segment_column
 
+ROUNDING = 0.02
+"""In pixels. Label files round their numbers, so an edge this near to a tile's lies on it."""
+
 
 def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
     """The objects in the window's own pixels, and the share of each that shows.
@@ -16,7 +19,8 @@ def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
     """
     whole, size = sample.objects, (window.height, window.width)
     corner = np.array([window.left, window.top])
-    is_cut = ((whole.boxes[:, :2] < corner) | (whole.boxes[:, 2:] > corner + size[::-1])).any(1)
+    overhangs = np.hstack([corner - whole.boxes[:, :2], whole.boxes[:, 2:] - corner - size[::-1]])
+    is_cut = np.asarray((overhangs > ROUNDING).any(axis=1))
     parts = _moved(sample, window, is_cut)
     shares = np.where(is_cut, box_areas(parts.boxes) / box_areas(whole.boxes), 1)
     boxes = parts.boxes.copy()

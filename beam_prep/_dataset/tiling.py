@@ -19,7 +19,7 @@ from .._sources.common.class_files import BACKGROUND
 from ..transforms._kernels.boxes import describe_box
 from ..transforms._sample import IGNORE, Array, Sample, Size
 from .classes import draws_mask, with_drawn_classes
-from .cutting import cut_objects
+from .cutting import ROUNDING, cut_objects
 from .headers import blank_samples, header_of
 
 _TILE_KEY = re.compile(r"(.*)_y\d{5,}_x\d{5,}(\.\w+)?")
@@ -132,7 +132,7 @@ class Tiler:
             sides = (parts.boxes[:, 2:] - parts.boxes[:, :2]).min(axis=1)
             is_enough = (shares >= settings.tile_min_visible) & (sides >= settings.min_box)
             # A mask has every pixel of an object, however few they are.
-            is_kept = (is_enough | is_drawn) & (shares > 0) & (sides > 0)
+            is_kept = (is_enough | is_drawn) & (shares > 0) & (sides > ROUNDING)
             if is_kept.any():
                 tile.objects += annotations_of(parts[is_kept])
                 is_shown[rows[is_kept]] = True

@@ -3,6 +3,7 @@
 import datetime
 import logging
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -74,12 +75,12 @@ def resplit(pipeline, input, output):
 
 
 def compare(input, folder, flags, **keywords):
-    """Both pipelines, with a plain `beam.Pipeline()` under these flags and on Beam's own runner."""
+    """Both pipelines, under these flags and on Beam's FnApiRunner."""
     for name, own in {"there": flags, "here": ["--runner=FnApiRunner"]}.items():
         command = [sys.executable, "-m", __name__, input, folder / name, *own]
         result = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, **keywords)
         assert result.returncode == 0, result.stderr[-3000:]
-        assert "Falling back" not in result.stderr
+        assert not re.findall("(?i).*(?:falling back to DirectRunner|type hint).*", result.stderr)
     assert bp.verify(folder / "there/out/animals") == bp.verify(folder / "there/out/boxes") == []
     assert digests(folder / "there/out") == digests(folder / "here/out")
 
@@ -89,8 +90,8 @@ if __name__ == "__main__":
 
     logging.basicConfig(level=logging.INFO)
     input, folder = sys.argv[1], Path(sys.argv[2])
-    with beam.Pipeline() as pipeline:
+    with beam.Pipeline(argv=sys.argv[3:]) as pipeline:
         failed = pipelines.curate(pipeline, animal_rows(folder), folder / "out/animals")
         assert_that(failed | beam.Map(lambda row: row.key), equal_to(["animal 9"]))
-    with beam.Pipeline() as pipeline:
+    with beam.Pipeline(argv=sys.argv[3:]) as pipeline:
         pipelines.resplit(pipeline, input, folder / "out/boxes")

@@ -74,7 +74,7 @@ def digests(output, *, hidden=False):
     """Every file of an output by name; with `hidden`, the bookkeeping too."""
     files = (path for path in Path(output).rglob("*") if path.is_file())
     found = {str(p.relative_to(output)): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
-    return {name: digest for name, digest in found.items() if hidden or not name.startswith(".")}
+    return {name: digest for name, digest in found.items() if hidden or ".beam_prep/" not in name}
 
 
 def findings_of(output):

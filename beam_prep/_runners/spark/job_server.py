@@ -25,6 +25,7 @@ from ..options import credentials_as_environment
 from .services import Service
 
 _LOCAL_MASTER = re.compile(r"local(?:\[(\d+|\*)(?:, *\d+)?\])?")
+_POOL = "beam_prep._runners.pool"
 _JAR_REMEDY = "`deploy/spark-cluster.sh install` builds one for --spark_job_server_jar"
 
 
@@ -92,9 +93,7 @@ def _start_pool(options: Any, slots: int) -> Service:
     portable.environment_type, portable.environment_config = "EXTERNAL", f"127.0.0.1:{port}"
     if int(portable.sdk_worker_parallelism) == 1:
         portable.sdk_worker_parallelism = slots
-    boot = (
-        f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.pool import main; main({port})"
-    )
+    boot = f"import sys; sys.path[:] = sys.argv[1:]; from {_POOL} import main; main({port})"
     command = [sys.executable, "-P", "-X", "utf8", "-c", boot, *map(os.path.abspath, sys.path)]
     environment = WORKER_ENVIRONMENT | os.environ | credentials_as_environment(options)
     return Service("the pool of Python processes", command, port, environment)
