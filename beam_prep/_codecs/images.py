@@ -21,7 +21,7 @@ from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 from .._errors import BadSample
 from ..transforms._deferred import Picture, pixels_of
 from ..transforms._sample import Array, Note, Size
-from . import limits
+from . import jpeg_damage, limits, tiff_bands
 
 _JPEG_SUFFIXES = ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"
 _OTHER_SUFFIXES = ".png .webp .bmp .gif .tif .tiff .pgm .ppm .avif .jp2 .j2k .jpf .jpx".split()
@@ -31,9 +31,6 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_END = b"IEND\xaeB`\x82"
 _DIM = 64
 """The level that a picture of 14 bits or fewer stays under when it is read as 16."""
-# Faults that libjpeg warns about although every pixel is there.
-_HARMLESS = ("extraneous bytes", "unknown JFIF", "Unknown Adobe", "Invalid SOS", "subsampling")
-_INKS = "CMYK", "YCCK"
 _HEADER_MARKERS = frozenset([0xC0, 0xC1, 0xC2, 0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)])
 _PILLOWS_LIMIT = threading.RLock()
 
@@ -77,11 +74,13 @@ def decode_image(
         format = "jpeg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
         notes = []
         is_deep = _is_16_bit(image, data)
-        if _has_untagged_band(image):
+        if tiff_bands.has_extra_band(image, name):
             image = image.convert("RGB")
             notes.append(
                 Note("extra_band", f"{name} has a fourth band that is not alpha; left out")
             )
+        if image.mode == "F":
+            raise tiff_bands.unsupported(name, "holds floating-point numbers")
         pixels = _from_low_bits(image, data, name, bits) if is_deep and bits else _to_rgb(image)
         if is_deep and not bits and pixels.max() < _DIM:
             fact = (
@@ -96,8 +95,7 @@ def stored_size_and_orientation(
 ) -> tuple[Size, int]:
     """From the start of a file, with no pixel decoded."""
     with decoding(name, max_pixels) as limit:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        _check_pixels(image.height, image.width, name, limit)
+        image = _open(data, name, limit)
         return (image.height, image.width), orientation_of(image)
 
 
@@ -147,7 +145,7 @@ def jpeg_header(data: bytes, name: str, max_pixels: int | None = None) -> JpegHe
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
     except (KeyError, ValueError):
         return None
-    if colours in _INKS:
+    if colours in jpeg_damage.INKS:
         return None
     with decoding(name, max_pixels) as limit:
         _check_pixels(height, width, name, limit)
@@ -171,14 +169,13 @@ def _decode_jpeg(data: bytes, name: str, limit: int) -> Decoded | None:
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
         _check_pixels(height, width, name, limit)
-        is_ink = colours in _INKS
+        is_ink = colours in jpeg_damage.INKS
         pixels = simplejpeg.decode_jpeg(data, "CMYK" if is_ink else "RGB")
     except KeyError:  # A chroma layout that simplejpeg has no name for.
         return None
-    except ValueError as error:
-        if any(fault in str(error) for fault in _HARMLESS):
-            return None
-        raise
+    except ValueError:
+        jpeg_damage.refuse_damage(data)
+        return None
     if is_ink:
         return None
     orientation = _jpeg_orientation(data)
@@ -207,9 +204,17 @@ def decode_png(data: bytes, name: str, mode: str, limit: int) -> Array:
     return pixels
 
 
-def open_checked(data: bytes, name: str, limit: int) -> Image.Image:
+def _open(data: bytes, name: str, limit: int) -> Image.Image:
+    tiff_bands.refuse_unsupported(data, name)
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
     _check_pixels(image.height, image.width, name, limit)
+    return image
+
+
+def open_checked(data: bytes, name: str, limit: int) -> Image.Image:
+    image = _open(data, name, limit)
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        tiff_bands.refuse_band_pages(image, name)
     if image.format == "PNG":
         if _PNG_END not in data:
             raise ValueError("it has no end marker")
@@ -228,13 +233,6 @@ def orientation_of(image: Image.Image) -> int:
     except (SyntaxError, OSError, ValueError, struct.error):
         return 1
     return int(orientation) if orientation in range(1, 9) else 1
-
-
-def _has_untagged_band(image: Image.Image) -> bool:
-    """Pillow takes any fourth band of a TIFF for alpha. In aerial pictures it is near infrared."""
-    is_tiff = isinstance(image, TiffImagePlugin.TiffImageFile)
-    tags = getattr(image, "tag_v2", {})
-    return is_tiff and image.mode == "RGBA" and TiffImagePlugin.EXTRASAMPLES not in tags
 
 
 def _is_16_bit(image: Image.Image, data: bytes) -> bool:
@@ -258,8 +256,6 @@ def _from_low_bits(image: Image.Image, data: bytes, name: str, bits: int) -> Arr
 
 
 def _to_rgb(image: Image.Image) -> Array:
-    if image.mode == "F":
-        raise ValueError("floating-point pixels have no set range; convert it to 8 or 16 bits")
     if image.mode.startswith("I"):
         # Pillow would clip. The high byte is what it takes of 16-bit colour.
         levels = np.asarray(image).clip(0, 65535)

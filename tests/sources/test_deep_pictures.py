@@ -6,7 +6,7 @@ import struct
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from tests.sources.reading import encoded, lay_out, read
 from tests.support.datasets import picture
@@ -47,3 +47,39 @@ def test_avif_and_jpeg_2000(tmp_path, format, name):
     found = read(lay_out(tmp_path, {name: data, f"cut-{name}": data[:-40]}), "ssd-test")
     np.testing.assert_array_equal(found.samples[name].image, Image.open(io.BytesIO(data)))
     assert found.bad == {f"cut-{name}": "corrupt_image"}
+
+
+def tiff(bands, bits, photometric, extra=(), planar=1):
+    """One pixel, in which every band is a fifth of the way up."""
+    tags = {
+        256: [1],
+        257: [1],
+        258: [bits] * bands,
+        262: [photometric],
+        277: [bands],
+        284: [planar],
+    }
+    directory = TiffImagePlugin.ImageFileDirectory_v2()
+    for tag, values in (tags | {273: [0], 279: [bands * bits // 8], 338: extra}).items():
+        if values:
+            directory[tag] = tuple(values)
+    directory.save(file := io.BytesIO())
+    return file.getvalue() + b"3" * (bands * bits // 8)
+
+
+PAGES = [Image.new("L", (8, 8))] * 2
+UNSUPPORTED = {
+    "the fourth is no transparency": tiff(4, 16, 2, [2]),
+    "has 4 bands;": tiff(4, 16, 2, [0]),
+    "has 8 bands": tiff(8, 16, 1, [0] * 7),
+    "3 bands that are not tagged as RGB": tiff(3, 8, 1, [0, 0]),
+    "separate planes": tiff(3, 16, 2, planar=2),
+    "3 bands, one to a page": encoded(PAGES[0], "TIFF", save_all=True, append_images=PAGES),
+    "floating-point": encoded(np.ones((8, 8), np.float32), "TIFF"),
+}
+
+
+@pytest.mark.parametrize("fact", UNSUPPORTED)
+def test_more_bands_and_depth_are_unsupported_and_not_corrupt(tmp_path, fact):
+    found = read(lay_out(tmp_path, {"a.tif": UNSUPPORTED[fact]}), "ssd-test")
+    assert found.bad == {"a.tif": "unsupported_image"} and fact in found.detail("a.tif")

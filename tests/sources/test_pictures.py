@@ -123,3 +123,22 @@ def test_real_odd_images_agree_on_every_decoder(data, monkeypatch):
     for key, slow in read(folder, "ssd-test").samples.items():
         np.testing.assert_array_equal(found.samples[key].image, slow.image, key)
         assert abs(slow.image - by_pillow((folder / key).read_bytes())).max() <= 1, key
+
+
+PHOTO = encoded(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8), "JPEG")
+SCAN = PHOTO.index(b"\xff\xda")
+
+
+@pytest.mark.parametrize("stray", [b"", b"\0\1\2"])
+def test_a_scan_that_ends_early_is_bad(tmp_path, stray):
+    """The header claims a row of blocks less, so the decoder leaves bytes over, as after damage."""
+    height = PHOTO.index(b"\xff\xc0") + 6
+    short = PHOTO[:height] + bytes([48]) + PHOTO[height + 1 : SCAN] + stray + PHOTO[SCAN:]
+    assert "its scan ends" in read(lay_out(tmp_path, {"a.jpg": short}), "ssd-test").detail("a.jpg")
+
+
+@pytest.mark.parametrize("padding", [b"\x81\x17\x93", bytes(8), bytes(500)])
+@pytest.mark.parametrize("place", [SCAN, -2])
+def test_padding_before_a_marker_is_no_damage(tmp_path, padding, place):
+    padded = PHOTO[:place] + padding + PHOTO[place:]
+    np.testing.assert_array_equal(decoded(tmp_path, padded), by_pillow(PHOTO))
