@@ -1,14 +1,16 @@
-"""Reading the text, XML and YAML files that people write, within stated limits.
+"""Reading the text, JSON, XML and YAML files that people write, within stated limits.
 
 A fault is raised as `BadSample`. Where the file describes a whole dataset, nobody catches it for
 one sample, and it ends the run.
 """
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
+import msgspec
 import yaml
 from defusedxml import DefusedXmlException, ElementTree
 
@@ -16,6 +18,8 @@ from .. import _storage
 from .._errors import BadSample
 from .._model.reference import File
 from . import limits
+
+T = TypeVar("T")
 
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
@@ -62,6 +66,23 @@ def parse_lines(file: File, data: bytes) -> Iterator[tuple[int, str]]:
     lines = enumerate(_NEWLINE.split(parse_text(file, data)), 1)
     # Joining files leaves their byte-order marks at the start of lines.
     return ((number, text) for number, line in lines if (text := line.strip(" \t\ufeff")))
+
+
+def parse_json(file: File, data: bytes, form: type[T]) -> T:
+    text = memoryview(data)[len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8) :]
+    try:
+        return msgspec.json.decode(text, type=form, strict=False)
+    except msgspec.ValidationError as error:
+        raise _bad(file, f"is not in the form that its source reads ({error})") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        parse_text(file, data)
+        # These files are often one long line, so the text says more than its position.
+        at = int(found[1]) if (found := re.search(r"byte (\d+)", str(error))) else len(text)
+        near = str(text[max(0, at - 30) : at + 20], "utf-8", "replace")
+        fact = f"cannot be parsed near {near!r} ({error}); correct it or export it again"
+        raise _bad(file, fact) from None
+    except RecursionError:
+        raise _past_limit(file, "nests deeper than the limit for JSON") from None
 
 
 class _ShallowBuilder(TreeBuilder):

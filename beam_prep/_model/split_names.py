@@ -113,10 +113,18 @@ def split_in(name: str) -> str:
     return next((word for word in words(name) if word in _STANDARD or word in _UNUSUAL), "")
 
 
+def listed_in(option: str | None) -> list[str]:
+    """The names in `--split a,b`."""
+    return [name.strip() for name in (option or "").split(",") if name.strip()]
+
+
 def find(wanted: str, names: Collection[str]) -> list[str]:
-    """The split that `wanted` means, or the two of `train_val`; none if that is not clear."""
+    """The splits that `wanted` means, such as `val`, `train_val` or `a,b`; none if not clear."""
     if wanted in names:
         return [wanted]
+    if "," in wanted:
+        found = [find(one, names) for one in listed_in(wanted)]
+        return list(dict.fromkeys(name for own in found for name in own)) if all(found) else []
     parts = [_alike(part, names) for part in wanted.split("_")]
     if len(parts) > 1 and all(parts) and len(set(parts)) == len(parts):
         return parts

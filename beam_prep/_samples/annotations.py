@@ -6,7 +6,7 @@ from .._codecs.images import Decoded
 from .._errors import BadSample
 from .._model.reference import Annotation, Dataset, Reference
 from ..transforms._deferred import size_of
-from ..transforms._kernels.boxes import describe_box, repair_boxes
+from ..transforms._kernels.boxes import box_areas, describe_box, repair_boxes
 from ..transforms._kernels.geometry import turn_objects
 from ..transforms._kernels.segments import class_mask
 from ..transforms._sample import (
@@ -19,6 +19,9 @@ from ..transforms._sample import (
     segment_column,
 )
 from .outlines import read_outline
+
+_ROUNDING = 2
+"""Pixels by which a box may pass an edge."""
 
 
 def with_annotations(
@@ -48,12 +51,17 @@ def _with_objects(
     frame = stored_size if is_turned else sample.size
     scale = frame[::-1] if dataset.boxes == "fractions" else (1, 1)
     objects = _objects(reference.objects, scale)
+    if scale != (1, 1):
+        objects = objects.replace(areas=_in_pixels(objects, scale[0] * scale[1]))
     if not np.isfinite(objects.boxes).all():
         raise BadSample("bad_annotation", f"a box of {name} is not finite")
     if not all(0 <= one.label < len(dataset.classes) for one in reference.objects):
         raise BadSample("unknown_class", f"an object of {name} has a label that is no class")
     if outlined:
-        segments = [read_outline(one, frame, scale, name) for one in reference.objects]
+        segments = [
+            read_outline(one, frame, scale, name, reference.stated_size)
+            for one in reference.objects
+        ]
         objects = objects.replace(segments=segment_column(segments))
     if "keypoints" in needs:
         count = len(dataset.keypoint_names)
@@ -73,6 +81,15 @@ def _with_objects(
         )
     elif reference.stated_size not in (None, sample.size) and reference.stated_size:
         stated, real = ("{1}x{0}".format(*size) for size in (reference.stated_size, sample.size))
+        if dataset.boxes != "fractions" and _was_resized(
+            objects, reference.stated_size, sample.size
+        ):
+            raise BadSample(
+                "size_mismatch",
+                f"{reference.image.path} is {real} but was annotated as {stated}; if it was "
+                "resized after labelling, --label-frame stated scales the labels, and if they fit "
+                "it as it is, pass --label-frame image",
+            )
         sample = sample.note(
             "wrong_size", f"annotated as {stated} but is {real}; the pixels are trusted"
         )
@@ -87,12 +104,30 @@ def _with_objects(
     return sample
 
 
+def _in_pixels(objects: Objects, pixels: int) -> Array:
+    """Beside boxes in fractions, an area may be either. As a fraction, it is within its box."""
+    is_fraction = objects.areas * pixels <= 1.05 * box_areas(objects.boxes)
+    return np.where(is_fraction, objects.areas * pixels, objects.areas)
+
+
+def _was_resized(objects: Objects, stated: Size, real: Size) -> bool:
+    """Whether the labels may be for the stated size: it has the image's shape, or only it fits."""
+    if not len(objects):
+        return False
+    reach = objects.boxes[:, [3, 2]].max(axis=0) - _ROUNDING
+    across, down = stated[1] / real[1], stated[0] / real[0]
+    has_same_shape = abs(across / down - 1) < 0.02 and abs(across - 1) > 0.02
+    return bool((reach <= stated).all() and (has_same_shape or (reach > real).any()))
+
+
 def _is_on_stored(reference: Reference, dataset: Dataset, stored: Size, upright: Size) -> bool:
     """Whether boxes were marked by a program that ignores EXIF orientation.
 
     Some programs state the stored size but draw on the upright picture, so where the boxes fit
     only one of the two frames, that one wins.
     """
+    if reference.stated_size == upright != stored:
+        return False
     if dataset.boxes != "stored_corners" and not reference.stated_size == stored != upright:
         return False
     if dataset.boxes == "fractions":

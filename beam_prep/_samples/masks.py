@@ -37,6 +37,8 @@ def read_mask(
     ids = _upright(mask, path, stored_size, orientation)
     if dataset.mask_values == "zero-ignored":
         ids = _without_zero(ids)
+    elif dataset.mask_values == "ids" and dataset.mask_colours:
+        ids = _mapped(ids, dataset.mask_colours)
     if reference.cityscapes_ids and dataset.mask_values == "ids":
         _check_ids(ids, path, LABEL_ID_COUNT, "")
         return cv2.LUT(ids, TRAIN_IDS), mask.notes
@@ -72,6 +74,15 @@ def _without_zero(ids: Array) -> Array:
     lowered: Array = ids - 1
     lowered[(ids == 0) | (ids == IGNORE)] = IGNORE
     return lowered
+
+
+def _mapped(ids: Array, mapping: tuple[tuple[int, int], ...]) -> Array:
+    """An id that `mapping` lacks stands for itself."""
+    table = np.arange(np.iinfo(ids.dtype).max + 1, dtype=ids.dtype)
+    for stored, position in mapping:
+        table[stored : stored + 1] = position
+    mapped: Array = table[ids]
+    return mapped
 
 
 def _binary(data: bytes, path: str, dataset: Dataset) -> Decoded:

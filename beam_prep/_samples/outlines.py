@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import msgspec
 import numpy as np
 from pycocotools import mask as coco_mask
@@ -23,10 +24,14 @@ class _TooManyPoints(Exception):
     pass
 
 
+_LARGEST_FRACTION = 2
 _SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | _Runs | None, strict=False)
 
 
-def read_outline(annotation: Annotation, frame: Size, scale: tuple[int, int], name: str) -> Segment:
+def read_outline(
+    annotation: Annotation, frame: Size, scale: tuple[int, int], name: str, stated: Size | None
+) -> Segment:
+    """`scale` takes its box to pixels of `frame`. `stated` is the size in the annotation."""
     if (given := annotation.segmentation) in (b"", b'""'):
         return ()
     try:
@@ -34,8 +39,13 @@ def read_outline(annotation: Annotation, frame: Size, scale: tuple[int, int], na
             raise _TooManyPoints
         outline = _SEGMENTATION.decode(given) if isinstance(given, bytes) else given
         if isinstance(outline, _Runs):
-            return _bitmap(outline, frame) if outline.counts else ()
-        return _polygons(outline, scale) if outline else ()
+            size = frame
+            if scale != (1, 1) and stated and stated[0] * stated[1] <= limits.IMAGE_PIXELS:
+                size = stated if outline.size == stated else frame
+            return _resized(_bitmap(outline, size), frame) if outline.counts else ()
+        polygons = _polygons(outline) if outline else ()
+        factors = _factors(polygons, annotation, frame, scale, stated)
+        return polygons if factors == (1, 1) else tuple(one * factors for one in polygons)
     except _TooManyPoints:
         reason, fact = "too_large", f"passes the limit of {limits.POLYGON_POINTS:,} points"
     except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
@@ -44,7 +54,36 @@ def read_outline(annotation: Annotation, frame: Size, scale: tuple[int, int], na
     raise BadSample(reason, f"the outline of {box} in {name} {fact}")
 
 
-def _polygons(outline: list[Any], scale: tuple[int, int]) -> Segment:
+def _factors(
+    polygons: tuple[Array, ...],
+    annotation: Annotation,
+    frame: Size,
+    scale: tuple[int, int],
+    stated: Size | None,
+) -> tuple[float, float]:
+    """Converters often leave an outline in fractions beside a box in pixels, or the reverse."""
+    if not polygons:
+        return scale
+    height, width = frame
+    # The first point nearly always tells, and costs far less than all of them.
+    is_fraction = polygons[0][0, 0] <= _LARGEST_FRACTION and all(
+        one.max() <= _LARGEST_FRACTION for one in polygons
+    )
+    if scale == (1, 1):
+        is_box_larger = max(annotation.box[2:]) > 2 * _LARGEST_FRACTION
+        return (width, height) if is_fraction and is_box_larger else scale
+    if is_fraction or stated is None:
+        return scale
+    return width / stated[1], height / stated[0]
+
+
+def _resized(bitmap: Array, frame: Size) -> Array:
+    if bitmap.shape == frame:
+        return bitmap
+    return cv2.resize(bitmap, frame[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _polygons(outline: list[Any]) -> tuple[Array, ...]:
     # Some exporters leave out the outer list of a single polygon.
     polygons, points = [], 0
     for numbers in outline if isinstance(outline[0], list) else [outline]:
@@ -57,8 +96,7 @@ def _polygons(outline: list[Any], scale: tuple[int, int]) -> Segment:
         if not np.isfinite(polygon).all():
             raise ValueError("a point is not finite")
         if len(polygon) >= 6:
-            polygon = polygon.reshape(-1, 2)
-            polygons.append(polygon if scale == (1, 1) else polygon * scale)
+            polygons.append(polygon.reshape(-1, 2))
     return tuple(polygons)
 
 

@@ -1,7 +1,6 @@
 """Finding the one reading of an input that its files support."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
@@ -9,20 +8,18 @@ from .._codecs.images import SUFFIXES
 from .._errors import DataError, UsageError
 from .._model import split_names
 from .._storage import paths
+from . import unread_labels
 from .classification import class_folders
-from .common import probing, splits, unused_files
+from .common import splits, unused_files
 from .common.base import Request
 from .registry import EXPORTS, SOURCES, YIELDS_TO, can_outline, lacking
 
 # Nearly any folder of pictures fits these, so they are tried when no other source fits.
-_LAST_RESORTS = ("class-folders", "images")
+LAST_RESORTS = ("class-folders", "images")
 _WRAPPER_DEPTH = 4
 _FOLDERS_IN_WRAPPER = 24
 """A folder with more than these holds samples or classes, not datasets."""
 _FEW_PICTURES = 10
-_PROBES = 32
-_TABLE = re.compile(r"(annotations|labels)\.[ct]sv$", re.IGNORECASE)
-"""Its name says what it is, even if a failed export left it empty."""
 
 
 class Reading(NamedTuple):
@@ -37,7 +34,7 @@ def detect(request: Request) -> Reading:
     if SOURCES["pack"].fits(request):
         return Reading("pack", request)
     able = [name for name in SOURCES if not lacking(name, request.required)]
-    labelled = [name for name in able if name not in _LAST_RESORTS]
+    labelled = [name for name in able if name not in LAST_RESORTS]
     if request.required == {"label"} and class_folders.is_evident(request):
         found = _search(request, ["label-table", "imagefolder"], depth=0)
     elif not request.needs and SOURCES["images"].fits(request):
@@ -99,7 +96,7 @@ def _sole_folder(request: Request) -> str | None:
     folders = tree.folders(request.input)
     if len(folders) > 1:
         folders = [folder for folder in folders if tree.has_files(folder, SUFFIXES)]
-    if len(folders) != 1 or paths.name(folders[0]) == request.split:
+    if len(folders) != 1 or paths.name(folders[0]) in request.named_splits:
         return None
     return None if split_names.is_split(paths.name(folders[0])) else folders[0]
 
@@ -117,17 +114,22 @@ def _last_resort(request: Request, able: Sequence[str]) -> Reading:
         inner = inner.within(folder)
     wants_classes = "label" in request.needs and "class-folders" in able
     if wants_classes and SOURCES["class-folders"].fits(inner):
-        if not request.required:
-            _refuse_unread_labels(request)
-        elif class_folders.has_layout_names(inner) and _of_other_labels(inner, able):
+        is_odd = request.required and class_folders.has_layout_names(inner)
+        if is_odd and _of_other_labels(inner, able):
             _refuse_unknown(request, able)
         return Reading("class-folders", inner)
     if "images" not in able or not SOURCES["images"].fits(request):
         _refuse_unknown(request, able)
-    if request.needs:
-        _refuse_unread_labels(request)
     has_splits = list(splits.folders_in(inner, inner.input)) != [""]
     return Reading("images", inner if has_splits else request)
+
+
+def is_doubtful_guess(reading: Reading) -> bool:
+    """Whether folders became classes only because no labels were found."""
+    source, request = reading
+    return source == "class-folders" and (
+        not request.required or class_folders.has_layout_names(request)
+    )
 
 
 def _refuse_several(request: Request, found: Sequence[Reading]) -> NoReturn:
@@ -155,8 +157,12 @@ def _refuse_unknown(request: Request, able: Sequence[str]) -> NoReturn:
     if zips := [path for path in files if paths.suffix(path) == ".zip"]:
         lines.append(f"To read {request.relative(zips[0])}, give the zip itself as --input")
     hints = (getattr(SOURCES[name], "missing", lambda _: None)(request) for name in able)
-    lines += filter(None, hints)
-    if fitting := _of_other_labels(request, able):
+    fitting = _of_other_labels(request, able)
+    if not fitting and (known := unread_labels.explanation(request, files, only_foreign=True)):
+        lines.append(known)
+    else:
+        lines += filter(None, hints)
+    if fitting:
         lines.append(f"It fits {fitting[0].source}, which has no {wanted}: choose another recipe")
     lines.append(f"Point --input at a dataset in one of these layouts: {', '.join(able)}")
     raise DataError(". ".join(lines))
@@ -164,37 +170,11 @@ def _refuse_unknown(request: Request, able: Sequence[str]) -> NoReturn:
 
 def _of_other_labels(request: Request, able: Sequence[str]) -> list[Reading]:
     """The readings whose labels the recipe cannot use."""
-    others = [name for name in SOURCES if name not in (*able, *_LAST_RESORTS)]
+    others = [name for name in SOURCES if name not in (*able, *LAST_RESORTS)]
     try:
         return _search(request, others)
     except (DataError, UsageError):
         return []
-
-
-def _refuse_unread_labels(request: Request) -> None:
-    """A recipe that takes every label must not pass over files that are about the pictures."""
-    files = unused_files.all_files(request)
-    stems = {paths.stem(path) for path in files if paths.suffix(path) in SUFFIXES}
-    labels = [path for path in files if paths.suffix(path) in unused_files.LABEL_LIKE]
-    unread = [path for path in labels if paths.stem(path) in stems or _TABLE.search(path)]
-    if not unread:
-        names = {paths.name(path) for path in files if paths.suffix(path) in SUFFIXES}
-        names |= {stem for stem in stems if len(stem) > 4}
-        unread = [
-            path for path in labels[:_PROBES] if _names_any(probing.head(request, path), names)
-        ]
-    if unread:
-        raise DataError(
-            f"{request.input} holds {unused_files.describe(request, unread)}, which seem to label "
-            f"its pictures, in no layout that can be read; mend {request.relative(unread[0])}, "
-            "name their source with --source, or leave them out with --source images or "
-            "class-folders"
-        )
-
-
-def _names_any(text: str, names: set[str]) -> bool:
-    separators = str.maketrans(dict.fromkeys("\"',;/\\<>", " "))
-    return not names.isdisjoint(text.translate(separators).split())
 
 
 def refuse_partial(reading: Reading, left: unused_files.Leftovers) -> None:
@@ -205,7 +185,7 @@ def refuse_partial(reading: Reading, left: unused_files.Leftovers) -> None:
         f"--source {reading.source} goes on without the rest"
     )
     able = [name for name in SOURCES if not lacking(name, request.required)]
-    labelled = [name for name in able if name not in _LAST_RESORTS]
+    labelled = [name for name in able if name not in LAST_RESORTS]
     # A split that the dataset does not describe, such as COCO's test2017/, is no sign of that.
     folders = [folder for folder in left.folders if not split_names.is_split(paths.name(folder))]
     for folder in folders[:_FOLDERS_IN_WRAPPER]:

@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from .._errors import DataError
@@ -19,21 +20,24 @@ from .._model.classes import ids_from_one, renumbered
 from .._model.reference import Dataset, File, Reference, Skip
 from .._model.settings import Settings
 from .._output.formats import holds_masks
+from .._storage import paths
 from .._storage.folder_files import Folders
 from .._storage.tree import Tree
 from ..transforms._labels import in_words
-from . import custom
-from .autodetect import Reading, detect, locate, refuse_partial
+from . import class_views, custom, label_frames, unread_labels
+from .autodetect import LAST_RESORTS, Reading, detect, is_doubtful_guess, locate, refuse_partial
 from .common import split_lists, unused_files
 from .common.base import Listing, Part, Request
 from .common.box_classes import under_mask_classes
-from .common.class_files import BACKGROUND, UNLABELLED, read_classes
+from .common.class_files import read_classes
 from .common.keypoints import flip_order
 from .common.outputs import outputs_within
 from .common.splits import SplitsKnown
 from .common.usage import Usage
-from .registry import SOURCES, named_reader
+from .registry import SOURCES, named_reader, refuse_ignored_options
 from .segmentation.mask_values import settle_mask_values
+from .unfinished import refuse_unfinished
+from .unread_labels import Tally
 
 _REFERENCES_IN_PART = 256
 
@@ -61,33 +65,28 @@ def open_listing(
     """The dataset's facts, and its parts, each with the index of its first sample."""
     settings = query.settings
     source, request = reading = reading_of(query, request_of(query, walked, parsed))
+    refuse_ignored_options(source, request, settings)
     listing = named_reader(source, query.needs)(request)
     if source not in SOURCES:
         listing = custom.checked(source, listing, request)
+    tally = Tally(listing.complete is not list, counts_classes=not is_doubtful_guess(reading))
+    if request.columns and "label" in request.required:
+        listing = class_views.for_regression(request, listing)
+    if "boxes" in request.needs and not listing._parts:
+        listing = label_frames.settle(listing, settings.label_frame)
     dataset = _dataset(reading, listing, settings)
     references: Iterable[Reference] = islice(_of_split(reading, listing), settings.limit)
     if "mask" in request.needs and "mask" in dataset.labels:
-        references, classes, values, colours = settle_mask_values(
-            request, settings.mask_values, references, dataset.classes
-        )
-        dataset = replace(dataset, classes=classes, mask_values=values, mask_colours=colours)
+        dataset, references = settle_mask_values(request, settings.mask_values, dataset, references)
         if dataset.box_classes and not listing._parts:
             dataset, references = under_mask_classes(request, dataset, references)
-    parts = listing._parts or _parts_of(_accounted(request, references), listing.complete)
-    class_ids = listing._class_ids
-    is_drawn = "mask" in request.required and "mask" not in dataset.labels
-    if is_drawn and not (
-        dataset.classes and dataset.classes[0].lower() in (*BACKGROUND, UNLABELLED)
-    ):
-        shift = partial(renumbered, positions=range(1, len(dataset.classes) + 1))
-        dataset, class_ids = replace(dataset, classes=("background", *dataset.classes)), ()
-        parts = (part.followed_by(shift) for part in parts)
-    dataset = replace(
-        dataset,
-        class_ids=tuple(class_ids) or ids_from_one(dataset.classes),
-        warnings=tuple(request.notes.warnings),
-    )
-    return dataset, _numbered(query, reading, parts)
+    dataset = replace(dataset, class_ids=tuple(listing._class_ids) or ids_from_one(dataset.classes))
+    parts = listing._parts or _parts_of(_accounted(request, references, tally), listing.complete)
+    dataset, positions = class_views.for_recipe(request, dataset)
+    if positions is not None:
+        parts = (part.followed_by(partial(renumbered, positions=positions)) for part in parts)
+    dataset = replace(dataset, warnings=tuple(request.notes.warnings))
+    return dataset, _numbered(query, reading, parts, tally)
 
 
 def input_splits(query: Query) -> tuple[str, ...]:
@@ -135,7 +134,14 @@ def _dataset(reading: Reading, listing: Listing, settings: Settings) -> Dataset:
         image_bits=settings.image_bits or listing._image_bits,
         max_pixels=settings.max_pixels,
         box_classes=tuple(listing._box_classes),
+        mask_colours=tuple(listing._mask_ids.items()),
         is_multi_label=listing.is_multi_label,
+        class_info=tuple(
+            (name, msgspec.json.encode(info, order="sorted").decode())
+            for name, info in listing.class_info.items()
+            if info
+        ),
+        left_out=tuple(listing.left_out),
     )
 
 
@@ -169,7 +175,9 @@ def request_of(
             tree.cache.mount(folder)
             if tree.folder(folder) != folder:
                 raise DataError(f"{folder} does not exist or is empty; check {flag}")
-    return Request(
+    if zipped := [one for one in tree.cache.archives if paths.is_within(query.input, one)]:
+        tree.cache.confine(*zipped, *filter(None, [settings.images]))
+    request = Request(
         query.input,
         settings.split,
         settings.images,
@@ -180,11 +188,15 @@ def request_of(
         used=Usage(tree),
         implied_split=query.implied_split,
         index=settings.index,
+        box_format=settings.box_format,
+        columns=settings.columns or (),
         parsed=parsed or {},
         required=query.needs,
         is_guessed=not settings.source,
         keeps_masks="mask" in query.needs | query.wants and holds_masks(settings.format),
     )
+    refuse_unfinished(request)
+    return request
 
 
 def _of_split(reading: Reading, listing: Listing) -> Iterable[Reference]:
@@ -200,8 +212,12 @@ def _of_split(reading: Reading, listing: Listing) -> Iterable[Reference]:
     return listing.references
 
 
-def _accounted(request: Request, references: Iterable[Reference]) -> Iterator[Reference]:
+def _accounted(
+    request: Request, references: Iterable[Reference], tally: Tally
+) -> Iterator[Reference]:
     for reference in references:
+        if request.needs:
+            tally.add(reference)
         if reference.skip and reference.skip.reason == "no_annotation":
             request.notes.unlabelled.add(reference.image.path)
         else:
@@ -237,7 +253,9 @@ def _printable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _numbered(query: Query, reading: Reading, parts: Iterable[Part]) -> Iterator[tuple[int, Part]]:
+def _numbered(
+    query: Query, reading: Reading, parts: Iterable[Part], tally: Tally
+) -> Iterator[tuple[int, Part]]:
     start, limit = 0, query.settings.limit
     for part in parts:
         items = part.items if limit is None else part.items[: limit - start]
@@ -245,26 +263,31 @@ def _numbered(query: Query, reading: Reading, parts: Iterable[Part]) -> Iterator
             yield start, Part(items, part.load)
         start += len(items)
         if start == limit:
+            if reading.source in LAST_RESORTS:  # They read no label file, however far they go.
+                _left_over(query.settings, reading, tally, is_whole=False)
             return
     if not start:
         raise DataError(
             f"{query.input} lists no samples as a {reading.source} dataset; "
             "check --input and --split"
         )
+    unused = _left_over(query.settings, reading, tally, is_whole=True)
     # They come last, so that no sample's index depends on them.
-    for part in _parts_of(_unused(query.settings, reading), list):
+    for part in _parts_of(unused_files.references(reading.request, unused), list):
         yield start, part
         start += len(part.items)
 
 
-def _unused(settings: Settings, reading: Reading) -> Iterator[Reference]:
+def _left_over(settings: Settings, reading: Reading, tally: Tally, *, is_whole: bool) -> list[str]:
+    """The files to report as unused. If the source was only guessed, they may stop the run."""
     source, request = reading
     if request.is_file or source not in SOURCES:  # What a user's own source reads is not known.
-        return iter(())
+        return []
     for path in settings.locations.values():
         request.used.add_file(path)
     left = unused_files.find(request, request.top)
-    if not settings.source:
+    if request.is_guessed and is_whole:
         refuse_partial(reading, left)
-    unnamed = (path for path in left.files if path not in request.notes.unlabelled)
-    return unused_files.references(request, unnamed)
+    if request.is_guessed:
+        unread_labels.refuse(request, source, tally, left.files)
+    return [path for path in left.files if path not in request.notes.unlabelled]

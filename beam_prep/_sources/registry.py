@@ -1,31 +1,35 @@
 """The sources by name.
 
-A source is a module with `SUPPLIES`, the labels it can give; `fits(request)`; and
-`read(request)`, which returns a `Listing`. It may have `missing(request)`, a sentence on why
-an input that comes near its layout does not fit.
+A source is a module with `SUPPLIES`, the labels it can give; `OPTIONS`, the input options that it
+follows; `fits(request)`; and `read(request)`, which returns a `Listing`. It may have
+`missing(request)`, a sentence on why an input that comes near its layout does not fit.
 """
 
 from collections.abc import Callable
 from typing import Protocol
 
 from .._errors import UsageError, unknown_name
+from .._model.settings import Settings, flag
 from .._recipes.plugins import import_named
 from ..transforms._labels import in_words
-from .annotation_tools import box_table, cvat, dota, labelme
+from .annotation_tools import box_table, createml, cvat, dota, kitti, label_studio, labelme, via
 from .classification import class_folders, images, label_table
+from .coco import panoptic
 from .coco import reader as coco
 from .common.base import Listing, Request
 from .segmentation import cityscapes, mask_folders, paired_lists
 from .shards import imagefolder, pack, parquet_tables, tfrecords, webdataset
-from .text import label_list, text_lmdb
+from .text import icdar, label_list, paddleocr, text_lmdb
 from .voc import boxes as voc
 from .voc import masks as voc_masks
-from .yolo import darknet, keras_yolo, ultralytics
+from .yolo import darknet, keras_yolo, semantic, ultralytics
 
 
 class Source(Protocol):
     @property
     def SUPPLIES(self) -> frozenset[str]: ...
+    @property
+    def OPTIONS(self) -> frozenset[str]: ...
     def fits(self, request: Request) -> bool: ...
     def read(self, request: Request) -> Listing: ...
 
@@ -35,17 +39,25 @@ _LAYOUTS: dict[str, Source] = {
     "paired-lists": paired_lists,
     "voc-masks": voc_masks,
     "coco": coco,
+    "coco-panoptic": panoptic,
     "voc": voc,
     "keras-yolo": keras_yolo,
     "ultralytics": ultralytics,
+    "ultralytics-masks": semantic,
     "darknet": darknet,
     "lmdb": text_lmdb,
 }
 EXPORTS: dict[str, Source] = {
     "labelme": labelme,
     "cvat": cvat,
+    "via": via,
+    "label-studio": label_studio,
+    "createml": createml,
     "box-table": box_table,
     "dota": dota,
+    "kitti": kitti,
+    "icdar": icdar,
+    "paddleocr": paddleocr,
     "imagefolder": imagefolder,
     "webdataset": webdataset,
     "parquet": parquet_tables,
@@ -67,10 +79,12 @@ SOURCES: dict[str, Source] = {
 YIELDS_TO = {name: set(_LAYOUTS) for name in EXPORTS} | {
     "cityscapes": {"paired-lists"},
     "voc-masks": {"voc"},
-    "ultralytics": {"dota"},
-    "darknet": {"ultralytics", "dota"},
-    "dota": set(_LAYOUTS) - {"ultralytics", "darknet"},
-    "box-table": {*_LAYOUTS, "tfrecord", "labelme", "cvat"},
+    "coco-panoptic": {"coco"},
+    "ultralytics": {"dota", "ultralytics-masks"},
+    "darknet": {"ultralytics", "ultralytics-masks", "dota", "icdar"},
+    "dota": {*_LAYOUTS, "icdar"} - {"ultralytics", "darknet"},
+    "icdar": {*_LAYOUTS, "paddleocr"} - {"darknet"},
+    "box-table": {*_LAYOUTS, "tfrecord", "labelme", "cvat", "via", "label-studio", "createml"},
     "mask-folders": {*_LAYOUTS, *EXPORTS},
     "label-table": {*_LAYOUTS, *EXPORTS, "mask-folders"},
     "label-list": {*_LAYOUTS, *EXPORTS, "mask-folders", "label-table"} - {"lmdb"},
@@ -87,6 +101,17 @@ def named_reader(name: str, needs: frozenset[str]) -> Callable[[Request], Listin
     if missing := lacking(name, needs - {"mask"} if can_outline(name) else needs):
         raise UsageError(f"the recipe needs {missing}, which a {name} source does not supply")
     return SOURCES[name].read
+
+
+def refuse_ignored_options(name: str, request: Request, settings: Settings) -> None:
+    """What a user's own source follows is not known."""
+    options = frozenset().union(*(source.OPTIONS for source in SOURCES.values()))
+    for option in sorted(options - SOURCES[name].OPTIONS) if name in SOURCES else ():
+        if settings.is_set(option):
+            raise UsageError(
+                f"{request.input} is read as {name}, which has no use for {flag(option)}; "
+                "leave it out, or name another --source"
+            )
 
 
 def can_outline(source: str) -> bool:

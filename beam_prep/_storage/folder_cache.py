@@ -3,7 +3,7 @@
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -73,12 +73,14 @@ class FolderCache:
         self.archives: list[str] = []
         self._walked = walked
         self._prefixes: list[str] = []
+        self._bounds: Sequence[str] = ()
 
     def __getitem__(self, folder: str) -> Folder:
         """One that does not exist is empty."""
         if (known := self.known.get(folder)) is not None:
             return known
-        if self._is_walked(folder):
+        is_shut = self._bounds and not any(paths.is_within(folder, one) for one in self._bounds)
+        if is_shut or self._is_walked(folder):
             return Folder()
         if paths.is_local(folder):
             with failing_to("list", folder):
@@ -87,6 +89,10 @@ class FolderCache:
         else:
             self._add(folder, self._walked.get(folder) or list_folders(folder))
         return self.known.get(folder) or Folder()
+
+    def confine(self, *folders: str) -> None:
+        """From now on, whatever lies elsewhere does not exist."""
+        self._bounds = folders
 
     def has_file(self, path: str) -> bool:
         """Whether a folder that is already listed has it, in that very spelling."""

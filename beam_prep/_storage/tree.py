@@ -3,12 +3,15 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from .._errors import DataError
 from .._model.reference import File
 from . import local, paths, stat
 from .folder_cache import FolderCache, suffix_of
 from .folder_files import Folders
 
 OWN_FOLDER = ".beam_prep"
+DEPTH = 100
+"""Of a path. Folders are searched by recursion."""
 _TYING_SPLITS = ("data.yaml", "README.md")
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found"}
 
@@ -35,7 +38,7 @@ class Tree:
     ) -> None:
         """`walked` holds the prefixes that a job's workers have already listed."""
         self.cache = FolderCache(walked or {})
-        self._outputs = outputs or Outputs()
+        self.own_outputs = outputs or Outputs()
         self._only_outputs: dict[str, bool] = {}
 
     def given(self, path: str) -> File:
@@ -75,7 +78,7 @@ class Tree:
         if listing.files or listing.folders:
             return path
         above = paths.parent(path)
-        if above == path or not self.cache.is_at_hand(above):
+        if above == path or path.count("/") > DEPTH or not self.cache.is_at_hand(above):
             return None
         if (real := self.folder(above)) is None:
             return None
@@ -98,6 +101,9 @@ class Tree:
     def all_folders(self, parent: str) -> list[str]:
         """The folders in `parent`, our own outputs included."""
         listing = self.cache[parent]
+        if listing.folders and parent.count("/") >= DEPTH:
+            start = "/".join(parent.split("/")[:8])
+            raise DataError(f"{start}/... is more than {DEPTH} folders deep; move its files up")
         names = sorted(listing.folders.difference(listing.hidden))
         return [f"{parent}/{name}" for name in names if not is_litter(name)]
 
@@ -158,10 +164,10 @@ class Tree:
             if self.cache.is_zipped(folder):
                 return True
             # An output can be written into a folder of the dataset, which must then stay in sight.
-            listing.hidden = self._outputs.written_in(folder)
-            return not self.has_files(folder, self._outputs.data_suffixes)
+            listing.hidden = self.own_outputs.written_in(folder)
+            return not self.has_files(folder, self.own_outputs.data_suffixes)
         if any(name not in _TYING_SPLITS and not is_litter(name) for name in listing.files):
             return False
         if children := self.all_folders(folder):
             return all(map(self._is_only_output, children))
-        return folder == self._outputs.coming  # A run makes its folder before it lists.
+        return folder == self.own_outputs.coming  # A run makes its folder before it lists.

@@ -107,7 +107,7 @@ def test_order_attributes_and_shapes_without_area(tmp_path):
     )
     assert found.boxes["a.jpg"] == [("cat", 0, 0, 8, 6), ("dog", 10, 5, 30, 35)]
     assert found.samples["a.jpg"].objects.difficult.tolist() == [False, True]
-    assert "1 polyline" in found.dataset.warnings[0]
+    assert found.dataset.left_out == ("polylines (1)",)
 
 
 def test_tags(tmp_path):

@@ -35,8 +35,13 @@ def test_the_sample_equals_its_owners_coco_conversion(data):
     for image in truth["images"]:
         key = image["file_name"].removeprefix("JPEGImages/").removesuffix(".jpg")
         sample = found.samples[key]
+        regions = [one.get("ignore_region", False) for one in sample.objects.attributes]
+        drawn = sample.objects[~np.array(regions)]
+        boxes = [
+            box for box, is_region in zip(found.boxes[key], regions, strict=True) if not is_region
+        ]
         wanted = [one for one in truth["annotations"] if one["image_id"] == image["id"]]
-        objects = zip(found.boxes[key], sample.objects.segments, wanted, strict=True)
+        objects = zip(boxes, drawn.segments, wanted, strict=True)
         for (name, *box), segment, one in objects:
             x, y, width, height = one["bbox"]
             assert name == names[one["category_id"]]
@@ -52,7 +57,7 @@ def test_the_sample_agrees_with_its_owners_class_masks(data):
     assert len(found.samples) == 3
     for key, sample in found.samples.items():
         truth = np.asarray(Image.open(root / f"data_dataset_voc/SegmentationClass/{key}.png"))
-        assert (sample.mask == truth).mean() > 0.98
+        assert (sample.mask == truth).mean() > 0.99
 
 
 def test_every_shape_of_the_owners_primitives(data):
@@ -66,7 +71,7 @@ def test_every_shape_of_the_owners_primitives(data):
         ("point", 344, 173, 346, 175),
         ("octagon", 417, 305, 517, 405),
     ]
-    assert "1 line, 1 linestrip" in found.dataset.warnings[0]
+    assert found.dataset.left_out == ("lines (1)", "linestrips (1)")
 
 
 def test_the_owners_embedded_picture(data):
@@ -97,7 +102,7 @@ def test_groups_join_shapes_and_name_keypoints(tmp_path):
 def test_a_lone_point_makes_no_box_for_a_detector(tmp_path):
     found = read_shapes(tmp_path, BOX, ("spot", "point", [[5, 5]]), recipe="ssd-eval")
     assert found.boxes["a"] == [("dog", 10, 5, 30, 35)]
-    assert "single points" in found.dataset.warnings[0]
+    assert found.dataset.left_out == ("single points (1)",)
 
 
 def test_an_oriented_rectangle(tmp_path):

@@ -54,10 +54,12 @@ def test_keys_that_repeat_and_shards_that_are_missing(tmp_path):
     assert "only 2 of the shards" in found.dataset.warnings[0]
 
 
-def test_boxes_in_a_tars_json_are_named_as_unread(tmp_path):
+def test_boxes_in_a_tars_json_stop_the_run_or_are_named(tmp_path):
     tar = tar_bytes({"a.jpg": JPEG, "a.json": b'{"url": "", "bboxes": [[1, 2, 3, 4]]}'})
-    found = read(lay_out(tmp_path, {"s.tar": tar}), "pack")
-    assert found.dataset.warnings == ("these fields of the tars are not read: json (bboxes)",)
+    with pytest.raises(DataError, match=r"json \(bboxes\).*--source webdataset"):
+        read(lay_out(tmp_path, {"s.tar": tar}), "pack")
+    found = read(tmp_path, "pack", source="webdataset")
+    assert found.dataset.left_out == ("the field json (bboxes) of the tars",)
 
 
 def test_dotted_names_do_not_merge_in_silence(tmp_path):
@@ -128,25 +130,43 @@ def test_parquet_masks_and_pictures_that_were_left_out(tmp_path):
     assert found.bad == {"b": "missing_file"}
 
 
-def read_objects(root, objects, **columns):
+def read_objects(root, objects, box_format=None, **columns):
     features = {
         "objects": {"_type": "Sequence", "feature": {"category": class_label("cat", "dog")}}
     }
     rows = [{"key": "a", "image": PICTURE, "objects": objects} | columns]
-    return read(lay_out(root, {"t.parquet": parquet_bytes(rows, features)})).boxes["a"]
+    files = {"t.parquet": parquet_bytes(rows, features)}
+    return read(lay_out(root, files), box_format=box_format).boxes["a"]
 
 
 def test_parquet_boxes_are_read_by_evidence(tmp_path):
-    assert read_objects(tmp_path, {"bbox": [[10, 5, 20, 30]], "category": [1]}) == DOG
-    assert read_objects(tmp_path, [{"bbox": [10, 5, 20, 30], "category": "dog"}]) == DOG
+    extents = {"bbox": [[10, 5, 20, 30], [60, 5, 10, 4]], "category": [1, 0]}
+    assert read_objects(tmp_path, extents)[:1] == DOG
+    assert (
+        read_objects(tmp_path, [{"bbox": [10, 5, 20, 30], "category": "dog", "area": 600}]) == DOG
+    )
     corners = {"bbox": [[10, 5, 30, 35]], "category": [1]}
     assert read_objects(tmp_path, corners | {"area": [600]}) == DOG
     overhanging = {"bbox": [[10, 5, 30, 35], [60, 5, 70, 9]], "category": [1, 0]}
     assert read_objects(tmp_path, overhanging, width=80, height=40)[:1] == DOG
-    with pytest.raises(DataError, match="could be x1, y1, x2, y2"):
-        read_objects(tmp_path, {name: values * 20 for name, values in corners.items()})
-    with pytest.raises(DataError, match="fractions"):
-        read_objects(tmp_path, {"bbox": [[0.5, 0.5, 0.2, 0.2]], "category": [1]})
+    assert read_objects(tmp_path, overhanging)[:1] == DOG  # By the image's own size.
+    large = {"bbox": [[n % 9, 3, 60, 30] for n in range(40)], "category": [1] * 40}
+    assert read_objects(tmp_path, large)[1] == ("dog", 1, 3, 61, 33)
+
+
+@pytest.mark.parametrize(
+    ("box_format", "numbers", "fact"),
+    [
+        ("xywh", [10, 5, 20, 30], "could be x1, y1, x2, y2"),
+        ("xyxy", [10, 5, 30, 35], "could be x1, y1, x2, y2"),
+        ("cxcywh", [0.25, 0.5, 0.25, 0.75], "fractions"),
+    ],
+)
+def test_open_parquet_boxes_need_their_format(tmp_path, box_format, numbers, fact):
+    objects = {"bbox": [numbers], "category": [1]}
+    with pytest.raises(DataError, match=f"{fact}.*--box-format"):
+        read_objects(tmp_path, objects)
+    assert read_objects(tmp_path, objects, box_format) == DOG
 
 
 def test_a_table_of_nothing_but_bytes(tmp_path):
@@ -190,13 +210,13 @@ def test_our_own_records_give_themselves_again(tmp_path, recipe, make, options, 
     assert (tmp_path / "second" / shard.name).read_bytes() == shard.read_bytes()
 
 
-def record(name, **features):
+def record(name, data=JPEG, **features):
     def feature(values):
         if isinstance(values[0], str | bytes):
             return example.bytes_feature(v.encode() if type(v) is str else v for v in values)
         return (example.int_feature if type(values[0]) is int else example.float_feature)(values)
 
-    features |= {"encoded": [JPEG], "filename": [name]}
+    features |= {"encoded": [data], "filename": [name]}
     named = {f"image/{key.replace('_', '/')}": feature(values) for key, values in features.items()}
     framing.write_record((stream := io.BytesIO()).write, example.encode_example(named))
     return stream.getvalue()
@@ -298,6 +318,6 @@ def test_damaged_records(tmp_path):
 
 def test_records_of_batches_are_refused(tmp_path):
     datasets.coco(tmp_path / "in")
-    write("ssd-eval", tmp_path / "in", tmp_path / "out")
+    write("ssd-eval", tmp_path / "in", tmp_path / "out", split="train")
     with pytest.raises(DataError, match="no `image/encoded`"):
         read(tmp_path / "out")

@@ -53,13 +53,14 @@ def test_forms_of_one_table(tmp_path, table):
 @pytest.mark.parametrize("size", ["160,80", "160.0,80.0", "1.6E+02,8E+01", '"160,0","80,00"'])
 def test_a_stated_size_is_checked_however_it_is_spelt(tmp_path, size):
     files = {"boxes.csv": TABLE.replace("80,40", size), "a b.jpg": JPEG}
-    [note] = read(lay_out(tmp_path, files)).samples["a b.jpg"].notes
-    assert note.detail.startswith("annotated as 160x80 but is 80x40")
+    assert "is 80x40 but was annotated as 160x80" in read(lay_out(tmp_path, files)).detail(
+        "a b.jpg"
+    )
 
 
 @pytest.mark.parametrize(("name", "text"), [("_annotations.csv", ""), ("labels.csv", "file,label")])
 def test_an_empty_table_does_not_give_a_pack_without_labels(tmp_path, name, text):
-    with pytest.raises(DataError, match=f"mend {name}"):
+    with pytest.raises(DataError, match=f"{name} has no rows"):
         read(lay_out(tmp_path, {name: text, "a.jpg": JPEG}), "pack")
 
 

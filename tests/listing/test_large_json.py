@@ -41,7 +41,8 @@ def pieces_of(text, size):
 def joined(pieces):
     whole = {}
     for piece in pieces:
-        for name, part in json.loads(piece).items():
+        for name, text in piece.items():
+            part = json.loads(bytes(text))
             whole[name] = whole[name] + part if name in whole else part
     return whole
 
@@ -57,7 +58,7 @@ def test_the_pieces_add_up_to_the_whole():
 
 def test_pieces_stay_small():
     text = json.dumps({"annotations": [{"id": n, "box": [n] * 4} for n in range(1000)]}).encode()
-    assert max(map(len, pieces_of(text, 1000))) < 1200
+    assert max(len(piece["annotations"]) for piece in pieces_of(text, 1000)) < 1200
 
 
 def test_damaged_text_never_passes_for_sound():

@@ -143,3 +143,27 @@ def test_findings_hold_no_absolute_path(tmp_path):
         write("tf-detection", root / "annots", tmp_path / place / "out", **options)
     assert findings_of(tmp_path / "here/out")[0]["detail"] == "b.jpg does not exist"
     assert digests(tmp_path / "here/out") == digests(tmp_path / "far/away/out")
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("cvat-coco-rotation", [("pen", 28, 4, 36, 44)]),
+        ("coco-fractions", [("a", 8, 12, 40, 36), ("a", 16, 6, 48, 42)]),
+        ("labelme-image-data", [("white", 10, 10, 40, 40)]),
+        ("icdar-gt-prefix", [("text", 4, 6, 40, 20)] * 2),
+        ("image-info-beside-labels", [("kite", 4, 4, 20, 20)]),
+        ("label-studio-yolo", [("fork", 24, 18, 40, 30)] * 2),
+        ("cvat-old-mask", [("a", 10, 10, 20, 20)]),
+        ("via", [("spot", 4, 4, 40, 30)]),
+        ("label-studio-json", [("door", 16, 12, 48, 36)]),
+        ("createml", [("plate", 22, 19, 42, 29)]),
+        ("kitti-boxes", [("Car", 10, 12, 40, 30)]),
+        ("rolabelimg", [("ship", 27, 9, 37, 39)]),
+        ("paddleocr-detection", [("text", 4, 6, 40, 20)]),
+        ("coco-panoptic", [("kite", 4, 4, 20, 20)]),
+    ],
+)
+def test_exports_of_tools(case, expected):
+    found = read(CASES / "1.1" / case, "pack")
+    assert (objects(found), found.bad) == (expected, {})

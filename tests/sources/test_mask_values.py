@@ -136,7 +136,9 @@ def test_a_wrong_table_is_named(tmp_path, text, error, fact):
 
 
 def test_real_colour_masks(data):
-    found = read(data / "colour_masks/data/fox", RECIPE, split="train")
+    with pytest.raises(DataError, match=r"colour_masks/labelmap\.txt is theirs"):
+        read(data / "colour_masks/data/fox", RECIPE, split="train")
+    found = read(data / "colour_masks", RECIPE, split="train")
     assert found.dataset.classes[:3] == ("background", "cheetah", "fox") and found.samples
     for key, sample in found.samples.items():
         colours = Image.open(data / f"colour_masks/data/fox/SegmentationClass/{key}.png")

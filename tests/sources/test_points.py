@@ -112,3 +112,8 @@ def test_real_keypoints_and_the_pairs_that_ultralytics_states(data):
     )
     pairs = yaml.safe_load((data / "yolo_coco8_pose/coco8-pose.yaml").read_bytes())["flip_idx"]
     assert coco.flip_order == pose.flip_order == tuple(pairs)
+
+
+def test_a_single_letter_is_a_side_where_both_sides_are_there():
+    assert flip_order(["lwrist", "rump", "rwrist", "Lear", "Rear"]) == (2, 1, 0, 4, 3)
+    assert flip_order(["rear", "leg"]) == ()

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from .declaration import option, require
 
 MASK_RULES = ("ids", "binary", "zero-ignored")
+BOX_FORMATS = ("xywh", "xyxy", "cxcywh")
+LABEL_FRAMES = ("stated", "image")
 
 
 @dataclass(frozen=True)
 class InputSettings:
     split: str | None = option(
         None,
-        "the split to read; needed if the input has several and the recipe implies none",
-        "NAME",
+        "the split to read, or several as one; needed if the recipe implies none",
+        "NAME[,NAME]",
         recorded="always",
     )
     source: str | None = option(
@@ -47,6 +49,18 @@ class InputSettings:
         is_path=True,
         per_input=True,
     )
+    box_format: str | None = option(
+        None,
+        "what the four numbers of a `bbox` are, where the data leaves that open",
+        "|".join(BOX_FORMATS),
+        per_input=True,
+    )
+    label_frame: str | None = option(
+        None,
+        "for resized images: labels are for the size that the annotation states, or for the image",
+        "|".join(LABEL_FRAMES),
+        per_input=True,
+    )
     image_bits: int | None = option(
         None, "the bits that 16-bit images really use", "N", recorded="always", least=8, most=16
     )
@@ -73,7 +87,12 @@ class InputSettings:
 
     def check_inputs(self) -> None:
         is_amount = re.fullmatch(r"\d+|(\d+\.?\d*|\.\d+)%", str(self.max_rejected))
-        require({"--max-rejected must be a count or a percentage, such as 10 or 0.5%": is_amount})
+        rules = {
+            "--max-rejected must be a count or a percentage, such as 10 or 0.5%": is_amount,
+            f"--box-format takes {', '.join(BOX_FORMATS)}": self.box_format in (None, *BOX_FORMATS),
+            "--label-frame takes stated or image": self.label_frame in (None, *LABEL_FRAMES),
+        }
+        require(rules)
 
     @property
     def tolerates_bad_samples(self) -> bool:

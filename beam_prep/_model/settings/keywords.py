@@ -14,6 +14,8 @@ class Options(TypedDict, total=False):
     images: PathLike | None
     classes: PathLike | Sequence[str] | None
     mask_values: PathLike | None
+    box_format: str | None
+    label_frame: str | None
     image_bits: int | None
     max_pixels: int | None
     index: PathLike | None

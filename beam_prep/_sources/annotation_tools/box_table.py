@@ -1,9 +1,9 @@
 """Tables with a box in each row: TensorFlow's and RetinaNet's CSV, and Open Images'."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._codecs import documents, tables
 from ..._codecs.images import SUFFIXES
@@ -13,10 +13,12 @@ from ..._storage import paths
 from ..common import class_lists, class_numbers, probing, shapes, splits
 from ..common.base import Listing, Request, numeric_id, stated_size, unpaired
 from ..common.class_numbers import by_number
+from ..common.fields import column_type, flattened
 from ..common.image_lookup import locator
 from ..common.named_labels import NamedObject, NamedSample, NamedSet, to_listing
 
 SUPPLIES = frozenset({"boxes"})
+OPTIONS = frozenset({"images", "classes", "label_frame"})
 
 _CORNERS = ("x1", "y1", "x2", "y2")
 # The names that a column goes by, in lower case and without punctuation, the likeliest first.
@@ -35,6 +37,10 @@ _HEADERS = {
 }
 _RETINANET = {"file": 0, "x1": 1, "y1": 2, "x2": 3, "y2": 4, "name": 5}
 _FLAGS = ("crowd", "truncated", "difficult")
+_NOISE = re.compile(r"|unnamed.*|index|(box_?|annotation_?)?id|class_?id", re.IGNORECASE)
+_RENAMED = {"confidence": "score", "conf": "score"}
+_OF_THE_IMAGE = ("split", "fold")
+_ONLY_CLASS = "object"
 _TITLE_ROWS = 10
 _FORMS = (
     "one has the columns filename, class, xmin, ymin, xmax and ymax, "
@@ -45,9 +51,17 @@ _FORMS = (
 class _Form(NamedTuple):
     columns: Mapping[str, int]
     header_rows: int
-    width: int
-    """How many cells a row has."""
+    header: Sequence[str]
+    """A name for each cell of a row."""
     is_open_images: bool = False
+
+    @property
+    def further(self) -> list[int]:
+        """The columns that have no role."""
+        used = self.columns.values()
+        return [
+            n for n, name in enumerate(self.header) if n not in used and not _NOISE.fullmatch(name)
+        ]
 
 
 def _form(request: Request, path: str) -> _Form | None:
@@ -63,15 +77,15 @@ def _form(request: Request, path: str) -> _Form | None:
             for role, spellings in _HEADERS.items()
             if (known := [name for name in spellings.split() if name in names])
         }
-        if columns.keys() >= _RETINANET.keys():
-            return _Form(columns, number + 1, len(cells), {"imageid", "labelname"} <= set(names))
+        if columns.keys() >= {"file", *_CORNERS}:
+            return _Form(columns, number + 1, cells, {"imageid", "labelname"} <= set(names))
     named = [n for n, (_, cells) in enumerate(start) if paths.suffix(cells[0]) in SUFFIXES]
     if not any(_is_retinanet(start[number][1]) for number in named):
         return None
     # A title may stand above the rows. A header that was not understood may mean other columns.
     if any(sum(map(bool, cells)) >= len(_RETINANET) for _, cells in start[: named[0]]):
         return None
-    return _Form(_RETINANET, named[0], len(_RETINANET))
+    return _Form(_RETINANET, named[0], list(_RETINANET))
 
 
 def _is_retinanet(cells: Sequence[str]) -> bool:
@@ -99,7 +113,11 @@ def read(request: Request) -> Listing:
         raise DataError(f"{request.input} holds no box table; {_FORMS}")
     files = splits.files_by_name(request, forms)
     files = {"": files["annotations"]} if list(files) == ["annotations"] else files
-    split, chosen = splits.choose_names(request, files)
+    has_column = len(files) == 1 and any(
+        n.lower() == "split" for f in forms.values() for n in f.header
+    )
+    if not has_column:
+        splits.choose_names(request, files)  # Before the tables are read, as it may stop.
     request.used.add(*forms)
     folders = [*dict.fromkeys(map(paths.parent, forms)), request.root]
     is_open_images = any(form.is_open_images for form in forms.values())
@@ -108,12 +126,10 @@ def read(request: Request) -> Listing:
     for name, path in files.items():
         samples = _samples(request.tree.file(path), forms[path], described)
         found.by_split[name] = _with_pictures(request, path, name, samples, is_open_images)
+    found.divide_by_column(request)
+    split, chosen = splits.choose_names(request, found.by_split)
     _settle_classes(request, found, folders)
-    boxes = [one.annotation.box for one in found.objects()]
-    if is_open_images or (boxes and max(map(max, boxes)) <= 1):
-        found.boxes = "fractions"
-        if not is_open_images:
-            request.warn("no coordinate in the table is over 1, so they are read as fractions")
+    found.boxes = "fractions" if is_open_images else "corners"
     return to_listing(request, found, split, chosen)
 
 
@@ -135,25 +151,59 @@ def _samples(file: File, form: _Form, described: Mapping[str, str]) -> list[Name
     objects: dict[str, list[NamedObject]] = {}
     rows = tables.rows(file, documents.read_bytes(file))
     header = list(islice(rows, form.header_rows))
+    types, empty = _survey(file, form)
     for line, cells in rows:
         if header and cells == header[-1][1]:  # Joining tables repeats it.
             continue
         row = {role: cells[n] if n < len(cells) else "" for role, n in form.columns.items()}
+        if "name" in empty or "name" not in row:
+            row["name"] = _ONLY_CLASS if any(map(row.get, _CORNERS)) else ""
+        further = {
+            name: convert(cells[n]) for n, (name, convert) in types.items() if n < len(cells)
+        }
+        metadata = {key: further.pop(key) for key in list(further) if key.lower() in _OF_THE_IMAGE}
         if not (name := row["file"].replace("\\", "/")):
             raise DataError(f"{file.path} line {line} names no picture; correct or remove it")
         if name not in samples:
             objects[name] = []
-            reference = Reference(name, File(name), annotation=file, stated_size=_size(row))
+            reference = Reference(
+                name,
+                File(name),
+                annotation=file,
+                stated_size=_size(row),
+                metadata=flattened(metadata),
+            )
             samples[name] = NamedSample(reference, objects[name])
         try:
-            if any(cells[form.width :]):
+            if any(cells[len(form.header) :]):
                 raise ValueError
-            objects[name] += _objects(row, described)
+            objects[name] += _objects(row, described, flattened(further))
         except ValueError:
             fact = f"{','.join(cells)[:120]!r} is not one box, of four numbers and a class"
             fault = BadSample("bad_annotation", f"{file.path} line {line}: {fact}")
             samples[name].fault = samples[name].fault or fault
     return list(samples.values())
+
+
+def _survey(
+    file: File, form: _Form
+) -> tuple[dict[int, tuple[str, Callable[[str], Any]]], set[str]]:
+    """The name and type of each further column, and the roles whose column is empty."""
+    values: dict[int, set[str]] = {n: set() for n in form.further}
+    empty = {role for role in ("name", *_CORNERS) if role in form.columns}
+    for _, cells in islice(tables.rows(file, documents.read_bytes(file)), form.header_rows, None):
+        if not (values or empty):
+            break
+        if cells != form.header:
+            padded = [*cells, *[""] * len(form.header)]
+            empty = {role for role in empty if not padded[form.columns[role]]}
+            for column, seen in values.items():
+                seen.add(padded[column])
+    if 0 < len(lacking := [role for role in _CORNERS if role in empty]) < len(_CORNERS):
+        name = form.header[form.columns[lacking[0]]]
+        raise DataError(f"{file.path}: the column {name!r} is empty in every row; fill it in")
+    names = {n: _RENAMED.get(form.header[n].lower(), form.header[n]) for n in values}
+    return {n: (names[n], column_type(seen)) for n, seen in values.items()}, empty
 
 
 def _size(row: Mapping[str, str]) -> tuple[int, int] | None:
@@ -164,7 +214,9 @@ def _size(row: Mapping[str, str]) -> tuple[int, int] | None:
         return None
 
 
-def _objects(row: Mapping[str, str], described: Mapping[str, str]) -> Iterator[NamedObject]:
+def _objects(
+    row: Mapping[str, str], described: Mapping[str, str], attributes: dict[str, Any]
+) -> Iterator[NamedObject]:
     """None for a row with only a picture, which says that it has no object."""
     if not any(row[role] for role in ("name", *_CORNERS)):
         return
@@ -172,7 +224,14 @@ def _objects(row: Mapping[str, str], described: Mapping[str, str]) -> Iterator[N
         raise ValueError  # 1,024 may be a thousand, or one and a bit.
     x1, y1, x2, y2 = shapes.checked(float(row[role].replace(",", ".")) for role in _CORNERS)
     crowd, truncated, difficult = (row.get(flag, "").lower() in ("1", "true") for flag in _FLAGS)
-    box = Annotation((x1, y1, x2, y2), -1, crowd=crowd, truncated=truncated, difficult=difficult)
+    box = Annotation(
+        (x1, y1, x2, y2),
+        -1,
+        crowd=crowd,
+        truncated=truncated,
+        difficult=difficult,
+        attributes=attributes,
+    )
     yield NamedObject(described.get(row["name"], row["name"]), box)
 
 

@@ -6,7 +6,8 @@ Of its header only the labels are read. The rest names the annotators, and is ne
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -16,14 +17,16 @@ from ..._codecs.xml_stream import top_elements
 from ..._errors import BadSample, DataError
 from ..._model.reference import File, Reference
 from ..._storage import paths
+from ...transforms._kernels.segments import Z_ORDER
 from ...transforms._sample import Array
-from ..common import class_lists, probing, shapes, splits
+from ..common import class_lists, fields, probing, shapes, splits
 from ..common.base import Listing, Request, numeric_id, stated_size
 from ..common.image_lookup import locator
 from ..common.named_labels import Keypoint, NamedSample, NamedSet, to_listing
 from ..common.shapes import Area, Points, Shape
 
 SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners", "label"})
+OPTIONS = frozenset({"images", "classes", "label_frame"})
 
 _START = re.compile(
     r"<annotations[^>]*>\s*(<!--.*?-->\s*)?<(version|meta|image|track)\b", re.DOTALL
@@ -35,6 +38,7 @@ _FLAGS = {
     "iscrowd": "crowd",
     "is_crowd": "crowd",
 }
+_TEXT_INPUTS = ("text", "select", "radio")
 _NO_SUBSET = "default"
 
 
@@ -60,7 +64,6 @@ def read(request: Request) -> Listing:
         reader.add(request.tree.file(path), name if is_named else "")
     found = reader.finish()
     split, chosen = splits.choose_names(request, found.by_split)
-    shapes.warn_of_left_out(request, sum((reader.left_out[name] for name in chosen), Counter()))
     samples = [sample.reference for name in chosen for sample in found.by_split[name]]
     if len(chosen) > 1:  # Two subsets may use the same names and ids.
         for reference in samples:
@@ -74,7 +77,10 @@ class _Reader:
         self._samples: dict[str, list[NamedSample]] = {}
         self._classes: dict[str, list[str]] = {}
         self._keypoint_names: list[str] = []
-        self.left_out: dict[str, Counter[str]] = defaultdict(Counter)
+        self._types: dict[str, str] = {}
+        """Of each label, such as `tag` or `rectangle`."""
+        self._inputs: dict[str, str] = {}
+        """Of each attribute, such as `checkbox` or `number`."""
 
     def add(self, file: File, split: str) -> None:
         """`split` is what the file's own name or folder says."""
@@ -91,7 +97,7 @@ class _Reader:
             elif element.tag == "image":
                 subset = element.get("subset", _NO_SUBSET)
                 name = (split or _NO_SUBSET) if subset in ("", _NO_SUBSET) else subset
-                subsets[name].append(self._sample(file, line, element, self.left_out[name]))
+                subsets[name].append(self._sample(file, line, element))
         for name, samples in subsets.items():
             self._find_pictures(file, name, samples)
             self._samples.setdefault(name, []).extend(samples)
@@ -102,9 +108,25 @@ class _Reader:
         if not samples:
             raise DataError(f"{request.input} lists no picture in CVAT's XML; export it again")
         if list(samples) == [_NO_SUBSET]:
-            samples, self.left_out[""] = {"": samples[_NO_SUBSET]}, self.left_out[_NO_SUBSET]
-        classes = class_lists.class_list(request, self._classes) or None
-        return NamedSet(samples, classes, keypoint_names=self._keypoint_names)
+            samples = {"": samples[_NO_SUBSET]}
+        found = NamedSet(samples, request.classes, keypoint_names=self._keypoint_names)
+        if request.classes is None and (labels := class_lists.class_list(request, self._classes)):
+            found.classes, found.tag_classes = self._by_use(labels, found)
+        return found
+
+    def _by_use(self, labels: Sequence[str], found: NamedSet) -> tuple[list[str], list[str]]:
+        """The classes of objects, and of images. A label of the type `any` may be either."""
+        drawn = {one.name for one in found.objects()}
+        tagged = {tag for sample in found for tag in sample.tags}
+        of_objects, of_images = [], []
+        for name in labels:
+            kind = self._types.get(name) or "any"
+            is_unused_tag = kind == "any" and tagged and not drawn
+            if kind == "tag" or name in tagged or is_unused_tag:
+                of_images.append(name)
+            if name in drawn or name not in of_images[-1:]:
+                of_objects.append(name)
+        return of_objects, of_images
 
     def _labels(self, meta: Element) -> list[str]:
         """The classes. A label with a parent is a point of that skeleton."""
@@ -113,20 +135,25 @@ class _Reader:
             is_point = bool((label.findtext("parent") or "").strip())
             names = self._keypoint_names if is_point else classes
             names.append(label.findtext("name", "").strip())
+            self._types[names[-1]] = label.findtext("type", "").strip()
+            for attribute in label.iterfind("attributes/attribute"):
+                self._inputs[attribute.findtext("name", "")] = attribute.findtext("input_type", "")
         return classes
 
-    def _sample(self, file: File, line: int, image: Element, left_out: Counter[str]) -> NamedSample:
+    def _sample(self, file: File, line: int, image: Element) -> NamedSample:
         name = image.get("name", "").replace("\\", "/")
         size = stated_size(*(numeric_id(image.get(side, "")) for side in ("height", "width")))
         number = numeric_id(image.get("id", ""))
         reference = Reference(name, File(name), annotation=file, image_id=number, stated_size=size)
         tags = dict.fromkeys(tag.get("label", "").strip() for tag in image.iterfind("tag"))
         sample = NamedSample(reference, tags=list(tags))
-        left_out.update(element.tag for element in image if element.tag in _WITHOUT_AREA)
+        sample.left_out = [f"{element.tag}s" for element in image if element.tag in _WITHOUT_AREA]
+        for tag in image.iterfind("tag"):
+            reference.metadata |= _attributes(tag, self._inputs)
         drawn = [element for element in image if element.tag not in ("tag", *_WITHOUT_AREA)]
         try:
             sample.objects = shapes.to_objects(
-                _shapes(drawn), size, "segments" in self._request.needs
+                _shapes(drawn, self._inputs), size, "segments" in self._request.needs
             )
         except (ValueError, KeyError, OverflowError) as error:
             fact = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -146,21 +173,35 @@ class _Reader:
             sample.reference.image = locate(sample.reference.key)
 
 
-def _shapes(drawn: Sequence[Element]) -> list[Shape]:
+def _shapes(drawn: Sequence[Element], inputs: Mapping[str, str]) -> list[Shape]:
     """From the back to the front."""
     boxes = Counter((one.get("group_id"), one.get("label")) for one in drawn if one.tag == "box")
     found = []
     for element in sorted(drawn, key=lambda one: float(one.get("z_order", 0))):
         group, label = element.get("group_id"), element.attrib["label"]
-        # Several boxes in a group are related objects, not parts of one.
-        is_grouped = group not in (None, "", "0") and boxes[group, label] < 2
+        group = None if group in ("", "0") else group
+        attributes = _attributes(element, inputs)
+        if layer := int(float(element.get("z_order", 0))):
+            attributes[Z_ORDER] = layer
+        if "occluded" in element.attrib:
+            attributes["occluded"] = element.get("occluded") == "1"
+        if group and boxes[group, label] > 1:  # They are related objects, not parts of one.
+            attributes["group_id"], group = fields.value_of(group), None
         if form := _form(element):
-            found.append(
-                Shape(
-                    sys.intern(label.strip()), form, group if is_grouped else None, _flags(element)
-                )
-            )
+            found.append(Shape(sys.intern(label.strip()), form, group, _flags(element), attributes))
     return found
+
+
+def _attributes(element: Element, inputs: Mapping[str, str]) -> dict[str, Any]:
+    """`inputs` are the types that the header declares."""
+    texts = {one.get("name", ""): (one.text or "").strip() for one in element.iterfind("attribute")}
+    return fields.flattened(
+        {
+            sys.intern(name): text if inputs.get(name) in _TEXT_INPUTS else fields.value_of(text)
+            for name, text in texts.items()
+            if name.lower() not in _FLAGS
+        }
+    )
 
 
 def _flags(element: Element) -> dict[str, bool]:
@@ -214,6 +255,8 @@ def _bitmap(text: str, height: int, width: int) -> Array:
     runs = [int(run) for run in text.split(",")]
     if not 0 < height * width <= limits.IMAGE_PIXELS:
         raise ValueError(f"a mask of {width}x{height} is past the limit for a picture, or empty")
+    if sum(runs) == (height + 1) * (width + 1):  # Early versions stated one pixel less.
+        height, width = height + 1, width + 1
     if min(runs) < 0 or sum(runs) != height * width:
         raise ValueError(f"a mask's run lengths do not add up to its {width}x{height}")
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(height, width)

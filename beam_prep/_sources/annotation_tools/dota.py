@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from ... import _storage
 from ..._codecs import documents
-from ..._errors import BadSample, DataError
-from ..._model.reference import File, Reference
+from ..._errors import DataError
+from ..._model.reference import File
 from ..._storage import paths
-from ..common import class_lists, probing, shapes, splits
-from ..common.base import Listing, Request, rejected, unpaired
+from ..common import class_lists, fields, probing, shapes, splits
+from ..common.base import Listing, Request
 from ..common.class_files import is_class_file
-from ..common.image_lookup import ImagesByStem
-from ..common.named_labels import NamedSample, NamedSet, to_listing
+from ..common.named_labels import NamedSample
+from . import layouts
 
 SUPPLIES = frozenset({"boxes", "corners"})
+OPTIONS = frozenset({"images", "classes"})
 
 _FOLDERS = re.compile(r"label_?txt.*|annfiles|annotations|labels", re.IGNORECASE)
 _HEADER = re.compile(r"(imagesource|gsd|acquisition[ _]dates?)\s*:", re.IGNORECASE)
@@ -70,51 +70,28 @@ def read(request: Request) -> Listing:
         names = ", ".join(map(request.relative, folders))
         raise DataError(f"{request.input} holds several sets of labels ({names}); keep one there")
     listed = (path for folder in folders for path in _label_files(request, folder))
-    files = splits.files_by_folder(request, listed)
-    split, chosen = splits.choose_names(request, files)
-    pictures = ImagesByStem(request)
-    found = NamedSet(
-        classes=class_lists.class_file(request, request.root, *folders), kinds=SUPPLIES
-    )
-    for name, own in files.items():
-        started = ((file, documents.read_later(file)) for file in map(request.tree.file, own))
-        found.by_split[name] = samples = []
-        for file, content in _storage.ahead(started):
-            sample = _unlabelled(request, pictures, file)
-            try:
-                drawn = list(_shapes(file, content()))
-                sample.objects = shapes.to_objects(drawn, None, "segments" in request.needs)
-            except BadSample as problem:
-                sample.fault = problem.with_traceback(None)
-            samples.append(sample)
-    for name in chosen:
-        found.by_split[name] += list(pictures.unlabelled(found, name))
-    return to_listing(request, found, split, chosen)
+    found = layouts.read_label_files(request, splits.files_by_folder(request, listed), _shapes)
+    found.samples.kinds = SUPPLIES
+    return found.listing(request, class_lists.class_file(request, request.root, *folders))
 
 
-def _unlabelled(request: Request, pictures: ImagesByStem, file: File) -> NamedSample:
-    key = paths.without_suffix(request.relative(file.path))
-    try:
-        path = pictures.find(file.path)
-    except BadSample as problem:
-        return NamedSample(rejected(Reference(key, file, annotation=file), problem))
-    if path is None:
-        return NamedSample(unpaired(key, file, "image"))
-    key = paths.without_suffix(request.relative(path))
-    return NamedSample(Reference(key, request.tree.file(path), annotation=file))
-
-
-def _shapes(file: File, data: bytes) -> Iterator[shapes.Shape]:
+def _shapes(sample: NamedSample, file: File, data: bytes) -> Iterator[shapes.Shape]:
     for number, line in documents.parse_lines(file, data):
-        if _HEADER.match(line):
+        if header := _HEADER.match(line):
+            if (value := fields.value_of(line[header.end() :].strip())) not in (
+                None,
+                "null",
+                "None",
+            ):
+                sample.reference.metadata[header[1].lower().replace(" ", "_")] = value
             continue
         try:
             if not (match := _LINE.fullmatch(line)):
                 raise ValueError
             corners = shapes.checked(map(float, match[1].replace(",", " ").split()))
         except ValueError:
-            fact = f"{line[:60]!r} is not `x1 y1 x2 y2 x3 y3 x4 y4 class difficulty`"
-            raise BadSample("bad_annotation", f"{file.path} line {number}: {fact}") from None
+            form = "x1 y1 x2 y2 x3 y3 x4 y4 class difficulty"
+            raise layouts.bad_line(file, number, line, form) from None
         # 1 is difficult; 2 is what a tile has cut.
         flags = {"difficult": match[3] not in (None, "0"), "truncated": match[3] == "2"}
         yield shapes.Shape(match[2], shapes.oriented(corners), flags=flags)

@@ -4,33 +4,36 @@ import base64
 import codecs
 import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
-from msgspec.structs import replace
 
 from ... import _storage
 from ..._codecs import documents
-from ..._codecs.images import SUFFIXES, decode_image
+from ..._codecs.images import SUFFIXES, decode_image, stored_size_and_orientation
 from ..._errors import BadSample, DataError
 from ..._model.reference import File, Reference
 from ..._storage import paths
 from ..._storage.archives.members import extent_in
+from ...transforms._kernels.segments import Z_ORDER
 from ..common import class_lists, probing, shapes, splits
 from ..common.base import Listing, Request, rejected, stated_size
 from ..common.class_files import is_class_file
-from ..common.image_lookup import ImagesByStem, can_read
+from ..common.fields import flattened
+from ..common.image_lookup import ImagesByStem
 from ..common.named_labels import NamedSample, NamedSet, to_listing
 from ..common.shapes import Area, Points, Shape
 
 SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners", "label"})
+OPTIONS = frozenset({"images", "classes", "label_frame"})
 
 FILE_BYTES = 256 << 20
 """Above that of other label files, because of the picture in it."""
 
+_HEADER_BYTES = 1 << 18
 _KEYS = re.compile(r'"shapes"\s*:\s*\[|"image(Path|Data)"\s*:')
 _PROBED_FILES, _PROBED_FOLDERS = 3, 32
 _IGNORE, _BACKGROUND = "__ignore__", "_background_"
@@ -44,6 +47,17 @@ class _Shape(Struct, gc=False):
     group_id: int | str | None = None
     mask: str | None = None
     difficult: bool | None = None
+    flags: dict[str, Any] | None = None
+    description: str | None = None
+    score: float | None = None
+    attributes: Any = None
+    """X-AnyLabeling adds these two."""
+
+    @property
+    def further(self) -> dict[str, Any]:
+        own = self.attributes if isinstance(self.attributes, dict) else {}
+        named = {"description": self.description, "score": self.score, "group_id": self.group_id}
+        return flattened({**(self.flags or {}), **own, **named})
 
 
 class _Document(Struct, rename="camel"):
@@ -100,32 +114,26 @@ def read(request: Request) -> Listing:
         found.by_split[name] = reader.samples(own, is_chosen=name in chosen)
     for name in chosen:
         found.by_split[name] += list(reader.pictures.unlabelled(found, name))
-    shapes.warn_of_left_out(request, reader.left_out)
     folders = dict.fromkeys(paths.parent(own[0]) for own in files.values())
-    found.classes = _classes(request, found, [request.root, *folders])
+    _settle_classes(request, found, [request.root, *folders])
     return to_listing(request, found, split, chosen)
 
 
-def _classes(request: Request, found: NamedSet, folders: Sequence[str]) -> Sequence[str] | None:
-    if "label" in request.required and request.classes is None:
-        return None  # labels.txt is for the shapes.
-    classes = class_lists.class_file(request, *folders)
-    if classes is None:
-        return None
+def _settle_classes(request: Request, found: NamedSet, folders: Sequence[str]) -> None:
+    """labels.txt is for the shapes."""
+    found.classes = classes = class_lists.class_file(request, *folders)
+    if not classes:
+        return
     if classes[0] == _BACKGROUND and not any(one.name == _BACKGROUND for one in found.objects()):
-        classes = classes[1:]
-    if "label" in request.needs and request.classes is None:
-        tags = {str(tag) for sample in found for tag in sample.tags}
-        classes = (*classes, *sorted(tags.difference(classes)))
-    return classes
+        found.classes = classes[1:]
+    if request.classes is None:
+        found.tag_classes = sorted({str(tag) for sample in found for tag in sample.tags})
 
 
 class _Reader:
     def __init__(self, request: Request) -> None:
         self._request = request
         self.pictures = ImagesByStem(request)
-        self.left_out: Counter[str] = Counter()
-        """The kinds of shape in the chosen splits that make no object."""
 
     def samples(self, listed: Sequence[str], *, is_chosen: bool) -> list[NamedSample]:
         files = map(self._request.tree.file, listed)
@@ -165,7 +173,8 @@ class _Reader:
             fact = f"is named like {own}, but its imagePath is {stated!r}; make them agree"
             raise BadSample("bad_annotation", f"{file.path} {fact}")
         if path := named or own:
-            return tree.file(path)
+            found = tree.file(path)
+            return embedded if embedded and _has_other_size(found, document) else found
         return embedded or File(
             f"{paths.parent(file.path)}/{name or paths.stem(file.path) + '.jpg'}"
         )
@@ -176,7 +185,7 @@ class _Reader:
             return None
         path = paths.join(paths.parent(file.path), stated)
         if not paths.is_within(path, request.top):
-            is_there = paths.is_local(path) and can_read(request.tree, path, request.top)
+            is_there = paths.is_local(path) and probing.can_read(request.tree, path, request.top)
             return request.tree.spelt(path) if is_there else None
         return request.tree.spelt(path)
 
@@ -189,27 +198,46 @@ class _Reader:
         sample.tags = [name for name, is_set in flags.items() if is_set is True and name != _IGNORE]
         try:
             drawn = msgspec.json.decode(document.shapes, type=list[_Shape] | None, strict=False)
-            kept = list(self._shapes(drawn or (), file, is_chosen))
+            kept = _shapes(
+                [one for one in drawn or () if one.shape_type not in _WITHOUT_AREA], file
+            )
+            sample.left_out = [
+                f"{s.shape_type}s" for s in drawn or () if s.shape_type in _WITHOUT_AREA
+            ]
             outlined = is_chosen and "segments" in self._request.needs
             sample.objects = shapes.to_objects(kept, size, outlined)
         except (ValueError, BadSample) as error:
             fact = f"has a shape that cannot be read ({error}); correct it in LabelMe"
             sample.fault = BadSample("bad_annotation", f"{file.path} {fact}")
-        for one in sample.objects:
-            if one.name == _IGNORE:  # A class mask ignores a crowd, of whatever class.
-                one.name, one.annotation = 0, replace(one.annotation, crowd=True)
 
-    def _shapes(self, drawn: Sequence[_Shape], file: File, is_chosen: bool) -> Iterator[Shape]:
-        keeps_ignored = self._request.required == {"mask"}
-        left_out = self.left_out if is_chosen else Counter()
-        for one in drawn:
-            if one.shape_type in _WITHOUT_AREA:
-                left_out[one.shape_type] += 1
-            elif one.label == _IGNORE and not keeps_ignored:
-                left_out[_IGNORE] += 1
-            else:
-                flags = {"difficult": True} if one.difficult else {}
-                yield Shape(str(one.label).strip(), _form(one, file), one.group_id, flags)
+
+def _shapes(drawn: Sequence[_Shape], file: File) -> list[Shape]:
+    found = [
+        shapes.ignore_region(form)
+        if one.label == _IGNORE and isinstance(form, Area)
+        else Shape(
+            str(one.label).strip(),
+            form,
+            one.group_id,
+            {"difficult": True} if one.difficult else {},
+            one.further,
+        )
+        for one, form in ((one, _form(one, file)) for one in drawn)
+    ]
+    areas = [shape.form for shape in found if isinstance(shape.form, Area)]
+    if len(areas) > 1 and not all(area.is_box for area in areas):
+        for layer, shape in enumerate(found):  # LabelMe draws them in this order.
+            shape.attributes[Z_ORDER] = layer
+    return found
+
+
+def _has_other_size(image: File, document: _Document) -> bool:
+    """Whether the file was resized after labelling. LabelMe then still shows its own copy."""
+    stated = stated_size(document.image_height, document.image_width)
+    with suppress(BadSample):
+        size, _ = stored_size_and_orientation(_storage.read_start(image, _HEADER_BYTES), image.path)
+        return stated not in (size, size[::-1])
+    return False
 
 
 def _parse(file: File, data: bytes) -> _Document | None:

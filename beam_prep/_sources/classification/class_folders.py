@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from ..._codecs.images import SUFFIXES
 from ..._errors import DataError, UsageError
@@ -11,11 +13,15 @@ from ..._model.reference import Reference, Skip
 from ..._storage import paths
 from ..common import picture_tables, splits, unused_files
 from ..common.base import Listing, Request
-from ..common.image_lookup import PICTURE_WORDS
+from ..common.image_lookup import PICTURE_WORDS, match_names
 
 SUPPLIES = frozenset({"label"})
+OPTIONS = frozenset({"classes"})
 
 _NO_CLASS = PICTURE_WORDS | {"unknown", "unlabeled", "unlabelled"}
+_NO_CLASS_WORDS = frozenset(
+    "image images img imgs rgb depth disparity instance instances semantic panoptic".split()
+)
 
 
 class _Split(NamedTuple):
@@ -74,7 +80,7 @@ def _are_splits(request: Request, named: Mapping[str, str], top: Mapping[str, st
     tree = request.tree
     if not any(tree.folders(folder) for folder in named.values()):
         return False
-    is_one_of_many = len(named) == 1 < len(top) and request.split not in named
+    is_one_of_many = len(named) == 1 < len(top) and named.keys().isdisjoint(request.named_splits)
     return not (is_one_of_many and all(tree.files(folder, SUFFIXES) for folder in top.values()))
 
 
@@ -159,7 +165,7 @@ def missing(request: Request) -> str | None:
 
 def read(request: Request) -> Listing:
     found = _splits(request)
-    split, chosen = splits.choose(request, {name: name for name in found})
+    split, chosen = splits.choose_names(request, found)
     for name in (name for name in found if name not in chosen):
         request.used.add(*found[name].classes.values(), *filter(None, [found[name].folder]))
     # Names come from every split, so that all splits agree on the ids.
@@ -172,6 +178,8 @@ def read(request: Request) -> Listing:
         name: _look_up(request, name, positions) for name in chosen if not found[name].classes
     }
     is_labelled = all(looked_up.values())
+    if "label" in request.needs and request.is_guessed:
+        _refuse_views(request, found[chosen[0]])
     if "label" in request.needs:
         _doubt(request, found, names)
     if not is_labelled and "label" in request.required and request.is_guessed:
@@ -184,8 +192,53 @@ def read(request: Request) -> Listing:
         for name in chosen
         for reference in _references(request, found[name], positions, looked_up.get(name))
     )
+    if metadata := _metadata(request, found, looked_up):
+        references = (replace(one, metadata=metadata.get(one.image.path, {})) for one in references)
     is_labelled |= "label" in request.required
     return Listing(references, classes, split, labels=SUPPLIES if is_labelled else ())
+
+
+def _refuse_views(request: Request, split: _Split) -> None:
+    """Folders such as image_2/ and depth/ hold two views of each sample, not two classes."""
+    tree = request.tree
+    for name, folder in split.classes.items():
+        if _NO_CLASS_WORDS.isdisjoint(split_names.words(name)):
+            continue
+        own = set(map(paths.stem, tree.files_below(folder, SUFFIXES)))
+        for other in (other for other in split.classes.values() if other != folder):
+            stems = [paths.stem(path) for path in tree.files_below(other, SUFFIXES)]
+            if stems and 2 * len(match_names(sorted(own), stems)) > max(len(own), len(stems)):
+                raise DataError(
+                    f"{request.relative(folder)}/ and {request.relative(other)}/ in {request.top} "
+                    "hold files of the same names, so they seem to be images and their depth maps, "
+                    "instance maps or other views, which are not supported. If the second holds "
+                    "class masks, give it as --input, with --images; if both are classes, pass "
+                    "--source class-folders"
+                )
+
+
+def _metadata(
+    request: Request, found: Mapping[str, _Split], looked_up: Collection[str]
+) -> dict[str, dict[str, Any]]:
+    """By path, from the tables beside the folders. A column that repeats the class is left out."""
+    if looked_up or not request.needs:
+        return {}
+    read = (picture_tables.read(request, path) for path in _tables_beside(request, found))
+    tables = [table for table in read if table and table.header and not table.has_boxes]
+    metadata: dict[str, dict[str, Any]] = {}
+    for table in tables:
+        labels = [n for n in table.others if set(table.values(n)) <= _names(found)]
+        metadata_of = picture_tables.metadata_reader(table, tables, labels)
+        request.used.add(table.path)
+        for row in table.rows:
+            path = request.tree.spelt(row.picture) or row.picture
+            metadata[path] = metadata.get(path, {}) | metadata_of(row)
+    return metadata
+
+
+def _tables_beside(request: Request, found: Mapping[str, _Split]) -> list[str]:
+    folders = dict.fromkeys([request.root, *filter(None, (one.folder for one in found.values()))])
+    return picture_tables.candidates(request, folders)
 
 
 def _doubt(request: Request, found: Mapping[str, _Split], names: list[str]) -> None:

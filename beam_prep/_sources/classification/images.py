@@ -6,6 +6,7 @@ from ..common import probing, splits
 from ..common.base import Listing, Request
 
 SUPPLIES: frozenset[str] = frozenset()
+OPTIONS = frozenset({"classes"})
 
 
 def fits(request: Request) -> bool:

@@ -1,22 +1,25 @@
 """A CSV or TSV table, or a list, that gives each picture a class or a text."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..._errors import DataError, UsageError
 from ..._model import split_names
 from ..._model.reference import Reference, Skip
 from ..._storage import paths
-from ..common import class_lists, class_numbers, picture_tables, probing, splits
+from ..common import class_lists, class_numbers, outside, picture_tables, probing, splits, tag_lists
 from ..common.base import Listing, Request, unpaired
 from ..common.class_files import ClassFile
+from ..common.named_labels import warn_of_multi_label
 from ..common.picture_tables import Row, Table
 from ..text import label_list
 from . import class_folders
 
 SUPPLIES = frozenset({"label", "text"})
+OPTIONS = frozenset({"images", "classes"})
 
 _FEW_ROWS = 20
 
@@ -24,25 +27,30 @@ _FEW_ROWS = 20
 class _Labelled(NamedTuple):
     table: Table
     kind: str | None
-    """None for a table of pictures alone, as competitions have for their test split."""
+    """`label`, `text`, or `values` for only metadata. None for a table of pictures alone, as
+    competitions have for their test split."""
     column: int | None = None
-    """None with a column for each class."""
+    flags: Sequence[int] = ()
+    """In place of `column`, one for each class."""
+    split_cell: Callable[[str], list[str]] | None = None
 
-    def value(self, row: Row) -> str:
-        if self.column is not None:
-            cell = row.cell(self.column)
-            return unicodedata.normalize("NFC", cell) if self.kind == "label" else cell
-        marked = [n for n in self.table.others if row.cell(n) in ("1", "1.0")]
-        return self.table.header[marked[0]] if len(marked) == 1 else ""
+    def values(self, row: Row) -> list[str]:
+        if self.column is None:
+            marked = (n for n in self.flags if row.cell(n).lower() in picture_tables.SET)
+            return [self.table.header[n] for n in marked]
+        if not (cell := row.cell(self.column)) or self.kind == "text":
+            return [cell] if cell else []
+        cell = unicodedata.normalize("NFC", cell)
+        return self.split_cell(cell) if self.split_cell else [cell]
 
     def classes(self) -> set[str]:
         if self.column is None:
-            return {self.table.header[n] for n in self.table.others} if self.kind else set()
-        return set(map(self.value, self.table.rows)) - {""}
+            return {self.table.header[n] for n in self.flags}
+        return {value for row in self.table.rows for value in self.values(row)}
 
 
 def _tables(request: Request) -> list[_Labelled]:
-    if request.is_guessed and not request.needs & SUPPLIES:
+    if request.is_guessed and not (request.needs & SUPPLIES or request.columns):
         return []
     if request.is_guessed and "text" not in request.required and class_folders.has_splits(request):
         return []  # It looks up the labels of a split without class folders itself.
@@ -66,7 +74,7 @@ def _tables(request: Request) -> list[_Labelled]:
 
 def _is_label_list(request: Request, path: str) -> bool:
     """A line of one is a path and then the text, whatever separators that holds."""
-    first = probing.head(request, path).strip().partition("\n")[0]
+    first = probing.first_line(request, path)
     return paths.suffix(path) != ".csv" and bool(label_list.LINE.search(first))
 
 
@@ -74,32 +82,52 @@ def _labelled(request: Request, table: Table) -> _Labelled:
     kind = next(iter(sorted(request.required & SUPPLIES)), None) or _likeliest_kind(table)
     if kind == "text" and request.is_guessed and _is_label_list(request, table.path):
         return _Labelled(table, None)
-    if kind == "label" and table.is_one_hot:
-        return _Labelled(table, kind)
+    if kind == "label" and (flags := table.flag_columns()):
+        return _Labelled(table, kind, flags=flags)
     column = table.label_column(kind)
-    return _Labelled(table, None) if column is None else _Labelled(table, kind, column)
+    if column is None:
+        has_values = any(map(table.holds_measurements, table.others)) or not request.is_guessed
+        return _Labelled(
+            table, "values" if has_values and table.others and kind == "label" else None
+        )
+    if kind == "text":
+        return _Labelled(table, kind, column)
+    if table.holds_measurements(column):
+        return _Labelled(table, "values")
+    return _Labelled(
+        table, kind, column, (), tag_lists.splitter(table.name(column), table.values(column))
+    )
 
 
 def _likeliest_kind(table: Table) -> str:
     """For a recipe that takes either. Classes repeat, and texts hardly do."""
-    if table.is_one_hot:
+    if table.flag_columns():
         return "label"
     if table.named("text") and not table.named("label"):
         return "text"
     if (column := table.label_column("label")) is None:
-        return "text"
+        return "label"
     values = table.values(column)
     is_named_so = bool(table.named("label")) and len(values) < _FEW_ROWS
-    is_numbered = all(value.isdecimal() and len(value) < 5 for value in values) and "0" in values
-    return "label" if is_named_so or is_numbered or 2 * len(set(values)) <= len(values) else "text"
+    is_numbered = all(re.fullmatch(r"0|[1-9]\d{0,3}", value) for value in values)
+    is_counted = is_numbered and ("0" in values or (table.header and max(map(len, values)) < 4))
+    if is_named_so or is_counted or table.holds_measurements(column):
+        return "label"
+    if split_cell := tag_lists.splitter(table.name(column), values):
+        tags = [tag for value in values for tag in split_cell(value)]
+        if len(set(tags)) <= 0.75 * len(tags) and (table.header or len(tags) > 1.5 * len(values)):
+            return "label"
+    return "label" if 2 * len(set(values)) <= len(values) else "text"
 
 
 def fits(request: Request) -> bool:
     found = _tables(request)
-    if not any(one.kind == "label" for one in found) or not class_folders.has_classes(request):
+    if not any(one.kind in ("label", "values") for one in found) or not class_folders.has_classes(
+        request
+    ):
         return bool(found)
-    for one in (one for one in found if one.kind):
-        pairs = {(_folder_of(request, row), one.value(row)) for row in one.table.rows}
+    for one in (one for one in found if one.kind == "label"):
+        pairs = {(_folder_of(request, row), tuple(one.values(row))) for row in one.table.rows}
         folders, labels = ({pair[side] for pair in pairs} for side in (0, 1))
         if len(folders) == 1 and len(labels) > 1:
             return True
@@ -133,16 +161,54 @@ def read(request: Request) -> Listing:
     if not (found := _tables(request)):
         reason = missing(request) or "Check --input"
         raise DataError(f"{request.input} holds no table of pictures with labels. {reason}")
+    if "label" in request.required and not request.columns:
+        _refuse_measurements(request, found)
     by_split = _by_split(request, found)
     split, chosen = splits.choose(request, by_split)
     request.used.add(*(one.table.path for one in found))
     for one in (one for one in by_split.values() if not any(one is own for own in chosen)):
         for row in one.table.rows:
             request.used.add_file(request.tree.spelt(row.picture) or "")
-    classes, positions = _classes(request, [one for one in found if one.kind == "label"])
-    references = (r for one in chosen for r in _references(request, one, positions))
+    outside.name(request, "images", (row.picture for one in chosen for row in one.table.rows))
+    classified = [one for one in found if one.kind == "label"]
+    classes, positions = _classes(request, classified)
+    several = sum(len(one.values(row)) > 1 for one in classified for row in one.table.rows)
+    is_multi_label = bool(several) or any(one.split_cell for one in classified)
+    if is_multi_label and "label" in request.needs:
+        warn_of_multi_label(request, several)
+    tables = [one.table for one in found]
+    references = (
+        reference
+        for one in chosen
+        for reference in _references(
+            request, one, positions, _metadata_reader(one, tables, positions), is_multi_label
+        )
+    )
     labels = [kind for kind in SUPPLIES if all(one.kind == kind for one in chosen)]
-    return Listing(references, classes, split, labels=labels)
+    return Listing(references, classes, split, labels=labels, is_multi_label=is_multi_label)
+
+
+def _metadata_reader(
+    one: _Labelled, tables: Sequence[Table], positions: Mapping[str, int]
+) -> Callable[[Row], dict[str, Any]]:
+    """Whole numbers become classes. Their values stay at hand, as for ages."""
+    labels = [*one.flags, *([] if one.column is None else [one.column])]
+    if one.kind == "label" and one.column is not None and not one.split_cell:
+        are_numbers = all(re.fullmatch(r"-?\d+(\.0*)?", value) for value in positions)
+        are_positions = all(value == str(position) for value, position in positions.items())
+        is_only_label = are_positions and (not one.table.header or one.table.named("label"))
+        labels = [] if are_numbers and not is_only_label else labels
+    return picture_tables.metadata_reader(one.table, tables, labels)
+
+
+def _refuse_measurements(request: Request, found: Sequence[_Labelled]) -> None:
+    for table in (one.table for one in found if one.kind == "values"):
+        if names := [table.name(n) for n in table.others if table.holds_measurements(n)]:
+            raise DataError(
+                f"the recipe needs classes, but {names[0]!r} in {table.path} holds numbers that "
+                f"are not whole; pass --columns {names[0]} to have them as a regression target, "
+                "or give the column of classes the header `label`"
+            )
 
 
 def _by_split(request: Request, found: Sequence[_Labelled]) -> dict[str, _Labelled]:
@@ -153,18 +219,25 @@ def _by_split(request: Request, found: Sequence[_Labelled]) -> dict[str, _Labell
     column = whole.table.split_column
     if rest or (split_names.is_split(name) and column is None):
         return named
+    rows = whole.table.rows
+    if column is None:
+        groups = _by_split_folder(request, rows)
+    else:
+        groups = splits.by_column(request, rows, lambda row: row.cell(column))
+    return {
+        name: whole._replace(table=whole.table._replace(rows=own))
+        for name, own in (groups or {"": rows}).items()
+    }
+
+
+def _by_split_folder(request: Request, rows: Sequence[Row]) -> dict[str, list[Row]] | None:
     groups, by_folder = defaultdict(list), dict[str, str]()
-    for row in whole.table.rows:
+    for row in rows:
         if (folder := paths.parent(row.picture)) not in by_folder:
             way = paths.relative(folder, request.root).split("/")
             by_folder[folder] = next(filter(split_names.is_split, way), "")
-        groups[by_folder[folder] if column is None else row.cell(column)].append(row)
-    if column is None and "" in groups:
-        return {"": whole}
-    return {
-        name or "unassigned": whole._replace(table=whole.table._replace(rows=rows))
-        for name, rows in groups.items()
-    }
+        groups[by_folder[folder]].append(row)
+    return None if "" in groups else groups
 
 
 def _classes(request: Request, found: Sequence[_Labelled]) -> tuple[Sequence[str], dict[str, int]]:
@@ -196,33 +269,53 @@ def _classes(request: Request, found: Sequence[_Labelled]) -> tuple[Sequence[str
 
 
 def _references(
-    request: Request, one: _Labelled, positions: Mapping[str, int]
+    request: Request,
+    one: _Labelled,
+    positions: Mapping[str, int],
+    metadata_of: Callable[[Row], dict[str, Any]],
+    is_multi_label: bool,
 ) -> Iterator[Reference]:
     table = one.table
     width = len(table.header) or min(len(row.cells) for row in table.rows if len(row.cells) > 1)
     for row in table.rows:
         image = request.tree.file(row.picture)
-        reference = Reference(request.relative(image.path), image)
-        value, place = one.value(row), f"{table.path} line {row.line}"
+        reference = Reference(request.relative(image.path), image, metadata=metadata_of(row))
+        values, place = one.values(row), f"{table.path} line {row.line}"
         if not image.exists:
             detail = f"{place} names {request.relative(image.path)!r}, which is no picture's file"
             reference.key = (
                 reference.key if row.picture != request.root else place.rpartition("/")[2]
             )
             reference.skip = Skip("missing_file", detail)
-        elif one.kind not in request.needs:
+        elif one.kind not in (*request.needs, "values"):
             pass
         elif any(row.cells[width:]):
             fact = f"has {len(row.cells)} cells, not {width}; put quotes around a label with commas"
             reference.skip = Skip("bad_annotation", f"{place} {fact}")
-        elif not value and one.column is None:
-            reference.skip = Skip("bad_annotation", f"{place} must mark exactly one class with 1")
-        elif not value:
-            reference = unpaired(reference.key, image, str(one.kind))
+        elif one.kind == "label":
+            reference = _with_classes(reference, one, values, positions, place, is_multi_label)
         elif one.kind == "text":
-            reference.text = value
-        elif value in positions:
-            reference.label = positions[value]
-        else:
-            reference.skip = Skip("unknown_class", f"{place}: {value!r} is not in the class list")
+            reference.text = "".join(values)
+            reference = reference if values else unpaired(reference.key, image, "text")
         yield reference
+
+
+def _with_classes(
+    reference: Reference,
+    one: _Labelled,
+    names: Sequence[str],
+    positions: Mapping[str, int],
+    place: str,
+    is_multi_label: bool,
+) -> Reference:
+    if unknown := [name for name in names if name not in positions]:
+        reference.skip = Skip("unknown_class", f"{place}: {unknown[0]!r} is not in the class list")
+    elif is_multi_label:
+        reference.labels = tuple(sorted({positions[name] for name in names}))
+    elif names:
+        reference.label = positions[names[0]]
+    elif one.flags:
+        reference.skip = Skip("bad_annotation", f"{place} must mark a class with 1")
+    else:
+        return unpaired(reference.key, reference.image, "label")
+    return reference

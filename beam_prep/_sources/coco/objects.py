@@ -4,10 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 from pycocotools import mask as coco_mask
 
 from ..._errors import BadSample
 from ..._model.reference import Annotation
+from ..common import shapes
+from ..common.box_units import corners
+from ..common.fields import flattened
 from .document import Category, Class, Document, Object, classes_of, numbered
 
 
@@ -39,9 +43,10 @@ class ObjectReader:
         positions: Mapping[Class, int],
         points: Sequence[str],
         needs: frozenset[str],
+        box_format: str,
     ) -> None:
         classes = classes_of(categories, path)
-        self._path = path
+        self._path, self._box_format = path, box_format
         self._labels = {i: positions[one] for i, one in classes.items() if one in positions}
         self._outlined = "segments" in needs
         self._point_count = len(points) if "keypoints" in needs else 0
@@ -56,17 +61,32 @@ class ObjectReader:
         if label is None:
             fact = f"category_id {one.category_id} is not among the classes; add it to them"
             raise self._bad(one, fact, "unknown_class")
-        box = one.bbox
+        box, box_format = one.bbox, self._box_format
         if not box or not any(box):
-            box = _around_outline(one) or _around_points(one) or box
+            box, box_format = _around_outline(one) or _around_points(one) or box, "xywh"
         if box is None or len(box) != 4:
             raise self._bad(one, "bbox must be [x, y, width, height]")
-        x, y, width, height = box
-        corners, crowd = (x, y, x + width, y + height), bool(one.iscrowd)
         outline = bytes(one.segmentation) if self._outlined else b""
+        found = Annotation(corners(box, box_format), label, one.area, bool(one.iscrowd), outline)
         if self._point_count and one.keypoints:
-            return Annotation(corners, label, one.area, crowd, outline, keypoints=self._points(one))
-        return Annotation(corners, label, one.area, crowd, outline)
+            found = replace(found, keypoints=self._points(one))
+        return self._with_extra(found, one) if one.extra else found
+
+    def _with_extra(self, found: Annotation, one: Object) -> Annotation:
+        own = one.tool_attributes
+        attributes = flattened(one.extra, ["attributes"] if own else ()) | flattened(own)
+        if isinstance(own.get("rotation"), int | float):  # The shape now says it.
+            del attributes["rotation"]
+        if not (degrees := one.rotation):
+            return replace(found, attributes=attributes)
+        turned = shapes.rectangle(*found.box, degrees)
+        return replace(
+            found,
+            box=turned.box,
+            segmentation=[turned.polygon] if self._outlined else b"",
+            corners=tuple(turned.polygon),
+            attributes=attributes,
+        )
 
     def _points(self, one: Object) -> tuple[float, ...]:
         slots = self._slots[str(one.category_id)] or range(self._point_count)

@@ -1,115 +1,104 @@
-"""COCO JSON, beside the pictures or in annotations/."""
+"""COCO JSON, beside the images or in annotations/."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
+from msgspec import Raw
 from msgspec.structs import replace
 
-from ..._errors import BadSample, DataError, UsageError
+from ..._errors import BadSample, DataError
 from ..._model import split_names
 from ..._model.reference import Change, File, Reference, Skip
 from ..._storage import paths
-from ..common import class_numbers, image_lookup, probing, splits
+from ..common import class_numbers, fields, image_lookup, splits
 from ..common.base import Listing, Request, numeric_id, rejected, stated_size
-from .document import Class, Document, Summary, classes_of, numbered, read_document, read_summary
+from ..common.box_units import Units
+from . import files
+from .document import (
+    Category,
+    Class,
+    Document,
+    Object,
+    Picture,
+    Summary,
+    classes_of,
+    numbered,
+    read_document,
+    read_objects,
+    read_summary,
+    uses_category,
+)
 from .objects import ObjectReader, point_names
 
-SUPPLIES = frozenset({"boxes", "segments", "keypoints"})
+SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners"})
+OPTIONS = frozenset({"images", "classes", "box_format", "label_frame"})
 
-_LISTS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
-_LABELME = re.compile(r'"shapes"\s*:\s*\[')
-_KEYPOINTS = "person_keypoints_"
-_OTHER_TASKS = ("captions_", "panoptic_", "stuff_")
-
-
-def _files(request: Request) -> list[str]:
-    if given := probing.given(request, ".json"):
-        return [path for path in given if not _LABELME.search(probing.head(request, path))]
-    found = [
-        path
-        for path in probing.candidates(request, ".json")
-        if not paths.name(path).startswith(_OTHER_TASKS)
-        and _LISTS.search(probing.head(request, path))
-    ]
-    with_points = [path for path in found if paths.name(path).startswith(_KEYPOINTS)]
-    others = [path for path in found if path not in with_points]
-    return (with_points or others) if "keypoints" in request.required else (others or with_points)
+_IMAGE_KEYS = frozenset({"id", "file_name", "filename", "height", "width", "license"})
 
 
 def fits(request: Request) -> bool:
-    return bool(_files(request))
+    return bool(files.of_instances(request))
 
 
 def read(request: Request) -> Listing:
-    if not (files := _files(request)):
+    if not (found := files.of_instances(request)):
         raise DataError(f"{request.input} holds no COCO JSON file; check --input")
-    by_split = _one_dataset(request, splits.files_by_name(request, files))
-    split, chosen = splits.choose(
-        request, {"": files[0]} if [*by_split] == ["annotations"] else by_split
-    )
-    documents = {path: read_document(request.tree.file(path)) for path in chosen}
-    others = {p: read_summary(request.tree.file(p)) for p in by_split.values() if p not in chosen}
+    return read_files(request, found, read_objects)
+
+
+def read_files(
+    request: Request, found: list[str], objects_in: Callable[[File, Raw], Sequence[Object]]
+) -> Listing:
+    by_split = files.by_split(request, found)
+    split, chosen = splits.choose(request, by_split)
+    tree, units, box_format = request.tree, Units(), request.box_format or "xywh"
+    documents = {p: read_document(tree.file(p), units, box_format, objects_in) for p in chosen}
+    others = {p: read_summary(tree.file(p)) for p in by_split.values() if p not in chosen}
     related = _related(request, {**documents, **others}, chosen[0])
+    _remove_project_root(request, related)
     # Every split's categories, training first, so that all splits agree on the ids.
     ids: dict[Class, str] = {}
-    for path, document in related.items():
-        for category_id, one in classes_of(document.categories, path).items():
+    for path, summary in related.items():
+        for category_id, one in classes_of(summary.categories, path).items():
             ids.setdefault(one, category_id)
     classes = list(ids) if request.classes is None else numbered(request.classes)
-    categories = [one for document in related.values() for one in document.categories]
+    categories = [one for summary in related.values() for one in summary.categories]
     points = point_names(categories, list(documents.values()))
     present = {
-        "boxes": any(one.objects for one in documents.values()) or not _is_unlabelled(chosen),
+        "boxes": any(
+            d.objects or not files.is_unlabelled(request, p) for p, d in documents.items()
+        ),
         "segments": any(one.has_outlines for one in documents.values()),
+        "corners": any(one.has_turned_boxes for one in documents.values()),
         "keypoints": bool(points),
     }
-    _warn_of_text_ids(request, documents)
+    _doubt(request, documents)
     positions = {one: position for position, one in enumerate(classes)}
+    info = {str(one.name): one.info for one in reversed(categories)}
+    readings = [
+        _references(
+            request,
+            path,
+            document,
+            ObjectReader(path, document.categories, positions, points, request.needs, box_format),
+            _locator(request, path, document),
+        )
+        for path, document in documents.items()
+    ]
     return Listing(
-        _all_references(request, documents, others, positions, points),
+        _joined(request, readings, others),
         [name for name, _ in classes],
         split,
-        "extents",
+        "fractions" if "boxes" in request.needs and units.are_fractions(request) else "extents",
         labels=[kind for kind, is_there in present.items() if is_there],
         keypoint_names=points,
+        class_info={name: info[name] for name, _ in classes if name in info},
+        left_out=sorted({f"COCO's `{key}`" for d in documents.values() for key in d.unread_keys}),
         _class_ids=class_numbers.shifted_ids([ids.get(one) for one in classes]),
     )
 
 
-def _is_unlabelled(files: Sequence[str]) -> bool:
-    return all(paths.name(path).startswith("image_info") for path in files)
-
-
-def _family(path: str) -> str:
-    """What the files of one dataset's splits have in common: their name less the split."""
-    stem = paths.stem(path)
-    return stem.replace(split_names.split_in(stem), "", 1)
-
-
-def _one_dataset(request: Request, by_split: dict[str, str]) -> dict[str, str]:
-    """Two files for one split, such as COCO's and LVIS's, belong to different datasets."""
-    stated = {path: splits.of_file(request, path) for path in by_split.values()}
-    rivals = {
-        frozenset((_family(one), _family(other)))
-        for one, other in combinations(stated, 2)
-        if split_names.is_split(stated[one]) and split_names.same_split(stated[one], stated[other])
-    }
-    wanted = request.wanted_split
-    meant = [path for path, name in stated.items() if wanted and split_names.find(wanted, [name])]
-    meant = meant or [by_split[name] for name in split_names.find(wanted or "", by_split)]
-    for one, other in combinations(meant, 2):
-        if _family(one) != _family(other) and {_family(one), _family(other)} in rivals:
-            raise UsageError(f"both {one} and {other} describe {wanted!r}; give one as --input")
-    own = {_family(path) for path in meant}
-    foreign = {family for pair in rivals if pair & own for family in pair} - own
-    return {name: path for name, path in by_split.items() if _family(path) not in foreign}
-
-
-def _related(
-    request: Request, parsed: Mapping[str, Document | Summary], chosen: str
-) -> dict[str, Document | Summary]:
+def _related(request: Request, parsed: Mapping[str, Summary], chosen: str) -> dict[str, Summary]:
     """Training first, and without files that are named otherwise and have other classes."""
     names = {path: {str(c.name) for c in document.categories} for path, document in parsed.items()}
 
@@ -118,7 +107,12 @@ def _related(
         are_splits = all(split_names.split_in(paths.stem(one)) for one in (path, chosen))
         is_alike = own <= other or other <= own or 2 * len(own & other) >= len(own | other)
         is_read = isinstance(parsed[path], Document)
-        return are_splits and _family(path) != _family(chosen) and not is_alike and not is_read
+        return (
+            are_splits
+            and files.family(path) != files.family(chosen)
+            and not is_alike
+            and not is_read
+        )
 
     def rank(path: str) -> tuple[bool, bool, str, str]:
         name, folder = request.relative(path), paths.parent(path)
@@ -127,31 +121,49 @@ def _related(
     return {path: parsed[path] for path in sorted(parsed, key=rank) if not is_foreign(path)}
 
 
-def _warn_of_text_ids(request: Request, documents: Mapping[str, Document]) -> None:
+def _remove_project_root(request: Request, related: Mapping[str, Summary]) -> None:
+    """Roboflow puts the project's name first, as the supercategory of the classes."""
+
+    def root_of(categories: Sequence[Category]) -> Category | None:
+        parents = [one.info.get("supercategory") for one in categories]
+        is_root = len(parents) > 1 and parents[0] == "none" and str(categories[0].id) == "0"
+        return (
+            categories[0] if is_root and all(p == categories[0].name for p in parents[1:]) else None
+        )
+
+    roots = {path: root for path, one in related.items() if (root := root_of(one.categories))}
+    if not any(uses_category(request.tree.file(path), root.id) for path, root in roots.items()):
+        for path in roots:
+            del related[path].categories[0]
+
+
+def _doubt(request: Request, documents: Mapping[str, Document]) -> None:
     for path, document in documents.items():
-        odd = (one.id for one in document.pictures if numeric_id(str(one.id)) is None)
-        if (first := next(odd, None)) is not None:
+        name = request.relative(path)
+        if (
+            odd := next((one for one in document.ids if numeric_id(one) is None), None)
+        ) is not None:
             request.warn(
-                f"{request.relative(path)} has image ids that are no numbers, such as {first!r}; "
+                f"{name} has image ids that are no numbers, such as {odd!r}; "
                 "such a picture is numbered by its position, and its id is in the findings"
             )
+        if document.has_brushed_crowds and "boxes" in request.needs:
+            request.warn(f"CVAT marks every mask in {name} as a crowd; they are read as objects")
 
 
-def _all_references(
-    request: Request,
-    documents: dict[str, Document],
-    others: Mapping[str, Summary],
-    positions: Mapping[Class, int],
-    points: Sequence[str],
+def _locator(request: Request, path: str, document: Document) -> Callable[[str], File]:
+    folders = files.image_folders(request, path)
+    return image_lookup.locator(request, document.names(), folders, splits.of_file(request, path))
+
+
+def _joined(
+    request: Request, readings: Sequence[Iterator[Reference]], others: Mapping[str, Summary]
 ) -> Iterator[Reference]:
-    is_joined = len(documents) > 1  # Two splits may use the same file names.
-    for path in list(documents):
-        document = documents.pop(path)
-        reader = ObjectReader(path, document.categories, positions, points, request.needs)
-        for reference in _references(request, path, document, reader):
-            yield _keyed_by_path(request, reference) if is_joined else reference
+    for reference in (reference for reading in readings for reference in reading):
+        # Two splits may use the same file names.
+        yield _keyed_by_path(request, reference) if len(readings) > 1 else reference
     for path, summary in others.items():
-        image_lookup.use_listed(request, summary.names(), _picture_folders(request, path))
+        image_lookup.use_listed(request, summary.names(), files.image_folders(request, path))
 
 
 def _keyed_by_path(request: Request, reference: Reference) -> Reference:
@@ -161,26 +173,28 @@ def _keyed_by_path(request: Request, reference: Reference) -> Reference:
 
 
 def _references(
-    request: Request, path: str, document: Document, reader: ObjectReader
+    request: Request,
+    path: str,
+    document: Document,
+    reader: ObjectReader,
+    locate: Callable[[str], File],
 ) -> Iterator[Reference]:
-    names = [picture.name for picture in document.pictures]
-    folders = _picture_folders(request, path)
-    locate = image_lookup.locator(request, names, folders, splits.of_file(request, path))
-    uses = Counter(str(picture.id) for picture in document.pictures)
-    for picture, name in zip(document.pictures, names, strict=True):
-        number = str(picture.id)
+    licences = _licences(document.licences)
+    for picture, record in zip(document.records(Picture), document.records(dict), strict=True):
+        number, name = str(picture.id), picture.name
         reference = Reference(
             name.replace("\\", "/"),
             locate(name),
             image_id=numeric_id(number),
             stated_size=stated_size(picture.height, picture.width),
+            metadata=_metadata(record, licences),
         )
         if reference.image_id is None:
             detail = f"its id in {path} is {number!r}, which is no number; its position stands in"
             reference.changes = (Change("id_replaced", detail),)
         own = document.objects.pop(number, ())
         try:
-            if uses[number] > 1:
+            if document.ids[number] > 1:
                 raise BadSample("bad_annotation", f"{path} gives the id {number} to several images")
             if "boxes" in request.needs:
                 reference.objects = tuple(map(reader.annotation, own))
@@ -192,15 +206,24 @@ def _references(
         yield Reference(f"image_id {number}", File(path), skip=Skip("no_image", detail, bad=False))
 
 
-def _picture_folders(request: Request, path: str) -> list[str]:
-    if request.images:
-        return [request.images]
-    beside = paths.parent(path)
-    root = paths.parent(beside) if paths.name(beside).lower() == "annotations" else beside
-    split = splits.of_file(request, path)
-    names = [paths.stem(path).removeprefix("instances_"), split, split.replace("-dev", "")]
-    if not request.is_file:
-        near = (f for top in (root, f"{root}/images") for f in request.tree.folders(top))
-        names += (n for n in map(paths.name, near) if split and split_names.same_split(split, n))
-    below = [*(p for n in names for p in (n, f"images/{n}", f"{n}/images")), "", "images", "data"]
-    return [*dict.fromkeys((*(paths.join(root, name) for name in below), beside, request.root))]
+def _licences(listed: Sequence[Any]) -> dict[str, dict[str, Any]]:
+    """The metadata of each id. The ids themselves mean nothing in another dataset."""
+    records = (one for one in listed if isinstance(one, dict))
+    return {
+        str(one.get("id")): fields.flattened(
+            {"license": one.get("name"), "license_url": one.get("url")}
+        )
+        for one in records
+    }
+
+
+def _metadata(record: dict[str, Any], licences: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    metadata = fields.flattened(record, _IMAGE_KEYS)
+    if date := metadata.pop("date_captured", None):  # Exporters write 0 for none.
+        metadata["date_captured"] = fields.time_in(str(date)) or date
+    if (licence := record.get("license")) is None:
+        return metadata
+    if str(licence) in licences:
+        return metadata | licences[str(licence)]
+    is_name = isinstance(licence, str) and not licence.isdecimal()
+    return metadata | fields.flattened({"license" if is_name else "license_id": licence or None})

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..._errors import BadSample
+from ..._model import split_names
 from ..._model.reference import File, Reference, Skip
 from ..._storage import paths, relative_paths
 from ..._storage.tree import Tree
@@ -43,6 +44,9 @@ class Listing:
     `labels` are the kinds that the dataset has, of `mask`, `boxes`, `segments`, `keypoints`,
     `corners`, `text` and `label`. `flip_order` gives the point that each keypoint becomes in a
     mirror; without it, names with `left` and `right` are paired.
+
+    With `is_multi_label`, each reference has `labels` in place of one `label`. `class_info` holds,
+    by name, what else is known of a class. `left_out` names what no reference carries.
     """
 
     references: Iterable[Reference] = ()
@@ -54,11 +58,23 @@ class Listing:
     keypoint_names: Sequence[str] = ()
     flip_order: Sequence[int] = ()
     is_multi_label: bool = False
+    class_info: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    left_out: Sequence[str] = ()
     _class_ids: Sequence[int] = ()
     _box_classes: Sequence[str] = ()
     _image_bits: int | None = None
+    _label_frame: str | None = None
+    """As `--label-frame`, where the format settles it."""
+    _mask_ids: Mapping[int, int] = field(default_factory=dict)
+    """The class of each value in a mask that does not stand for itself."""
     _parts: Iterable[Part] = ()
     """Instead of `references`, where there are too many for one worker to name."""
+
+    def followed_by(self, change: Callable[[Reference], Reference]) -> "Listing":
+        """`change` runs on the workers, on each completed reference."""
+        complete = partial(_changed, self.complete, change)
+        parts = self._parts and (part.followed_by(change) for part in self._parts)
+        return dataclasses.replace(self, complete=complete, _parts=parts)
 
 
 @dataclass(frozen=True)
@@ -104,6 +120,8 @@ class Notes:
     unlabelled: set[str] = field(default_factory=set)
     """Pictures that were named for lacking a label. They are left over all the same."""
     warnings: list[str] = field(default_factory=list)
+    heads: dict[str, str] = field(default_factory=dict)
+    """The starts of the files that were last looked at, since many sources look at the same."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +131,9 @@ class Request(SourceRequest):
     used: Usage
     implied_split: str | None = None
     index: str | None = None
+    box_format: str | None = None
+    columns: Sequence[str] = ()
+    """The metadata that batches are to hold."""
     parsed: Mapping[str, Any] = field(default_factory=dict)
     """By path, the label files that workers have already parsed."""
     required: frozenset[str] = frozenset()
@@ -137,6 +158,10 @@ class Request(SourceRequest):
     @property
     def wanted_split(self) -> str | None:
         return self.split or self.implied_split
+
+    @property
+    def named_splits(self) -> list[str]:
+        return split_names.listed_in(self.split)
 
     @property
     def top(self) -> str:
@@ -184,3 +209,8 @@ def unpaired(key: str, file: File, missing: str) -> Reference:
     """Half a sample. It is named, but is no fault: people keep parts of datasets."""
     skip = Skip(f"no_{missing}", f"{file.path} has no {missing} to go with it", bad=False)
     return Reference(key, file, skip=skip)
+
+
+def counted(counts: Mapping[str, int]) -> list[str]:
+    """For `left_out`, such as `polylines (3)`."""
+    return [f"{what} ({count:,})" for what, count in sorted(counts.items()) if count]

@@ -11,16 +11,16 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..._codecs.images import SUFFIXES
-from ..._errors import BadSample, RunError, UsageError
+from ..._errors import BadSample, UsageError
 from ..._model import split_names
 from ..._model.reference import File
 from ..._storage import paths
 from ..._storage.folder_cache import folded
 from ..._storage.tree import Tree
-from . import splits
+from . import outside, splits
 from .base import Request, unpaired
 from .named_labels import NamedSample, NamedSet
-from .probing import probes
+from .probing import can_read, probes
 
 # Labelling programs write the address that they served a picture from. It is never fetched.
 _WEB_HOST = re.compile(r"^https?://[^/]*/*", re.IGNORECASE)
@@ -39,6 +39,7 @@ def locator(
 ) -> Callable[[str], File]:
     """The look-up for the `names` of one list, which start from one of `folders`."""
     place = placer(request, names, folders, split)
+    outside.name(request, "images", map(place, names))
     return lambda name: request.tree.file(place(name))
 
 
@@ -65,6 +66,7 @@ def exact_locator(
 ) -> Callable[[str], File]:
     """As `locator`, for a format whose names are whole paths."""
     place, _ = _by_prefix(request.tree, names, folders)
+    outside.name(request, "files", map(place, names))
     return lambda name: request.tree.file(place(name))
 
 
@@ -93,16 +95,6 @@ def _by_prefix(
         if 2 * most > len(some):
             break
     return lambda name: place(name, *best), most
-
-
-def can_read(tree: Tree, path: str, root: str) -> bool:
-    """A folder outside `root` that cannot be listed, as another's home, is taken to be empty."""
-    try:
-        return tree.file(path).exists
-    except RunError:
-        if paths.is_within(path, root) or not paths.is_local(path):
-            raise
-        return False
 
 
 def _searcher(request: Request, split: str) -> Callable[[str], str | None]:
@@ -195,13 +187,19 @@ class ImagesByStem:
             raise BadSample("duplicate_key", f"{fact}; keep one, or pass --images")
         return found[0] if found else None
 
-    def _nearness(self, label_file: str, picture: str, name: str) -> tuple[bool, int, bool, bool]:
-        own, other = (self._request.relative(p).split("/")[:-1] for p in (label_file, picture))
+    def _nearness(self, label_file: str, picture: str, name: str) -> tuple[int, ...]:
+        request = self._request
+        own, other = (request.relative(p).split("/")[:-1] for p in (label_file, picture))
+        words = [set(split_names.words(" ".join(folders))) for folders in (own, other)]
+        mentioned = {splits.word_on_path(request, path) for path in (label_file, picture)}
         return (
             paths.parent(label_file) == paths.parent(picture),
             len(set(own) & set(other)),
+            len(set(map(split_names.standard_name, mentioned))) == 1,
             paths.name(picture) == name,
             "images" in map(str.lower, other),
+            not PICTURE_WORDS.isdisjoint(words[1]),
+            len(words[0] & words[1]),  # KITTI's label_2 is for image_2.
         )
 
     def _split(self, path: str) -> str:

@@ -5,8 +5,10 @@ label there are.
 """
 
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -15,7 +17,8 @@ from ..._errors import BadSample, DataError
 from ..._model import split_names
 from ..._model.reference import Annotation, Reference, Skip
 from ..._storage import paths
-from .base import Listing, Request, rejected
+from . import box_units, outside, splits, stand_ins
+from .base import Listing, Request, counted, rejected
 
 Name = str | int
 """A class by its name, or by its position in the class list."""
@@ -23,6 +26,9 @@ Keypoint = tuple[float, float, int]
 
 KEYPOINTS = 1000
 """Names in one dataset. Every object has room for each of them."""
+
+APPLIES_TO = "applies_to"
+"""In `class_info`: `objects` or `images`, for a class that labels only one of the two."""
 
 _NO_POINT = (0.0, 0.0, 0)
 
@@ -36,7 +42,6 @@ class NamedObject:
     keypoints: Mapping[str, Keypoint] | None = None
     has_outline: bool = False
     """Whether it has one beyond its box, even if the recipe needs none and it was not kept."""
-    is_lone_point: bool = False
 
 
 @dataclass(slots=True)
@@ -47,6 +52,8 @@ class NamedSample:
     """Classes of the whole picture."""
     fault: BadSample | None = None
     """What is wrong with its objects. It matters only to a recipe that reads them."""
+    left_out: Sequence[str] = ()
+    """An entry for each thing in it that is not read, in the plural, such as `polylines`."""
 
 
 @dataclass
@@ -55,11 +62,16 @@ class NamedSet:
 
     by_split: dict[str, list[NamedSample]] = field(default_factory=dict)
     classes: Sequence[str] | None = None
+    tag_classes: Sequence[str] | None = None
+    """Those of whole images, where `classes` are only the objects'."""
     class_ids: Sequence[int] = ()
     keypoint_names: Sequence[str] = ()
     kinds: Collection[str] = ()
     """Kinds of label that it has, even if no sample shows one."""
     boxes: Literal["corners", "fractions"] = "corners"
+    is_multi_label: bool = False
+    """Whether it is declared so. Otherwise an image with several classes shows it."""
+    left_out: Sequence[str] = ()
 
     def __iter__(self) -> Iterator[NamedSample]:
         for split in split_names.training_first(self.by_split):
@@ -68,11 +80,21 @@ class NamedSet:
     def objects(self) -> Iterator[NamedObject]:
         return (one for sample in self for one in sample.objects)
 
+    def divide_by_column(self, request: Request) -> None:
+        """A table's own `split` column goes before the name of its one file."""
+        if len(self.by_split) == 1:
+            divided = splits.by_column(request, self, lambda one: _split_of(one.reference))
+            self.by_split = divided or self.by_split
+
     def rename(self, change: Callable[[Name], Name]) -> None:
         for sample in self:
             sample.tags = [change(tag) for tag in sample.tags]
             for one in sample.objects:
                 one.name = change(one.name)
+
+
+def _split_of(reference: Reference) -> object:
+    return next((v for name, v in reference.metadata.items() if name.lower() == "split"), None)
 
 
 def to_listing(request: Request, found: NamedSet, split: str, chosen: Sequence[str]) -> Listing:
@@ -82,28 +104,59 @@ def to_listing(request: Request, found: NamedSet, split: str, chosen: Sequence[s
             request.used.add_sample(sample.reference)
     samples = [sample for name in chosen for sample in found.by_split[name]]
     keypoint_names = _keypoint_names(request, found)
-    kinds = _kinds(request, found, samples, keypoint_names)
+    is_multi_label = _is_multi_label(request, found)
+    kinds = _kinds(request, found, samples, keypoint_names, is_multi_label)
     read = request.needs & kinds
-    classes = found.classes if found.classes is not None else _used_classes(found, read)
-    if odd := [name for name in classes if not paths.is_utf8(name)]:
-        raise DataError(f"{request.input}: the class name {odd[0]!a} is not UTF-8; rename it")
-    lone = sum(one.is_lone_point for sample in samples for one in sample.objects)
-    if lone and "boxes" in read and "keypoints" not in read:
-        request.warn(f"single points have no box, and are left out: {lone:,}")
+    classes, class_info = _classes(request, found)
+    outside.name(request, "images", (sample.reference.image.path for sample in samples))
     if "segments" in request.needs and kinds.isdisjoint({"segments", "corners"}):
         # Among outlines a rectangle is one too, but a set of plain boxes has none.
         for one in found.objects():
             one.annotation = replace(one.annotation, segmentation=b"")
-    resolve = _Resolver(classes, keypoint_names if "keypoints" in read else (), read)
+    if "boxes" in read and found.boxes == "corners":
+        boxes = (one.annotation.box for one in found.objects())
+        found.boxes = "fractions" if box_units.are_fractions(request, boxes) else "corners"
+    points = keypoint_names if "keypoints" in read else ()
+    resolved = map(_Resolver(classes, points, read, is_multi_label), samples)
     return Listing(
-        map(resolve, samples),
+        map(partial(stand_ins.without, stand_ins.unusable(request)), resolved),
         classes,
         split,
         found.boxes,
         labels=kinds,
         keypoint_names=keypoint_names,
+        is_multi_label=is_multi_label and "label" in kinds,
+        class_info=class_info,
+        left_out=[*found.left_out, *_left_out(request, samples, kinds)],
         _class_ids=found.class_ids,
     )
+
+
+def _is_multi_label(request: Request, found: NamedSet) -> bool:
+    """The odd image with a second class is a slip, and a bad sample."""
+    counts = [len(sample.tags) for sample in found]
+    several = sum(count > 1 for count in counts)
+    is_shown = several > max(1, len(counts) // 100)
+    if is_shown and "label" in request.needs and not found.is_multi_label:
+        warn_of_multi_label(request, several)
+    return found.is_multi_label or is_shown
+
+
+def warn_of_multi_label(request: Request, several: int) -> None:
+    """A slip in one row would otherwise change every batch's labels without a word."""
+    request.warn(f"the dataset is read as multi-label; images with several classes: {several:,}")
+
+
+def _left_out(
+    request: Request, samples: Sequence[NamedSample], kinds: Collection[str]
+) -> list[str]:
+    counts = Counter(what for sample in samples for what in sample.left_out)
+    if "label" in request.needs and "label" not in kinds:
+        counts["image classes, as not every image has one"] = sum(len(one.tags) for one in samples)
+    for mark, words in stand_ins.unusable(request).items() if "boxes" in request.needs else ():
+        objects = (one for sample in samples for one in sample.objects)
+        counts[words] = sum(mark in one.annotation.attributes for one in objects)
+    return counted(counts)
 
 
 def _keypoint_names(request: Request, found: NamedSet) -> list[str]:
@@ -116,35 +169,45 @@ def _keypoint_names(request: Request, found: NamedSet) -> list[str]:
 
 
 def _kinds(
-    request: Request, found: NamedSet, chosen: Sequence[NamedSample], keypoint_names: Sequence[str]
+    request: Request,
+    found: NamedSet,
+    chosen: Sequence[NamedSample],
+    keypoint_names: Sequence[str],
+    is_multi_label: bool,
 ) -> frozenset[str]:
     sound = [sample for sample in chosen if sample.reference.skip is None]
-    tagged = sum(bool(sample.tags) for sample in sound)
-    is_classified = all(len(sample.tags) == 1 for sample in sound) or "label" in request.required
-    if tagged and not is_classified and "label" in request.needs:
-        request.warn(
-            f"the classes of whole pictures are left out: {tagged:,} of {len(sound):,} pictures "
-            "have any, and each would need exactly one"
-        )
+    is_classified = is_multi_label or all(len(sample.tags) == 1 for sample in sound)
     present = {
         "boxes": any(sample.objects or sample.fault for sample in found),
         "segments": any(one.has_outline for one in found.objects()),
         "corners": any(one.annotation.corners for one in found.objects()),
         "keypoints": bool(keypoint_names),
-        "label": bool(tagged) and is_classified,
+        "label": any(sample.tags for sample in sound)
+        and (is_classified or "label" in request.required),
         "mask": any(sample.reference.mask for sample in sound),
         "text": any(sample.reference.text for sample in sound),
     }
     return frozenset(found.kinds) | {kind for kind, is_present in present.items() if is_present}
 
 
-def _used_classes(found: NamedSet, read: Collection[str]) -> list[str]:
-    """Sorted, the objects' first, so that their ids are the same with and without tags."""
-    objects = set(map(_composed, {o.name for o in found.objects() if isinstance(o.name, str)}))
-    tags = {_composed(str(tag)) for sample in found for tag in sample.tags}
-    if "label" not in read:
-        return sorted(objects or tags)
-    return [*sorted(objects), *sorted(tags - objects)] if "boxes" in read else sorted(tags)
+def _classes(request: Request, found: NamedSet) -> tuple[list[str], dict[str, dict[str, str]]]:
+    """The objects' first, so that their ids are the same with and without those of images."""
+    objects, tags = found.classes, found.tag_classes
+    if objects is None:
+        names = {one.name for one in found.objects() if isinstance(one.name, str)}
+        objects = sorted(set(map(_composed, names)))
+        tags = (
+            sorted({_composed(str(tag)) for one in found for tag in one.tags})
+            if tags is None
+            else tags
+        )
+    classes = [*objects, *(name for name in tags or () if name not in objects)]
+    if odd := [name for name in classes if not paths.is_utf8(name)]:
+        raise DataError(f"{request.input}: the class name {odd[0]!a} is not UTF-8; rename it")
+    if not (objects and tags):
+        return classes, {}
+    info = {name: {APPLIES_TO: "objects"} for name in objects if name not in tags}
+    return classes, info | {name: {APPLIES_TO: "images"} for name in tags if name not in objects}
 
 
 def _composed(name: str) -> str:
@@ -156,12 +219,17 @@ class _Resolver:
     """Turns the names of one sample into positions."""
 
     def __init__(
-        self, classes: Sequence[str], keypoint_names: Sequence[str], read: Collection[str]
+        self,
+        classes: Sequence[str],
+        keypoint_names: Sequence[str],
+        read: Collection[str],
+        is_multi_label: bool,
     ) -> None:
         self._positions: dict[Name, int] = {n: n for n in range(len(classes))}
         for position, name in enumerate(classes):
             self._positions.setdefault(_composed(name), position)
         self._keypoint_names, self._read = keypoint_names, read
+        self._is_multi_label = is_multi_label
 
     def __call__(self, sample: NamedSample) -> Reference:
         reference = sample.reference
@@ -172,7 +240,9 @@ class _Resolver:
         try:
             if "boxes" in self._read:
                 reference.objects = self._objects(sample, place)
-            if "label" in self._read and not sample.tags:
+            if "label" in self._read and self._is_multi_label:
+                reference.labels = tuple(sorted({self._position(t, place) for t in sample.tags}))
+            elif "label" in self._read and not sample.tags:
                 detail = f"{reference.image.path} has no class of its own"
                 reference.skip = Skip("no_label", detail, bad=False)
             elif "label" in self._read:
@@ -191,7 +261,6 @@ class _Resolver:
                 keypoints=self._keypoints(one.keypoints),
             )
             for one in sample.objects
-            if self._keypoint_names or not one.is_lone_point
         )
 
     def _keypoints(self, points: Mapping[str, Keypoint] | None) -> tuple[float, ...]:

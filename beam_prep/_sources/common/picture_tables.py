@@ -1,14 +1,15 @@
 """Tables with a row for each picture: which column names the picture, and which its label."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from ..._codecs import documents, tables
 from ..._errors import BadSample, UsageError
 from ..._model import split_names
 from ..._storage import paths
-from . import image_lookup, probing, splits
+from . import fields, image_lookup, probing, splits
 from .base import Request
 from .class_files import is_class_file
 from .list_lines import IMAGE_SUFFIX, list_folders, split_path
@@ -27,7 +28,9 @@ _TEXT_WORDS = frozenset(
     "text texts word words transcription transcript identity caption string gt plate".split()
 )
 _SPLIT_HEADERS = frozenset({"split", "subset", "set", "data set", "dataset", "partition", "usage"})
-_NO_LABELS = frozenset({"index", "idx", "id", "width", "height", "size"})
+_NO_LABELS = frozenset({"index", "idx", "id", "width", "height", "size", "fold", "kfold"})
+SET = frozenset({"1", "1.0", "true"})
+_FLAGS = SET | {"0", "0.0", "false"}
 _TITLE_ROWS = 20
 _BOX_HEADER = re.compile(r"x_?min|x_?1|bbox.*|x_?cent(er|re)|left", re.IGNORECASE)
 
@@ -50,6 +53,7 @@ class Table(NamedTuple):
     others: list[int]
     """The columns that may hold labels."""
     split_column: int | None
+    picture_column: int = 0
 
     def values(self, column: int) -> list[str]:
         return [row.cell(column) for row in self.rows]
@@ -70,10 +74,25 @@ class Table(NamedTuple):
         return len(numbers) >= 4 and (len(self.others) >= 4 or "," in self.rows[0].cells[-1])
 
     @property
-    def is_one_hot(self) -> bool:
-        """A column for each class, with 1 in that of the picture."""
-        flags = {row.cell(n) for row in probes(self.rows) for n in self.others}
-        return len(self.others) > 1 and bool(self.header) and flags <= {"0", "1", "0.0", "1.0"}
+    def width(self) -> int:
+        return len(self.header or self.rows[0].cells)
+
+    def name(self, column: int) -> str:
+        return self.header[column] if self.header else f"column_{column + 1}"
+
+    def flag_columns(self) -> list[int]:
+        """A column for each class, with 1 in those of the picture; if that is what it has."""
+        if not self.header or any(self.header[n].lower() in _CLASS_WORDS for n in self.others):
+            return []
+        cells = {n: set(map(str.lower, set(self.values(n)))) for n in self.others}
+        flags = [n for n in self.others if cells[n] <= _FLAGS or cells[n] <= {"1", "-1"}]
+        return flags if len(flags) > max(1, len(self.others) - len(flags)) else []
+
+    def holds_measurements(self, column: int) -> bool:
+        """Whether it has numbers that are not all whole, and so cannot be classes."""
+        cells = set(self.values(column))
+        values = list(map(fields.column_type(cells), cells))
+        return any(isinstance(value, float) and not value.is_integer() for value in values)
 
     def label_column(self, kind: str) -> int | None:
         named = self.named(kind) or (self.named("label") if kind == "text" else [])
@@ -137,7 +156,7 @@ def _is_picture(request: Request, path: str) -> bool:
 
 def _rows(request: Request, path: str) -> Iterator[tuple[int, list[str]]]:
     file = request.tree.file(path)
-    first = probing.head(request, path).strip().partition("\n")[0]
+    first = probing.first_line(request, path)
     if paths.suffix(path) != ".txt" or re.search(
         rf"\t|^\S+?{IMAGE_SUFFIX}[,;]|^[\w,;]+[,;]\w+$", first
     ):
@@ -180,13 +199,37 @@ def _is_header(cells: Sequence[str], column: int) -> bool:
 
 def _table(path: str, rows: list[Row], column: int, has_header: bool) -> Table:
     header = rows.pop(0).cells if has_header else []
-    table = Table(path, header, rows, [], None)
-    for number in range(len(header or rows[0].cells)):
+    table = Table(path, header, rows, [], None, column)
+    for number in range(table.width):
         name = header[number].lower() if header else "?"
         values = {row.cell(number) for row in probes(rows)}
         is_no_label = not name or name.startswith("unnamed") or name in _NO_LABELS
-        if name in _SPLIT_HEADERS and any(map(split_names.is_split, values)):
+        is_split = name == "split" or any(map(split_names.is_split, values))
+        if name in _SPLIT_HEADERS and is_split:
             table = table._replace(split_column=number)
         elif number != column and not is_no_label and (header or any(values)):
             table.others.append(number)
     return table
+
+
+def metadata_reader(
+    table: Table, tables: Iterable[Table], labels: Collection[int]
+) -> Callable[[Row], dict[str, Any]]:
+    """For the columns but `labels`. Their types hold for all `tables`, so that splits agree."""
+    cells = defaultdict(set)
+    for one in tables:
+        for column in range(one.width):
+            if column != one.picture_column:
+                cells[one.name(column)].update(one.values(column))
+    types = {
+        column: fields.column_type(cells[name])
+        for column in range(table.width)
+        if column not in (*labels, table.picture_column)
+        if (name := table.name(column)) and not name.lower().startswith("unnamed")
+    }
+
+    def read_row(row: Row) -> dict[str, Any]:
+        values = ((table.name(n), convert(row.cell(n))) for n, convert in types.items())
+        return {name: value for name, value in values if value is not None}
+
+    return read_row

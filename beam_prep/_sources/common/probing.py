@@ -6,11 +6,16 @@ from itertools import islice
 from typing import TypeVar
 
 from ... import _storage
+from ..._errors import RunError
 from ..._storage import paths
+from ..._storage.tree import Tree
 from .base import Request
 
 T = TypeVar("T")
 
+HEAD_BYTES = 1 << 16
+
+_KEPT_HEADS = 256
 _TELLING = re.compile(r"annotation|^gt\.|^instances", re.IGNORECASE)
 
 
@@ -38,8 +43,17 @@ def _most_telling(files: list[str]) -> list[str]:
 
 def head(request: Request, path: str) -> str:
     """The start of a file, enough to tell its kind in whatever encoding it is."""
-    data = _storage.read_start(request.tree.file(path), 1 << 16)
-    return data.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
+    heads = request.notes.heads
+    if path not in heads:
+        if len(heads) >= _KEPT_HEADS:
+            heads.clear()
+        data = _storage.read_start(request.tree.file(path), HEAD_BYTES)
+        heads[path] = data.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
+    return heads[path]
+
+
+def first_line(request: Request, path: str) -> str:
+    return head(request, path).strip().partition("\n")[0].strip()
 
 
 def first_files(request: Request, folder: str, suffixes: Collection[str]) -> Iterator[str]:
@@ -50,3 +64,13 @@ def first_files(request: Request, folder: str, suffixes: Collection[str]) -> Ite
 def probes(items: Sequence[T], count: int = 16) -> list[T]:
     """About `count` of them, evenly spread."""
     return list(items[:: max(1, len(items) // count)])
+
+
+def can_read(tree: Tree, path: str, root: str) -> bool:
+    """A folder outside `root` that cannot be listed, as another's home, is taken to be empty."""
+    try:
+        return tree.file(path).exists
+    except RunError:
+        if paths.is_within(path, root) or not paths.is_local(path):
+            raise
+        return False

@@ -3,9 +3,10 @@
 Coordinates are pixels. What makes no shape raises ValueError, for the source to say where.
 """
 
+import dataclasses
 import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import mul
 from typing import Any
@@ -18,14 +19,14 @@ from ..._codecs import limits
 from ..._model.reference import Annotation
 from ...transforms._kernels.segments import segment_bitmap
 from ...transforms._sample import Array, Size
-from .base import Request
+from .box_units import Box
 from .named_labels import Keypoint, NamedObject
-
-Box = tuple[float, float, float, float]
+from .stand_ins import IGNORE_REGION, SINGLE_POINT
 
 _ELLIPSE = np.exp(2j * np.pi * np.arange(64) / 64)
 _POINT_SIDE = 2.0
 """The least side of the box around keypoints, since an empty box would be taken out."""
+_ILLEGIBLE = ("###", "*")
 _LARGEST = 2.0**40
 
 
@@ -55,6 +56,12 @@ class Shape:
     group: Hashable = None
     flags: dict[str, Any] = field(default_factory=dict)
     """Fields of `Annotation`, such as `difficult`."""
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+def ignore_region(form: Area, attributes: Mapping[str, Any] | None = None) -> Shape:
+    marked = {**(attributes or {}), IGNORE_REGION: True}
+    return Shape(IGNORE_REGION, form, None, {"crowd": True}, marked)
 
 
 def checked(values: Iterable[float]) -> list[float]:
@@ -75,19 +82,26 @@ def polygon(flat: Sequence[float]) -> Area:
     return Area(_bounds(flat), list(flat))
 
 
-def rectangle(x1: float, y1: float, x2: float, y2: float, degrees: float = 0) -> Area:
-    """Turned clockwise about its centre."""
+def rectangle(
+    x1: float, y1: float, x2: float, y2: float, degrees: float = 0, pivot: complex | None = None
+) -> Area:
+    """Turned clockwise about `pivot`, or else about its centre."""
     corners = [x1, y1, x2, y1, x2, y2, x1, y2]
     if not degrees % 360:
         return Area((x1, y1, x2, y2), corners, is_box=True)
-    centre = complex(x1 + x2, y1 + y2) / 2
-    return oriented(_placed(np.array(corners, float).view(complex) - centre, centre, degrees))
+    pivot = complex(x1 + x2, y1 + y2) / 2 if pivot is None else pivot
+    return oriented(_placed(np.array(corners, float).view(complex) - pivot, pivot, degrees))
 
 
 def oriented(corners: Sequence[float]) -> Area:
     if len(corners) != 8:
         raise ValueError("an oriented box needs four corners")
     return Area(_bounds(corners), list(corners), is_box=True, is_turned=True)
+
+
+def quadrilateral(flat: Sequence[float]) -> Area:
+    """The outline of a word. With four points it is an oriented box too."""
+    return dataclasses.replace(polygon(flat), is_turned=len(flat) == 8)
 
 
 def ellipse(x: float, y: float, x_radius: float, y_radius: float, degrees: float = 0) -> Area:
@@ -136,13 +150,15 @@ def to_objects(shapes: Sequence[Shape], size: Size | None, outlined: bool) -> li
 def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: bool) -> NamedObject:
     areas = [shape.form for shape in shapes if isinstance(shape.form, Area)]
     flags = {key: value for shape in shapes for key, value in shape.flags.items()}
+    flags["attributes"] = {key: value for one in shapes for key, value in one.attributes.items()}
     keypoints = _keypoints(name, shapes)
     if not areas:
         placed = [
             value for x, y, visibility in keypoints.values() if visibility for value in (x, y)
         ]
-        annotation = Annotation(_around(placed), -1, **flags)
-        return NamedObject(name, annotation, keypoints, is_lone_point=len(placed) <= 2)
+        if len(placed) <= 2:
+            flags["attributes"][SINGLE_POINT] = True
+        return NamedObject(name, Annotation(_around(placed), -1, **flags), keypoints)
     # A box drawn around an outline is no part of it.
     outlines = [area for area in areas if not area.is_box]
     annotation = Annotation(
@@ -153,6 +169,8 @@ def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: boo
         corners=next((tuple(area.polygon) for area in areas if area.is_turned), ()),
         **flags,
     )
+    if IGNORE_REGION in annotation.attributes:
+        return NamedObject(0, annotation)
     return NamedObject(name, annotation, keypoints or None, has_outline=bool(outlines))
 
 
@@ -215,7 +233,8 @@ def _runs(pixels: Array, left: int, top: int, size: Size) -> Any:
     return coco_mask.frPyObjects({"size": list(size), "counts": counts}, height, width)
 
 
-def warn_of_left_out(request: Request, kinds: Counter[str]) -> None:
-    if kinds and "boxes" in request.needs:
-        counted = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
-        request.warn(f"these shapes make no object, and are left out: {counted}")
+def word(form: Area, text: str, name: str = "text", **flags: bool) -> Shape:
+    """A region of text. Where that cannot be read, the region is a crowd: neither hit nor miss."""
+    if text in _ILLEGIBLE:
+        return Shape(name, form, None, flags | {"crowd": True})
+    return Shape(name, form, None, dict(flags), {"text": text} if text else {})

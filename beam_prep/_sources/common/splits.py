@@ -13,6 +13,8 @@ from .base import Request
 
 T = TypeVar("T")
 
+_MOST_SPLITS = 20
+
 
 class SplitsKnown(Exception):
     """Ends the reading of a request that asked only for the splits."""
@@ -26,7 +28,7 @@ def folders_in(
     A split is named like one, or by `--split`. Beside one, so is each folder that `is_alike`.
     """
     named = {paths.name(child): child for child in request.tree.folders(folder)}
-    known = {*split_names.splits_among(named), *named.keys() & {request.split}}
+    known = {*split_names.splits_among(named), *named.keys() & request.named_splits}
     if not known:
         return {"": folder}
     return {
@@ -65,6 +67,11 @@ def on_path(request: Request, path: str) -> str:
     return ""
 
 
+def word_on_path(request: Request, path: str) -> str:
+    """The split that a folder on the way mentions, as `training` in `ch4_training_images`."""
+    return next(filter(None, map(split_names.split_in, request.relative(path).split("/")[:-1])), "")
+
+
 def files_by_folder(request: Request, files: Iterable[str]) -> dict[str, list[str]]:
     by_folder = defaultdict(list)
     for path in files:
@@ -83,7 +90,7 @@ def describes_root(request: Request, files: Sequence[str]) -> bool:
 
 
 def choose(request: Request, found: Mapping[str, T]) -> tuple[str, list[T]]:
-    """The name to write under, and the splits to read: one, or two for `train_val`.
+    """The name to write under, and the splits to read: one, or several for `a,b`.
 
     Values that are paths are accounted for: files always, and folders of the other splits.
     """
@@ -125,7 +132,7 @@ def _chosen(request: Request, names: list[str]) -> tuple[str, list[str]]:
     if is_training and not has_val and (matches := split_names.find("trainval", names)):
         return matches[0], matches
     if len(names) == 1 and not request.split:
-        _doubt_training_on(request, names[0])
+        _doubt_only_split(request, names[0])
         return names[0], names
     fact = f"has no split {wanted!r}" if wanted else "holds several splits"
     listed = ", ".join(name for name in names if name)
@@ -141,14 +148,26 @@ def _name_of_whole(request: Request, wanted: str | None) -> str:
         own = next((name for name in way if split_names.is_split(name)), "")
         if own and request.split and not split_names.find(request.split, [own]):
             raise UsageError(f"{request.wrapper} has no split {request.split!r}, only {own!r}")
-    if request.split or not split_names.is_split(own):
-        return wanted or split_lists.WHOLE
-    _doubt_training_on(request, own)
-    return own
+    if len(request.named_splits) > 1:
+        raise UsageError(f"{request.input} has no splits, so it has no {request.split!r} to join")
+    if split_names.is_split(own) and not request.split:
+        _doubt_only_split(request, own)
+        return own
+    if _is_evaluating(request) and wanted != split_lists.WHOLE and not split_names.is_split(own):
+        request.warn(
+            "the input has no splits, so all of it was used for validation; "
+            "--resplit sets a part aside"
+        )
+    return wanted or split_lists.WHOLE
 
 
-def _doubt_training_on(request: Request, name: str) -> None:
-    if request.implied_split == "train" and split_names.standard_name(name) in ("val", "test"):
+def _is_evaluating(request: Request) -> bool:
+    return split_names.standard_name(request.implied_split or "") == "val"
+
+
+def _doubt_only_split(request: Request, name: str) -> None:
+    standard = split_names.standard_name(name)
+    if request.implied_split == "train" and standard in ("val", "test"):
         request.warn(
             f"this is a training recipe, but the only split is {name!r}; "
             f"pass --split {name} if you mean to train on it"
@@ -159,3 +178,17 @@ def _places(value: object) -> list[str]:
     """The paths among a split's description."""
     parts = value if isinstance(value, list | tuple) else [value]
     return [one for one in parts if isinstance(one, str) and (one[:1] == "/" or "://" in one)]
+
+
+def by_column(
+    request: Request, rows: Iterable[T], value_of: Callable[[T], object]
+) -> dict[str, list[T]] | None:
+    """The rows by their value in a `split` column; None if that does not divide them."""
+    groups = defaultdict(list)
+    for row in rows:
+        value = value_of(row)
+        groups["" if value is None else str(value)].append(row)
+    is_named = any(split_names.is_split(name) or name in request.named_splits for name in groups)
+    if not is_named and not 1 < len(groups) <= _MOST_SPLITS:
+        return None
+    return {name or "unassigned": own for name, own in groups.items()}

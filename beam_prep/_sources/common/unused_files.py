@@ -18,7 +18,8 @@ UNREADABLE = frozenset(
 )
 LABEL_LIKE = frozenset(
     ".xml .json .jsonl .ndjson .geojson .txt .csv .tsv .xls .xlsx .yaml .yml .names .labels .data "
-    ".pbtxt .mat .npy .npz .pkl .h5 .mdb .tar .zip .parquet .tfrecord .tfrecords .record".split()
+    ".odgt .manifest .pbtxt .mat .npy .npz .pkl .h5 .mdb .tar .zip .parquet "
+    ".tfrecord .tfrecords .record".split()
 )
 _COUNTED = SUFFIXES | UNREADABLE | LABEL_LIKE
 _NOT_DATA = re.compile(

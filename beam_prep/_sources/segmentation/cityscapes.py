@@ -13,6 +13,7 @@ from ..common import splits
 from ..common.base import Listing, Request, unpaired
 
 SUPPLIES = frozenset({"mask"})
+OPTIONS = frozenset({"images", "mask_values"})
 
 _LABEL_IDS = {
     "road": 7,
@@ -72,7 +73,17 @@ def read(request: Request) -> Listing:
     masks = {folder: _masks(request, paths.name(folder)) for folder in chosen}
     references = (one for folder in chosen for one in _references(request, folder, *masks[folder]))
     has_masks = any(request.tree.folder(labels) for labels, _ in masks.values())
-    return Listing(references, CLASSES, split, labels=SUPPLIES if has_masks else ())
+    names = (
+        path for labels, _ in masks.values() for path in request.tree.files_below(labels, (".png",))
+    )
+    has_instances = any(path.endswith("_instanceIds.png") for path in names)
+    return Listing(
+        references,
+        CLASSES,
+        split,
+        labels=SUPPLIES if has_masks else (),
+        left_out=["instance masks"] if has_instances else [],
+    )
 
 
 def _masks(request: Request, split: str) -> tuple[str, str]:

@@ -21,6 +21,7 @@ from ..common.image_lookup import Pair
 from .colour_tables import read_colour_table
 
 SUPPLIES = frozenset({"mask"})
+OPTIONS = frozenset({"images", "classes", "mask_values"})
 
 _IMAGE_FOLDERS = ("images", "image", "imgs", "img", "img_dir")
 _MASK_FOLDERS = ("masks", "mask", "labels", "label", "annotations", "ann_dir")

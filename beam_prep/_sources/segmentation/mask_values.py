@@ -1,16 +1,18 @@
 """Settling what the values in a dataset's masks mean: from `--mask-values`, or on evidence."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..._codecs import documents, limits
 from ..._codecs.mask_images import decode_mask, decode_mask_colours
 from ..._errors import BadSample, DataError, UsageError
-from ..._model.reference import File, MaskValues, Reference
+from ..._model import split_names
+from ..._model.reference import Dataset, File, Reference
 from ..._storage import paths
 from ...transforms._sample import IGNORE
 from ..common.base import Request
@@ -25,39 +27,63 @@ TABLE_NAMES = (
     "label_class_dict.csv",
     "labels_class_dict.csv",
 )
+_OTHER_MAPS = frozenset("depth depths disparity disp instance instances inst panoptic".split())
+_MASK_NAME = re.compile(r"mask|seg|label|annot", re.IGNORECASE)
+_MOST_CLASSES_IN_A_MASK = 100
 _FOLDERS_ABOVE = 2
 """CVAT's table is often left where the export was unpacked."""
 _PROBES = 16
 
 
-class MaskReading(NamedTuple):
-    references: Iterable[Reference]
-    """Those that were given. Reading them may stop the job, if the masks look binary."""
-    classes: tuple[str, ...]
-    values: MaskValues = "ids"
-    colours: tuple[tuple[int, int], ...] = ()
-
-
 def settle_mask_values(
-    request: Request, option: str | None, references: Iterable[Reference], classes: tuple[str, ...]
-) -> MaskReading:
-    """`option` is `--mask-values`, and `classes` are those that the source found."""
+    request: Request, option: str | None, dataset: Dataset, references: Iterable[Reference]
+) -> tuple[Dataset, Iterable[Reference]]:
+    """`option` is `--mask-values`. Without it, reading the references may stop the job."""
+    classes = dataset.classes
+    if option is None and dataset.mask_colours:  # The dataset says what its ids mean.
+        return dataset, references
+    dataset = replace(dataset, mask_colours=())
     if option == "ids":
-        return MaskReading(references, classes)
+        return dataset, references
     if option == "zero-ignored":
         names_zero = classes[:1] == (UNLABELLED,)  # As for a class file with ids from 1.
-        return MaskReading(references, classes[1:] if names_zero else classes, "zero-ignored")
+        classes = classes[1:] if names_zero else classes
+        return replace(dataset, classes=classes, mask_values="zero-ignored"), references
     if option == "binary":
-        return MaskReading(references, _two_classes(request, classes), "binary")
+        classes = _two_classes(request, classes)
+        return replace(dataset, classes=classes, mask_values="binary"), references
     if option:
-        return _by_table(request, request.tree.given(option), references)
+        return _by_table(request, request.tree.given(option), dataset), references
     rest = iter(references)
     first = _up_to_enough_masks(rest)
     masks = [mask for reference in first if (mask := _own_mask(reference))]
     table = _table_near(request, masks[0]) if masks else None
     if table and any(_needs_table(mask, table) for mask in masks):
-        return _by_table(request, table, chain(first, rest))
-    return MaskReading(_refusing_binary(chain(first, rest)), classes)
+        if not paths.is_within(table.path, request.top):
+            raise DataError(
+                f"masks such as {masks[0].path} hold colours, and the input has no table of them; "
+                f"if {table.path} is theirs, pass it as --mask-values"
+            )
+        return _by_table(request, table, dataset), chain(first, rest)
+    if masks and not classes:
+        _refuse_other_maps(request, masks[0])
+    return dataset, _refusing_binary(chain(first, rest))
+
+
+def _refuse_other_maps(request: Request, mask: File) -> None:
+    """Depth maps and instance maps lie where masks do, and also have one channel."""
+    way = "/".join(request.relative(mask.path).split("/")[-3:-1]) or paths.name(request.root)
+    try:
+        values = np.unique(decode_mask(_read(mask), mask.path).pixels)
+    except BadSample:  # It is named when its turn comes.
+        return
+    may_be_ids = _MASK_NAME.search(way) and len(values) <= _MOST_CLASSES_IN_A_MASK
+    if _OTHER_MAPS.intersection(split_names.words(way)) or (values[-1] > IGNORE and not may_be_ids):
+        raise DataError(
+            f"{mask.path} holds values from {values[0]:,} to {values[-1]:,} and lies in {way}/, so "
+            "it seems to hold depth or instance ids, which are not supported; if its values are "
+            "class ids, pass --mask-values ids"
+        )
 
 
 def _up_to_enough_masks(references: Iterator[Reference]) -> list[Reference]:
@@ -81,7 +107,7 @@ def _two_classes(request: Request, classes: tuple[str, ...]) -> tuple[str, ...]:
     return "background", "foreground"
 
 
-def _by_table(request: Request, file: File, references: Iterable[Reference]) -> MaskReading:
+def _by_table(request: Request, file: File, dataset: Dataset) -> Dataset:
     if not file.exists:
         raise UsageError(
             f"--mask-values takes ids, binary, zero-ignored or a table's file, and {file.path} "
@@ -95,7 +121,7 @@ def _by_table(request: Request, file: File, references: Iterable[Reference]) -> 
     if len(classes) > IGNORE:
         raise DataError(f"{file.path} has {len(classes)} classes; a table may have up to {IGNORE}")
     colours = tuple((code, classes.index(name)) for code, name in table.items())
-    return MaskReading(references, classes, "colours", colours)
+    return replace(dataset, classes=classes, mask_values="colours", mask_colours=colours)
 
 
 def _own_mask(reference: Reference) -> File | None:
@@ -105,14 +131,13 @@ def _own_mask(reference: Reference) -> File | None:
 
 
 def _table_near(request: Request, mask: File) -> File | None:
-    """The nearest one in the folders above a mask."""
+    """The nearest one in the folders above a mask. One above the input is only ever suggested."""
     for folder in _folders_above(mask.path, request.top):
         for name in TABLE_NAMES:
             if request.tree.file(f"{folder}/{name}").exists:
                 return request.file(f"{folder}/{name}")
-    if not paths.is_local(folder := request.root):
-        return None
-    for _ in range(_FOLDERS_ABOVE):
+    folder = request.top
+    for _ in range(_FOLDERS_ABOVE if paths.is_local(folder) else 0):
         folder = paths.parent(folder)
         for name in TABLE_NAMES:
             if (file := request.tree.given(f"{folder}/{name}")).exists:

@@ -14,6 +14,7 @@ from ..common.list_lines import IMAGE_SUFFIX
 from .cityscapes import CLASSES
 
 SUPPLIES = frozenset({"mask"})
+OPTIONS = frozenset({"images", "classes", "mask_values"})
 
 _IMAGE_LIST = re.compile(r"(.+)Images\.txt", re.IGNORECASE)
 # Any whitespace separates two paths, but only after a suffix: a path may hold spaces.
@@ -38,9 +39,10 @@ def read(request: Request) -> Listing:
         raise DataError(f"{request.root} has no <split>Images.txt; check --input")
     split, chosen = splits.choose(request, lists)
 
+    found = [reference for path in chosen for reference in _references(request, path)]
+
     def references() -> Iterator[Reference]:
-        for path in chosen:
-            yield from _references(request, path)
+        yield from found
         for path in (path for path in lists.values() if path not in chosen):
             request.used.add(_label_list(path))
             with suppress(BadSample):  # It is refused when that split is read.

@@ -1,5 +1,6 @@
 """Hugging Face's imagefolder: pictures, and `metadata.jsonl` with a line for each."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,10 +14,11 @@ from ..common import class_lists, image_lookup, probing, splits
 from ..common.base import Listing, Request
 from ..common.class_numbers import by_number
 from ..common.named_labels import NamedSample, NamedSet, to_listing
-from . import object_columns
-from .row_labels import add_labels, label_columns
+from . import box_formats
+from .row_labels import LabelCells, add_classes, add_labels, label_columns
 
 SUPPLIES = frozenset({"label", "text", "boxes", "segments", "keypoints", "corners"})
+OPTIONS = frozenset({"images", "classes", "box_format", "label_frame"})
 
 _FILE = "metadata.jsonl"
 
@@ -41,14 +43,16 @@ def read(request: Request) -> Listing:
     if not (tables := _tables(request)):
         raise DataError(f"{request.input} holds no {_FILE} with a `file_name`; check --input")
     request.used.add(*tables.values())
-    found = NamedSet()
+    found, cells = NamedSet(), LabelCells()
     for name, path in tables.items():
-        for sample in _samples(request, request.tree.file(path)):
+        for sample in _samples(request, request.tree.file(path), cells):
             # One file at the top may describe the folders of all splits.
             own = name or splits.on_path(request, sample.reference.image.path)
             found.by_split.setdefault(own, []).append(sample)
+    found.divide_by_column(request)
     split, chosen = splits.choose_names(request, found.by_split)
-    object_columns.settle_boxes(request, found)
+    add_classes(found, cells)
+    box_formats.settle(request, found)
     folders = [request.root, *map(paths.parent, tables.values())]
     by_number(request, found, class_lists.class_source(request, folders), first=0)
     return to_listing(request, found, split, chosen)
@@ -66,7 +70,7 @@ def _rows(file: File) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _samples(request: Request, file: File) -> Iterator[NamedSample]:
+def _samples(request: Request, file: File, cells: LabelCells) -> Iterator[NamedSample]:
     rows = list(_rows(file))
     kinds = {
         name: "nested" if isinstance(value, list | dict) else "plain"
@@ -74,11 +78,11 @@ def _samples(request: Request, file: File) -> Iterator[NamedSample]:
         for name, value in row.items()
         if value is not None
     }
-    columns = label_columns(request, file.path, kinds)._replace(key="")
+    columns = dataclasses.replace(label_columns(request, file.path, kinds), key="")
     names = [row["file_name"] for row in rows]
     locate = image_lookup.exact_locator(request, names, [request.images or paths.parent(file.path)])
     for row in rows:
-        image = locate(row["file_name"])
+        image = locate(row.pop("file_name"))
         sample = NamedSample(Reference(request.relative(image.path), image, annotation=file))
-        add_labels(request, sample, row, columns)
+        add_labels(request, sample, row, columns, cells)
         yield sample

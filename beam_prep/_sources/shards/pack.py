@@ -1,12 +1,14 @@
 """An output of `pack`, or a folder with one for each split."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from ... import _storage
 from ..._codecs import documents, limits
@@ -23,12 +25,13 @@ from ..._storage import paths
 from ..._storage.staged import crc32c
 from ...transforms._labels import EVERY_KIND
 from ..coco import reader
-from ..common import box_classes, probing, splits
+from ..common import box_classes, probing, splits, stand_ins
 from ..common.base import Listing, Notes, Part, Request
 from ..yolo import ultralytics
 from .pack_rows import Rows, references_of
 
 SUPPLIES = EVERY_KIND
+OPTIONS = frozenset({"classes", "mask_values"})
 
 _ROWS_IN_PART = 1024
 
@@ -52,7 +55,7 @@ def _is_pack(request: Request, folder: str) -> bool:
 
 
 def _split_folders(request: Request) -> dict[str, str]:
-    """Those of a folder that holds only packs. One that is unfinished is still a split."""
+    """Those of a folder that holds only packs."""
     tree = request.tree
     if request.is_file or tree.files(request.root, SUFFIXES):
         return {}
@@ -65,8 +68,7 @@ def _split_folders(request: Request) -> dict[str, str]:
         for name, folder in packs.items()
     ):
         return {}
-    unfinished = (folder for folder in outputs if not tree.file(f"{folder}/{MANIFEST}").exists)
-    return packs | {paths.name(f): f for f in unfinished if split_names.is_split(paths.name(f))}
+    return packs
 
 
 def _is_one_pack(request: Request) -> bool:
@@ -89,7 +91,8 @@ def read(request: Request) -> Listing:
     _refuse_unlike(packs)
     _, manifest, facts = packs[0]
     if isinstance(manifest.format, FolderFormat):
-        listing = _read_editable(request, packs[0])
+        listings = [_read_editable(request, pack) for pack in packs]
+        listing = listings[0] if len(packs) == 1 else _joined(request, packs, listings)
         if not listing.flip_order and list(listing.keypoint_names) == facts.keypoint_names:
             listing = dataclasses.replace(listing, flip_order=facts.flip_order)  # COCO has none.
         return dataclasses.replace(listing, split=split, _image_bits=facts.image_bits)
@@ -107,11 +110,15 @@ def read(request: Request) -> Listing:
         labels=facts.labels,
         keypoint_names=facts.keypoint_names,
         flip_order=facts.flip_order,
+        is_multi_label=facts.is_multi_label,
+        class_info=facts.class_info,
         _class_ids=manifest.class_ids,
         _box_classes=facts.box_classes,
         _image_bits=facts.image_bits,
         _parts=_parts(request, packs),
     )
+    if "boxes" in request.needs and (marks := stand_ins.unusable(request)):
+        listing = listing.followed_by(partial(stand_ins.without, marks))
     return _boxes_alone(request, listing) if facts.box_classes else listing
 
 
@@ -137,8 +144,7 @@ def _renumbered(
 
 
 def _open(request: Request, folder: str) -> _Pack:
-    if not (file := request.tree.file(f"{folder}/{MANIFEST}")).exists:
-        raise DataError(f"{folder} has no {MANIFEST}, so it is unfinished; run its command again")
+    file = request.tree.file(f"{folder}/{MANIFEST}")
     manifest = parse_manifest(folder, documents.read_bytes(file))
     if manifest.pack is None:
         raise DataError(f"{folder} holds a recipe's fields, not whole samples; use `pack`")
@@ -148,9 +154,17 @@ def _open(request: Request, folder: str) -> _Pack:
 def _refuse_unlike(packs: Sequence[_Pack]) -> None:
     def nature(pack: _Pack) -> object:
         facts = pack.facts
-        editable = pack.folder if isinstance(pack.manifest.format, FolderFormat) else None
+        is_editable = isinstance(pack.manifest.format, FolderFormat)
+        editable = pack.manifest.settings["format"] if is_editable else None
         classes = pack.manifest.classes, facts.box_classes
-        return editable, classes, facts.labels, facts.corner_boxes, facts.image_bits
+        return (
+            editable,
+            classes,
+            facts.labels,
+            facts.corner_boxes,
+            facts.image_bits,
+            facts.is_multi_label,
+        )
 
     if other := next((pack for pack in packs if nature(pack) != nature(packs[0])), None):
         raise UsageError(
@@ -173,6 +187,39 @@ def _read_editable(request: Request, pack: _Pack) -> Listing:
     if role := _role_in_tie(request, pack.folder):
         return ultralytics.read(dataclasses.replace(own, input=request.root, split=role))
     return ultralytics.read(dataclasses.replace(own, split="train"))
+
+
+def _joined(request: Request, packs: Sequence[_Pack], listings: Sequence[Listing]) -> Listing:
+    """Editable folders as one split. Each is completed in its own way."""
+    first = listings[0]
+    if any((one.classes, one.boxes) != (first.classes, first.boxes) for one in listings):
+        raise UsageError(
+            f"the splits of {request.input} have other classes; give an --input for each"
+        )
+    folders = [f"{pack.folder}/" for pack in packs]
+    references = (
+        replace(one, key=one.key if one.key.startswith(prefix) else prefix + one.key)
+        for prefix, listing in (
+            (f"{paths.name(p.folder)}/", own) for p, own in zip(packs, listings, strict=True)
+        )
+        for one in listing.references
+    )
+    complete = partial(
+        _completed, dict(zip(folders, (one.complete for one in listings), strict=True))
+    )
+    labels = {kind for one in listings for kind in one.labels or ()}
+    return dataclasses.replace(first, references=references, complete=complete, labels=labels)
+
+
+def _completed(
+    by_folder: Mapping[str, Callable[[list[Reference]], Iterable[Reference]]],
+    references: list[Reference],
+) -> Iterator[Reference]:
+    def folder_of(one: Reference) -> str:
+        return next((f for f in by_folder if one.image.path.startswith(f)), "")
+
+    for folder, run in groupby(references, folder_of):
+        yield from by_folder.get(folder, list)(list(run))
 
 
 def _role_in_tie(request: Request, folder: str) -> str | None:

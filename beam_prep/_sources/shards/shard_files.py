@@ -49,6 +49,7 @@ def by_split(request: Request, shards: Sequence[str]) -> dict[str, list[str]]:
     families = {path: _NUMBER.sub("", _SUFFIX.sub("", paths.name(path))) for path in shards}
     words = {family: split_names.split_in(family) for family in families.values()}
     uses = Counter(words.values())
+    are_counted = all(_COUNTED.match(paths.name(path)) for path in shards)
     grouped = defaultdict(list)
     for path, family in families.items():
         if (folder := paths.parent(path)) != request.root:
@@ -56,7 +57,8 @@ def by_split(request: Request, shards: Sequence[str]) -> dict[str, list[str]]:
         elif words[family] and uses[words[family]] == 1:
             name = words[family]
         else:
-            name = family if any(words.values()) else ""
+            # Hugging Face names a split's shards `gallery-00000-of-00004`.
+            name = family if any(words.values()) or (are_counted and len(words) > 1) else ""
         grouped[name].append(path)
     return dict(grouped)
 
@@ -67,9 +69,9 @@ def read_splits(
     chosen: Sequence[str],
     read_shard: Callable[[File], Iterable[NamedSample]],
     *,
-    knows_classes: bool,
+    needs_all: Callable[[], bool],
 ) -> NamedSet:
-    """The `chosen` splits; and the others too, if only all of them together show the classes."""
+    """The `chosen` splits; and the others, if only all of them together show the classes."""
     found = NamedSet()
 
     def add(split: str) -> None:
@@ -83,7 +85,7 @@ def read_splits(
         _warn_of_missing(request, files[split])
         add(split)
     _make_keys_unique(request, list(found))
-    if not knows_classes and any(sample.tags or sample.objects for sample in found):
+    if needs_all():
         for split in sorted(files.keys() - chosen):
             add(split)
     # Keypoints are named in the order in which they are met, whichever split was chosen.

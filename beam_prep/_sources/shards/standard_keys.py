@@ -1,7 +1,8 @@
 """What a `tf.train.Example` with the usual `image/...` keys says about its picture."""
 
+import re
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -13,12 +14,20 @@ from ..._model.reference import Annotation, File, Reference
 from ..._storage import paths
 from ..common import shapes
 from ..common.base import Request, numeric_id, stated_size
+from ..common.box_units import LARGEST_FRACTION
+from ..common.fields import flattened
 from ..common.named_labels import Keypoint, NamedObject, NamedSample
 
 _IMAGE, _MASK = "image/encoded", "image/segmentation/class/encoded"
 _OBJECT = "image/object/"
 _CORNERS = ("bbox/xmin", "bbox/ymin", "bbox/xmax", "bbox/ymax")
-_LARGEST_FRACTION = 2
+_READ = re.compile(
+    r"key|image/(encoded|filename|source_id|height|width|text|transcript|format|channels|colorspace"
+    r"|key/sha256|class/(label|text|synset)|segmentation/class/(encoded|format))"
+    r"|image/object/((bbox|keypoint)/.*|class/(label|text)|area|is_crowd|group_of|mask|difficult"
+    r"|truncated|view)"
+)
+"""The keys that become labels, and those that only describe the image's bytes."""
 
 Features = Mapping[str, Any]
 
@@ -76,16 +85,24 @@ class ExampleReader:
         )
         if isinstance(features.get(_MASK), list) and features[_MASK] and len(features[_MASK][0]):
             reference.mask = part(_MASK, "mask")
-        sample = NamedSample(reference)
+        reference.metadata = _metadata(features)
+        sample = NamedSample(reference, left_out=_unread(features))
         if {f"{_OBJECT}class/label", f"{_OBJECT}class/text"} & features.keys():
             self.kinds.add("boxes")
             if "label" not in self._request.required:  # The two would share one class list.
                 self._add_objects(sample, whole, features)
                 return sample
-        number = _first(features, "image/class/label")
-        text = _first(features, "image/class/synset", "image/class/text")
-        if (label := self._class(number, text)) is not None:
-            sample.tags = [label]
+        numbers = _values(features, "image/class/label")
+        texts = [*filter(None, _values(features, "image/class/synset"))] or _values(
+            features, "image/class/text"
+        )
+        if len(numbers) == 1 != len(texts):
+            texts = texts[:1]
+        if any(isinstance(number, float) for number in numbers):
+            reference.metadata |= flattened({"label": numbers[0] if len(numbers) == 1 else numbers})
+            return sample
+        labels = (self._class(number, text) for number, text in zip_longest(numbers, texts))
+        sample.tags = [label for label in labels if label is not None]
         return sample
 
     def _class(self, number: Any, text: Any) -> int | None:
@@ -111,7 +128,7 @@ class ExampleReader:
             return values or [default] * count
 
         corners = [shapes.checked(column(name)) for name in _CORNERS]
-        if any(abs(value) > _LARGEST_FRACTION for values in corners for value in values):
+        if any(abs(value) > LARGEST_FRACTION for values in corners for value in values):
             raise ValueError("its boxes must be fractions of the picture, not pixels")
         names = map(self._class, column("class/label"), column("class/text"))
         masks = features.get(f"{_OBJECT}mask", ())
@@ -131,12 +148,41 @@ class ExampleReader:
             map(str, column("view", "")),
             strict=True,
         )
+        further = {
+            _short(key): _values(features, key)
+            for key in features
+            if key.startswith(_OBJECT)
+            and not _READ.fullmatch(key)
+            and len(features[key]) == count
+            and not _is_file(features[key])
+        }
         objects = []
-        for name, values, points in zip(names, fields, _keypoints(features, count), strict=True):
+        rows = zip(names, fields, _keypoints(features, count), strict=True)
+        for number, (name, values, points) in enumerate(rows):
             if name is None:
                 raise ValueError("an object has no class")
-            objects.append(NamedObject(name, Annotation(*values), points, bool(len(masks))))
+            attributes = flattened({key: own[number] for key, own in further.items()})
+            annotation = replace(Annotation(*values), attributes=attributes)
+            objects.append(NamedObject(name, annotation, points, bool(len(masks))))
         return objects
+
+
+def _short(key: str) -> str:
+    return key.removeprefix(_OBJECT).removeprefix("image/").replace("/", "_")
+
+
+def _is_file(values: Any) -> bool:
+    return isinstance(values, list) and any(b"\0" in bytes(value[:64]) for value in values)
+
+
+def _metadata(features: Features) -> dict[str, Any]:
+    keys = (key for key in features if not key.startswith(_OBJECT) and not _READ.fullmatch(key))
+    lists = {_short(key): _values(features, key) for key in keys if not _is_file(features[key])}
+    return flattened({name: own[0] if len(own) == 1 else own for name, own in lists.items()})
+
+
+def _unread(features: Features) -> list[str]:
+    return [f"the key {k}" for k, v in features.items() if not _READ.fullmatch(k) and _is_file(v)]
 
 
 def _outline(png: memoryview, whole: File) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import msgspec
+import numpy as np
 
 from ... import _storage
 from ..._codecs import documents, limits
@@ -25,6 +26,7 @@ from . import shard_files
 from .standard_keys import ExampleReader, StatedClass
 
 SUPPLIES = frozenset({"boxes", "segments", "keypoints", "mask", "label", "text"})
+OPTIONS = frozenset({"classes", "mask_values"})
 
 _NAME = re.compile(r"\.(tf)?rec(ord)?s?\b|^[^.]*-\d+-of-\d+(\.gz)?$", re.IGNORECASE)
 
@@ -75,10 +77,22 @@ def read(request: Request) -> Listing:
     mapped = _own_classes(request, folders[0]) or class_lists.label_map(request, folders)
     reader = ExampleReader(request)
     read_shard = partial(_samples, reader)
-    found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(mapped))
+    found = shard_files.read_splits(
+        request, files, chosen, read_shard, needs_all=lambda: not mapped and bool(reader.classes)
+    )
+    _with_one_rank(found)
+    found.is_multi_label = any(len(sample.tags) > 1 for sample in found)
     found.kinds, found.boxes = reader.kinds, "fractions"
     _settle_classes(request, found, list(reader.classes), mapped, folders)
     return to_listing(request, found, split, chosen)
+
+
+def _with_one_rank(found: NamedSet) -> None:
+    """A record cannot tell a number from a list of one."""
+    metadata = [sample.reference.metadata for sample in found]
+    lists = {name for own in metadata for name in own if isinstance(own[name], np.ndarray)}
+    for own in metadata:
+        own |= {name: np.atleast_1d(own[name]) for name in lists & own.keys()}
 
 
 def _own_classes(request: Request, folder: str) -> ClassFile | None:

@@ -1,12 +1,11 @@
 """WebDataset tars: a sample is a run of files with one name, such as `17.jpg` and `17.cls`."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import groupby
 from typing import Any
-
-import msgspec
 
 from ... import _storage
 from ..._codecs import documents
@@ -19,16 +18,21 @@ from ..._storage.tree import is_litter
 from ..common import class_lists, splits
 from ..common.base import Listing, Request, numeric_id, rejected, stated_size, unpaired
 from ..common.class_numbers import by_number
-from ..common.named_labels import Name, NamedSample, to_listing
+from ..common.fields import flattened, value_of
+from ..common.named_labels import NamedSample, NamedSet, to_listing
 from . import object_columns, shard_files
+from .row_labels import LabelCells, add_classes
 
 SUPPLIES = frozenset({"label", "text", "mask", "boxes", "segments", "keypoints", "corners"})
+OPTIONS = frozenset({"classes", "mask_values"})
 
 _NAME = re.compile(r"\.(tar|tar\.gz|tgz)$", re.IGNORECASE)
 _MASK = re.compile(r"mask|seg|label|annotation")
 _OBJECTS = re.compile(r"box|object|annotation|segment|polygon|keypoint|shapes", re.IGNORECASE)
 _CLASS_FIELDS = ("cls", "class", "label", "cls.txt", "label.txt", "label.cls", "output.cls")
 _TEXT_FIELDS = ("txt", "text", "caption", "transcript")
+_CLASS_KEYS = ("label", "labels")
+_REPEATED_KEYS = ("key", "caption", "text", "width", "height")
 _READ_FIELDS = (*_CLASS_FIELDS, *_TEXT_FIELDS, "json")
 
 _Fields = dict[str, list[File]]
@@ -46,12 +50,27 @@ def read(request: Request) -> Listing:
     folders = dict.fromkeys([request.root, *map(paths.parent, shards)])
     listed = class_lists.class_source(request, list(folders))
     unread: set[str] = set()
-    read_shard = partial(_samples, request, unread)
-    found = shard_files.read_splits(request, files, chosen, read_shard, knows_classes=bool(listed))
-    if unread:
-        request.warn(f"these fields of the tars are not read: {', '.join(sorted(unread)[:10])}")
+    cells = LabelCells()
+    read_shard = partial(_samples, request, unread, cells)
+    found = shard_files.read_splits(
+        request, files, chosen, read_shard, needs_all=lambda: not listed and bool(cells)
+    )
+    add_classes(found, cells)
+    found.left_out = [f"the field {name} of the tars" for name in sorted(unread)]
+    _refuse_unread_objects(request, found, unread)
     by_number(request, found, listed, first=0)
     return to_listing(request, found, split, chosen)
+
+
+def _refuse_unread_objects(request: Request, found: NamedSet, unread: set[str]) -> None:
+    fields = sorted(filter(_OBJECTS.search, unread))
+    has_labels = any(s.tags or s.objects or s.reference.text or s.reference.mask for s in found)
+    if fields and not has_labels and request.needs and request.is_guessed:
+        raise DataError(
+            f"the labels of the tars in {request.input} seem to be in {fields[0]}, which has no "
+            "common form and is not read; write a source for it, or pass --source webdataset to "
+            "go on without it"
+        )
 
 
 def _runs(tar: File) -> Iterator[tuple[str, _Fields]]:
@@ -73,13 +92,13 @@ def _runs(tar: File) -> Iterator[tuple[str, _Fields]]:
         yield key, fields
 
 
-def _samples(request: Request, unread: set[str], tar: File) -> list[NamedSample]:
+def _samples(request: Request, unread: set[str], cells: LabelCells, tar: File) -> list[NamedSample]:
     """`unread` gains the fields that mean nothing here."""
     runs = list(_runs(tar))
     _check_layout(tar.path, runs)
 
     def start(fields: _Fields) -> dict[str, Callable[[], bytes]]:
-        wanted = fields.keys() & _READ_FIELDS if request.needs else ()
+        wanted = fields.keys() & _READ_FIELDS if request.needs or request.columns else ()
         return {name: documents.read_later(fields[name][0]) for name in wanted}
 
     samples = []
@@ -91,7 +110,7 @@ def _samples(request: Request, unread: set[str], tar: File) -> list[NamedSample]
         unread.update(f for f in fields if f not in _READ_FIELDS and not _is_picture(f))
         try:
             _add_pictures(sample, fields)
-            unread.update(_add_labels(request, sample, fields, contents))
+            unread.update(_add_labels(request, sample, fields, contents, cells))
         except BadSample as problem:
             sample.reference = rejected(sample.reference, problem)
         samples.append(sample)
@@ -132,6 +151,7 @@ def _add_labels(
     sample: NamedSample,
     fields: _Fields,
     contents: Mapping[str, Callable[[], bytes]],
+    cells: LabelCells,
 ) -> list[str]:
     """Returns the keys of the JSON that seem to hold labels, and are not read."""
 
@@ -142,29 +162,34 @@ def _add_labels(
 
     facts = _facts(contents["json"]()) if "json" in contents else {}
     label = _class(text(_CLASS_FIELDS).strip()) if contents.keys() & _CLASS_FIELDS else None
-    if label is None and isinstance(facts.get("label"), int | str):
-        label = object_columns.to_name(facts["label"])
-    sample.tags = [] if label is None else [label]
+    stated = (
+        facts[key] for key in _CLASS_KEYS if isinstance(facts.get(key), int | float | str | list)
+    )
+    if (label := next(stated, None) if label is None else label) not in (None, -1):
+        cells.setdefault("label", []).append((sample, label))
     if "text" in request.needs:
-        stated = facts.get("caption") or facts.get("text")
-        fallback = stated if isinstance(stated, str) else ""
+        caption = facts.get("caption") or facts.get("text")
+        fallback = caption if isinstance(caption, str) else ""
         sample.reference.text = text(_TEXT_FIELDS).rstrip("\r\n") or fallback
     if "empty_boxes" in facts and "objects" in facts:  # One of our packs, without its manifest.
         sample.reference.key = str(facts.get("key", ""))
         sample.reference.stated_size = stated_size(facts.get("height"), facts.get("width"))
         object_columns.add_objects(sample, facts["objects"], "segments" in request.needs)
         return []
-    return [f"json ({key})" for key in facts if "boxes" in request.needs and _OBJECTS.search(key)]
+    objects = [k for k, v in facts.items() if isinstance(v, list | dict) and _OBJECTS.search(k)]
+    sample.reference.metadata = flattened(facts, (*objects, *_CLASS_KEYS, *_REPEATED_KEYS))
+    return [f"json ({key})" for key in objects]
 
 
-def _class(text: str) -> Name | None:
-    number = numeric_id(text)
-    return number if number is not None else None if text in ("", "-1") else text
+def _class(text: str) -> object:
+    if (number := numeric_id(text)) is not None:
+        return number
+    return value if type(value := value_of(text)) in (int, float) else text or None
 
 
 def _facts(data: bytes) -> dict[str, Any]:
     try:
-        facts = msgspec.json.decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return {}  # Python writes NaN into a crawl's notes, which hold no labels anyway.
+        facts = json.loads(data)  # Unlike msgspec, it takes the NaN that Python writes.
+    except (ValueError, RecursionError):
+        return {}
     return facts if isinstance(facts, dict) else {}

@@ -1,11 +1,11 @@
 """Label lists such as gt.txt: a path, then a tab or spaces, then the text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..._codecs import documents
 from ..._errors import DataError
-from ..._model.reference import Reference
+from ..._model.reference import File, Reference
 from ..._storage import paths
 from ..common import probing, splits
 from ..common.base import Listing, Request, unpaired
@@ -13,6 +13,7 @@ from ..common.list_lines import IMAGE_SUFFIX, list_locator, split_path, use_othe
 from ..common.probing import probes
 
 SUPPLIES = frozenset({"text"})
+OPTIONS = frozenset({"images"})
 
 LINE = re.compile(rf'{IMAGE_SUFFIX}(?:[ \t]+\S|, ?")')
 _ICDAR_LINE = re.compile(rf'([^\t]+?{IMAGE_SUFFIX}), ?"(.*)"')
@@ -31,7 +32,10 @@ def _lists(request: Request) -> list[str]:
 
 def fits(request: Request) -> bool:
     # Any list of pictures looks like this, so only a need for text makes it one.
-    return "text" in request.needs and bool(_lists(request))
+    lists = _lists(request) if "text" in request.needs else []
+    if "text" not in request.required:  # PaddleOCR's lists for detection are not texts.
+        lists = [path for path in lists if "\t[{" not in probing.head(request, path)]
+    return bool(lists)
 
 
 def read(request: Request) -> Listing:
@@ -39,10 +43,11 @@ def read(request: Request) -> Listing:
         raise DataError(f"{request.input} holds no label list; check --input")
     split, chosen = splits.choose(request, splits.files_by_name(request, lists))
     lines = {path: _lines(request, path) for path in chosen}
+    locators = {p: list_locator(request, p, [name for name, _ in lines[p]]) for p in chosen}
 
     def references() -> Iterator[Reference]:
         for path in chosen:
-            yield from _references(request, path, lines.pop(path))
+            yield from _references(request, locators[path], lines.pop(path))
         use_other_lists(request, [path for path in lists if path not in chosen])
 
     return Listing(references(), split=split)
@@ -95,8 +100,9 @@ def _from_lexicon(request: Request, path: str, lines: list[_Line]) -> list[_Line
     return lines
 
 
-def _references(request: Request, path: str, lines: list[_Line]) -> Iterator[Reference]:
-    locate = list_locator(request, path, [name for name, _ in lines])
+def _references(
+    request: Request, locate: Callable[[str], File], lines: list[_Line]
+) -> Iterator[Reference]:
     for name, text in lines:
         image = locate(name)
         key = request.relative(image.path)

@@ -15,6 +15,7 @@ from ..common.base import Listing, Part, Request
 from .pickled_index import read_index
 
 SUPPLIES = frozenset({"text"})
+OPTIONS = frozenset({"index"})
 
 _RECORDS_IN_PART = 16384
 
@@ -49,7 +50,7 @@ def read(request: Request) -> Listing:
             f"--index numbers the records of one LMDB, but {request.input} has several"
         )
     _count(files[0])
-    return Listing(split=split, _parts=_index_parts(files[0], request.tree.file(request.index)))
+    return Listing(split=split, _parts=_index_parts(files[0], request.tree.given(request.index)))
 
 
 def _count(database: File) -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,13 +13,15 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import BadSample, DataError
 from ..._model.reference import Reference
 from ..._storage import paths
-from ..common import class_lists, image_lookup, probing, splits, unused_files
-from ..common.base import Listing, Notes, Request, rejected, unpaired
+from ..common import class_lists, image_lookup, outside, probing, splits, unused_files
+from ..common.base import Listing, Notes, Request, counted, rejected, unpaired
+from ..common.box_units import Units
 from ..common.class_files import BACKGROUND
 from . import layout, masks, record
 from .record import Record
 
-SUPPLIES = frozenset({"boxes"})
+SUPPLIES = frozenset({"boxes", "segments", "corners"})
+OPTIONS = frozenset({"images", "classes", "mask_values", "label_frame"})
 
 _XML = (".xml",)
 _ROOT_TAG = re.compile(r"<(?![?!])([\w:.-]+)")
@@ -117,9 +120,8 @@ def read(request: Request) -> Listing:
     files = _label_files(request, found.values() if listed is None else chosen)
     records = {path: request.parsed[path] for path in files if path in request.parsed}
     records |= record.parse_files(request.tree.file(one) for one in files if one not in records)
-    classes = _classes(
-        request, listed, [one for one in records.values() if isinstance(one, Record)]
-    )
+    sound = {path: one for path, one in records.items() if isinstance(one, Record)}
+    classes = _classes(request, listed, list(sound.values()))
     positions = {name: position for position, name in enumerate(classes)}
     # Splits with folders of their own may use the same ids.
     is_joined = len({one.annotations for one in chosen}) > 1
@@ -130,7 +132,33 @@ def read(request: Request) -> Listing:
             prefix = f"{request.relative(one.annotations)}/" if is_joined else ""
             yield from _references(request, one, others, records, positions, prefix)
 
-    return masks.added_to(request, Listing(references(), classes, split))
+    own = [sound[path] for one in chosen for path in _files_of(request, one) if path in sound]
+    units = Units()
+    for one in own if "boxes" in request.needs else ():
+        one.add_units(units)
+    present = {
+        "boxes": True,
+        "segments": any(one.has_outlines for one in sound.values()),
+        "corners": any(one.has_turned_boxes for one in sound.values()),
+    }
+    for each in chosen:
+        outside.name(request, "labels", probing.first_files(request, each.annotations, _XML))
+        outside.name(request, "images", probing.first_files(request, each.pictures, SUFFIXES))
+    listing = Listing(
+        references(),
+        classes,
+        split,
+        "fractions" if units.are_fractions(request) else "corners",
+        labels={kind for kind, is_there in present.items() if is_there},
+        left_out=counted(Counter(what for one in own for what in one.left_out)),
+    )
+    return masks.added_to(request, listing)
+
+
+def _files_of(request: Request, split: _Split) -> Iterable[str]:
+    if split.ids is None:
+        return request.tree.files_below(split.annotations, _XML)
+    return (f"{split.annotations}/{name}.xml" for name in split.ids)
 
 
 def _listed(request: Request, found: Mapping[str, _Split]) -> tuple[str, ...] | None:
@@ -193,7 +221,7 @@ def _references(
             found = named if named.image.exists else found
         used.add(found.image.path)
         key = f"{prefix}{name}"
-        yield _reference(replace(found, key=key, annotation=file), record, positions)
+        yield _reference(replace(found, key=key, annotation=file), record, positions, request)
     for path in pictures.paths if split.ids is None else ():
         if path not in used:
             yield unpaired(request.relative(path), tree.file(path), "annotation")
@@ -203,7 +231,7 @@ def _references(
 
 
 def _reference(
-    bare: Reference, record: Record | BadSample, positions: Mapping[str, int]
+    bare: Reference, record: Record | BadSample, positions: Mapping[str, int], request: Request
 ) -> Reference:
     if isinstance(record, BadSample):
         return rejected(bare, record)
@@ -213,5 +241,5 @@ def _reference(
             line = documents.xml_line(file, "object", number)
             fact = f"class {name!r} is not in the class list; add it there, or pass --classes"
             return rejected(bare, BadSample("unknown_class", f"{file.path} line {line}: {fact}"))
-    objects = record.objects(positions)
+    objects = record.objects(positions, outlined="segments" in request.needs)
     return replace(bare, objects=objects, image_id=record.image_id, stated_size=record.size)

@@ -59,7 +59,7 @@ def split_lists(request: Request, base: str, task: str) -> dict[str, list[str]]:
         ids = (_CLASS_FLAG.sub("", line) if per_class else line for line in lines)
         if lines and not per_class:
             lists[name] = [one.replace("\\", "/") for one in ids]
-        elif path == request.input or name == request.split:
+        elif path == request.input or name in request.named_splits:
             asked_for[name] = [one.replace("\\", "/") for one in ids]
     # The class `train` has a list called train_val.txt, which is not what --split means by that.
     return lists if split_names.find(request.split or "", lists) else lists | asked_for

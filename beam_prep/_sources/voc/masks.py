@@ -7,13 +7,14 @@ from msgspec.structs import replace
 from ..._errors import DataError
 from ..._model import split_names
 from ..._storage import paths
-from ..common import splits
+from ..common import outside, splits
 from ..common.base import Listing, Request
 from ..common.box_classes import MASKS_NOT_HELD
 from ..common.class_lists import mask_classes
 from . import layout
 
 SUPPLIES = frozenset({"mask"})
+OPTIONS = frozenset({"images", "classes", "mask_values"})
 
 
 def fits(request: Request) -> bool:
@@ -29,6 +30,8 @@ def read(request: Request) -> Listing:
     lists = layout.split_lists(request, base, "Segmentation")
     split, chosen = splits.choose(request, lists or {"": list(every_id)})
     pictures = layout.Pictures(request, layout.picture_folder(request, base, masks, (".png",)))
+    outside.name(request, "masks", every_id.values())
+    outside.name(request, "images", pictures.paths)
     for name in (name for ids in lists.values() if ids not in chosen for name in ids):
         pictures.use(name)
         request.used.add_file(every_id.get(name, ""))
@@ -47,10 +50,10 @@ def _classes(request: Request, base: str) -> tuple[str, ...]:
 def added_to(request: Request, boxes: Listing) -> Listing:
     """The listing of a set's boxes, with the mask of each picture that has one in that split."""
     folder = layout.find_folder(request, "SegmentationClass", ".png")
-    if folder is None:
+    if folder is None or "mask" in request.required:  # Not every image with boxes has a mask.
         return boxes
     if "mask" not in request.needs:
-        return dataclasses.replace(boxes, labels={"boxes", "mask"})
+        return dataclasses.replace(boxes, labels={*(boxes.labels or ()), "mask"})
     if not request.keeps_masks:
         request.warn(MASKS_NOT_HELD)
         return boxes
@@ -72,7 +75,7 @@ def added_to(request: Request, boxes: Listing) -> Listing:
         boxes,
         references=references,
         classes=_classes(request, base),
-        labels={"boxes", "mask"},
+        labels={*(boxes.labels or ()), "mask"},
         _box_classes=boxes.classes,
     )
 

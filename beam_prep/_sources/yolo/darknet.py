@@ -15,6 +15,7 @@ from . import label_files
 from .label_files import Entry
 
 SUPPLIES = label_files.SUPPLIES
+OPTIONS = frozenset({"images", "classes"})
 
 _LINE = re.compile(r"^\W*\d+(\.0*)?([ \t]+[-+.\deE]+){4}", re.MULTILINE)
 _DESCRIPTION = re.compile(r"^\W*(classes|names|train|valid)\s*=", re.MULTILINE | re.IGNORECASE)
@@ -78,7 +79,8 @@ def read(request: Request) -> Listing:
         return _read_described(request, descriptions[0])
     if not (entries := _labelled_folders(request)):
         raise DataError(f"{request.input} holds neither obj.data nor YOLO label files")
-    split, chosen = splits.choose(request, {name: name for name in entries})
+    split, chosen = splits.choose_names(request, entries)
+    request.used.add(f"{request.root}/notes.json")  # Label Studio repeats the classes there.
     places = {name: _class_folders(request, entry) for name, entry in entries.items()}
     classes = class_lists.numbered_classes(request, places)
     if classes is None and "boxes" in request.needs:
@@ -111,7 +113,7 @@ def _read_described(request: Request, path: str) -> Listing:
     lists = {name: value for name, value in values.items() if name.isalnum() and is_split(name)}
     if not lists or not (request.classes or "names" in values):
         raise DataError(f"{path} needs the lines `train = <list file>` and `names = <class file>`")
-    split, names = splits.choose(request, {name: name for name in lists})
+    split, names = splits.choose_names(request, lists)
     chosen = [lists[name] for name in names]
     request.used.add(path, *([locate(values["names"])] if "names" in values else []))
     classes = request.classes or read_classes(request.tree.file(locate(values["names"])))
@@ -121,5 +123,5 @@ def _read_described(request: Request, path: str) -> Listing:
             f"{len(classes)}; make them agree"
         )
     others = [locate(name) for name in lists.values() if name not in chosen]
-    entries = [Entry(locate(name)) for name in chosen]
+    entries = [Entry(place) for place in dict.fromkeys(map(locate, chosen))]
     return label_files.listing(request, entries, others, classes, split)

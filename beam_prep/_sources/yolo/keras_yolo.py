@@ -8,12 +8,13 @@ from ..._codecs import documents
 from ..._errors import BadSample, DataError, UsageError
 from ..._model.reference import Annotation, Reference
 from ..._storage import paths
-from ..common import class_lists, probing, splits
+from ..common import box_units, class_lists, probing, splits
 from ..common.base import Listing, Request, rejected
 from ..common.class_numbers import class_position
 from ..common.list_lines import list_locator, split_path, use_other_lists
 
 SUPPLIES = frozenset({"boxes"})
+OPTIONS = frozenset({"images", "classes"})
 
 _BOX = re.compile(r"\s(?:[-+.\d]+, ?){4}[-+.\d]+(?:\s|$)")
 
@@ -43,13 +44,16 @@ def read(request: Request) -> Listing:
     names, own = classes or class_lists.NumberedClasses()
     positions = {path: own.get(name, range(len(names))) for name, path in by_split.items()}
 
+    found = [one for path in chosen for one in _references(request, path, positions[path])]
+    objects = (one for reference in found for one in reference.objects)
+    are_fractions = box_units.are_fractions(request, (one.box for one in objects))
+
     def references() -> Iterator[Reference]:
-        for path in chosen:
-            yield from _references(request, path, positions[path])
+        yield from found
         use_other_lists(request, [path for path in lists if path not in chosen])
 
     # keras-yolo3 opens pictures without turning them, so that is what its boxes refer to.
-    return Listing(references(), names, split, "stored_corners")
+    return Listing(references(), names, split, "fractions" if are_fractions else "stored_corners")
 
 
 def _references(request: Request, path: str, positions: Sequence[int]) -> Iterator[Reference]:

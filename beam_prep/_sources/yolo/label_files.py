@@ -15,7 +15,7 @@ from ..._codecs.images import SUFFIXES
 from ..._errors import BadSample, DataError
 from ..._model.reference import Change, File, Reference, Skip
 from ..._storage import paths
-from ..common import image_lookup, splits, unused_files
+from ..common import image_lookup, outside, splits, unused_files
 from ..common.base import Listing, Request, rejected, unpaired
 from ..common.class_files import is_class_file
 from ..common.probing import probes
@@ -63,7 +63,7 @@ def listing(
         return Listing(references, classes, split, labels=labels)
     if form.has_confidence or form.has_track_id:
         columns = "a confidence and a track id" if form.has_track_id else "a confidence"
-        request.warn(f"label lines end in {columns}, as a model's predictions do; that is left out")
+        request.warn(f"label lines end in {columns}, as a model's predictions do")
     own = {f"{entry.path}/": entry.positions for entry in entries if entry.positions is not None}
     if form.is_oriented and request.required & {"segments", "mask"}:
         labels |= {"segments"}  # Four corners are an outline too.
@@ -73,20 +73,24 @@ def listing(
     return Listing(references, classes, split, "fractions", complete, labels, names)
 
 
-def _find(request: Request, entry: Entry) -> _Found:
+def images_of(request: Request, place: str) -> list[File]:
+    """`place` is a folder or a list."""
     tree = request.tree
-    if folder := tree.folder(entry.path):
-        entry = entry._replace(path=folder)
+    if folder := tree.folder(place):
         images = [tree.file(path) for path in tree.files_below(folder, SUFFIXES)]
-    else:
-        request.used.add(entry.path)
-        names, folders = _listed(request, entry.path)
-        images = list(
-            map(
-                image_lookup.locator(request, names, folders, splits.of_file(request, entry.path)),
-                names,
-            )
-        )
+        outside.name(request, "images", (image.path for image in images))
+        return images
+    request.used.add(place)
+    outside.name(request, "lists", [place])
+    names, folders = _listed(request, place)
+    return list(
+        map(image_lookup.locator(request, names, folders, splits.of_file(request, place)), names)
+    )
+
+
+def _find(request: Request, entry: Entry) -> _Found:
+    entry = entry._replace(path=request.tree.folder(entry.path) or entry.path)
+    images = images_of(request, entry.path)
     labels = [label_file(request, image.path, entry) for image in images]
     if images and "boxes" in request.required and not any(labels):
         expected = next(_places(images[0].path, entry))
@@ -95,6 +99,7 @@ def _find(request: Request, entry: Entry) -> _Found:
         )
     if "boxes" in request.needs and any(labels):
         _doubt_missing_labels(request, images, labels)
+        outside.name(request, "labels", (label.path for label in labels if label))
     return _Found(entry, images, labels)
 
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from ..._errors import BadSample
 from ..._model.reference import Annotation
+from ..common.box_units import LARGEST_FRACTION
 from ..common.class_numbers import class_position
 
-# Past this, the numbers are pixels rather than a box that overhangs.
-_LARGEST_FRACTION = 2
 _BOX, _TRIANGLE, _QUADRILATERAL = 4, 6, 8
 _SKEW = 0.25
 """How far the middles of a hand-drawn oriented box's diagonals lie apart, as a part of its size."""
@@ -121,20 +120,27 @@ def annotation(
         label, *values = map(float, words[: 1 + _BOX] if form.points else words)
     except ValueError:
         label, values = math.nan, []
+    ending = _after_points(words, form) if form.points else []
     if len(values) > _BOX:
-        values = _coordinates(values, form)
+        row, values = values, _coordinates(values, form)
+        ending = row[len(values) :]
+    attributes = _prediction(ending) if ending else {}
     if len(values) < _BOX or len(values) % 2 or not math.isfinite(label + sum(values)):
         fact = f"{line[:60]!r} is neither `class cx cy w h` nor `class x1 y1 x2 y2 x3 y3 ...`"
         raise BadSample("bad_annotation", f"{place}: {fact}")
     position = positions[class_position(label, len(positions), place)]
-    if max(map(abs, values)) > _LARGEST_FRACTION:
+    if max(map(abs, values)) > LARGEST_FRACTION:
         raise BadSample("bad_annotation", f"{place}: coordinates must be fractions of the picture")
     if len(values) == _BOX:
         x, y, width, height = values
         box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
-        if form.points and "keypoints" in needs:
-            return Annotation(box, position, keypoints=_keypoints(words[1 + _BOX :], place, form))
-        return Annotation(box, position)
+        has_points = form.points and "keypoints" in needs
+        points = (
+            _keypoints(words[1 + _BOX : len(words) - len(ending)], place, form)
+            if has_points
+            else ()
+        )
+        return Annotation(box, position, keypoints=points, attributes=attributes)
     xs, ys = values[::2], values[1::2]
     is_oriented = form.is_oriented and "corners" in needs
     if is_oriented and len(values) != _QUADRILATERAL:
@@ -144,7 +150,19 @@ def annotation(
         position,
         segmentation=[values] if "segments" in needs else b"",
         corners=tuple(values) if is_oriented else (),
+        attributes=attributes,
     )
+
+
+def _after_points(words: Sequence[str], form: LineForm) -> list[float]:
+    ending = _numbers(" ".join(words[_BOX + form.points * form.point_values :]))
+    is_tracked = len(ending) == 2 and ending[1].is_integer()
+    return ending if (len(ending) == 1 or is_tracked) and 0 <= ending[0] <= 1 else []
+
+
+def _prediction(ending: Sequence[float]) -> dict[str, float]:
+    score, *track = ending
+    return {"score": score, "track_id": int(track[0])} if track else {"score": score}
 
 
 def _keypoints(words: Sequence[str], place: str, form: LineForm) -> tuple[float, ...]:
@@ -155,15 +173,14 @@ def _keypoints(words: Sequence[str], place: str, form: LineForm) -> tuple[float,
         values = list(map(float, words))
     except ValueError:
         values = []
-    # A prediction ends in its confidence.
-    if len(values) not in (count, count + 1) or not math.isfinite(sum(values)):
+    if len(values) != count or not math.isfinite(sum(values)):
         fact = f"the box must be followed by {step} numbers for each of {form.points} keypoints"
         raise BadSample("bad_annotation", f"{place}: {fact}")
     points: list[float] = []
     for start in range(0, count, step):
         x, y, *stated = values[start : start + step]
         visibility = _visibility(stated[0]) if stated else 2 * (min(x, y) >= 0 and max(x, y) > 0)
-        if visibility and max(abs(x), abs(y)) > _LARGEST_FRACTION:
+        if visibility and max(abs(x), abs(y)) > LARGEST_FRACTION:
             fact = "keypoints must be fractions of the picture"
             raise BadSample("bad_annotation", f"{place}: {fact}")
         points += (x, y, float(visibility)) if visibility else (0.0, 0.0, 0.0)

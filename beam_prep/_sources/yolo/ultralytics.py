@@ -2,8 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from ..._codecs import documents
 from ..._codecs.images import SUFFIXES
@@ -17,6 +17,7 @@ from .label_files import Entry
 from .label_lines import Stated
 
 SUPPLIES = label_files.SUPPLIES
+OPTIONS = frozenset({"images", "classes"})
 
 _SUFFIXES = (".yaml", ".yml")
 _CLASS_KEYS = re.compile(r"""^\W*(names|nc)["']?\s*:""", re.MULTILINE)
@@ -43,7 +44,30 @@ def fits(request: Request) -> bool:
     return bool(_descriptions(request))
 
 
-def read(request: Request) -> Listing:
+class Description(NamedTuple):
+    path: str
+    document: dict[str, Any]
+    entries: dict[str, list[str]]
+    """The folders or lists of each split, as they are written."""
+
+    def locate(self, request: Request, split: str) -> list[str]:
+        base = str(self.document.get("path", ""))
+        return [_locate(request, self.path, base, one) for one in self.entries[split]]
+
+    def places(self, request: Request, splits: Iterable[str]) -> list[str]:
+        """Those of the entries that exist."""
+        base = str(self.document.get("path", ""))
+        entries = (one for split in splits for one in self.entries[split])
+        return [p for one in entries if (p := next(_places(request, self.path, base, one), None))]
+
+    def classes(self, request: Request) -> Sequence[str]:
+        classes = request.classes or _classes(self.document, self.path)
+        if "" in classes:
+            request.warn(f"class {classes.index('')} has no name in {paths.name(self.path)}")
+        return classes
+
+
+def describe(request: Request) -> Description:
     found = _descriptions(request)
     if len(found) != 1:
         listed = f" ({', '.join(map(request.relative, found))})" if found else ""
@@ -54,7 +78,7 @@ def read(request: Request) -> Listing:
     document = documents.read_yaml(request.tree.file(path), typed=False)
     if not isinstance(document, dict):
         raise DataError(f"{path} must be a mapping with `train`, `val` and `names`")
-    named = {*split_names.splits_among(document), request.split}
+    named = {*split_names.splits_among(document), *request.named_splits}
     entries = {
         name: list(map(str, value if isinstance(value, list) else [value]))
         for name, value in document.items()
@@ -62,18 +86,36 @@ def read(request: Request) -> Listing:
     }
     if not entries:
         raise DataError(f"{path} names no split; add `train:` or `val:` with a folder")
-    split, chosen = splits.choose(request, {name: name for name in entries})
+    _refuse_unsupported(document, path)
+    is_one_place = all(places == next(iter(entries.values())) for places in entries.values())
+    if is_one_place and not (request.wanted_split or request.only_splits):
+        # Ultralytics needs a `val`, so a dataset without one names its only folder twice.
+        entries = dict([next(iter(entries.items()))])
+    return Description(path, document, entries)
+
+
+def _refuse_unsupported(document: dict[str, Any], path: str) -> None:
+    if (bands := str(document.get("channels", ""))) not in (*_NOTHING, "1", "3"):
+        raise DataError(
+            f"{path} says that its images have {bands} channels; only grey and RGB are supported, "
+            "not more than three bands"
+        )
+    if {"depth_scale", "max_depth"} & document.keys() or document.get("task") == "depth":
+        raise DataError(f"{path} describes depth maps, which are not supported")
+
+
+def read(request: Request) -> Listing:
+    path, document, entries = description = describe(request)
+    split, chosen = splits.choose_names(request, entries)
     request.used.add(path)
-    base = str(document.get("path", ""))
-    own = [Entry(_locate(request, path, base, one)) for name in chosen for one in entries[name]]
-    others = [one for name in entries if name not in chosen for one in entries[name]]
-    places = (next(_places(request, path, base, one), None) for one in others)
-    classes = request.classes or _classes(document, path)
-    if "" in classes:
-        request.warn(f"class {classes.index('')} has no name in {paths.name(path)}")
+    # A small dataset may give one folder as both `train` and `val`.
+    places = (place for name in chosen for place in description.locate(request, name))
+    own = [Entry(place) for place in dict.fromkeys(places)]
+    others = description.places(request, (name for name in entries if name not in chosen))
+    classes = description.classes(request)
     _compare_class_files(request, path, own, tuple(classes))
     stated = _stated(document, path)
-    listing = label_files.listing(request, own, filter(None, places), classes, split, stated)
+    listing = label_files.listing(request, own, others, classes, split, stated)
     if not stated.points:
         return listing
     names = _point_names(document, stated.points) or listing.keypoint_names
@@ -112,15 +154,19 @@ def _places(request: Request, description: str, base: str, entry: str) -> Iterat
     tree, parts = request.tree, _parts(entry)
     start = paths.join(paths.parent(description), "" if base in _NOTHING else base)
     stated = [paths.join(start, entry), paths.join(start, entry.removeprefix("../"))]
-    if tree.cache.is_zipped(request.root):
-        stated = [place for place in stated if tree.cache.is_zipped(place)]
-    elif not paths.is_local(request.root):
+    if not paths.is_local(request.root):
         bucket = "/".join(request.root.split("/")[:3])
         stated = [place for place in stated if place.startswith(f"{bucket}/")]
     # Never cut down to `images`, or `train/images` could become any other split's.
     shortest = 2 if parts and parts[-1].lower() == "images" else 1
     tails = (parts[first:] for first in range(max(1, len(parts) - shortest + 1)))
-    for place in (*stated, *(paths.join(request.root, "/".join(tail)) for tail in tails)):
+    # The end of a `path` that is gone may still be there, as `data` of `/Users/me/project/data`.
+    way = _parts("" if base in _NOTHING else base)
+    ends = ([*way[first:], *parts] for first in reversed(range(len(way))))
+    for place in (
+        *stated,
+        *(paths.join(request.root, "/".join(one)) for one in (parts, *ends, *tails)),
+    ):
         try:
             if tree.folder(place) or tree.file(place).exists:
                 yield place

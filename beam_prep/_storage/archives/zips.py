@@ -47,12 +47,15 @@ def members(archive: File) -> list[File]:
         raise DataError(f"{archive.path} {fact}; if it is sound, {_UNPACK}")
     spans = pairwise([*(entry.header_offset for entry in entries), archive.size])
     files: dict[str, File] = {}
+    contents: dict[str, tuple[int, int]] = {}
     for entry, (start, end) in zip(entries, spans, strict=True):
         name = _name(entry).replace("\\", "/")
         if name.endswith("/") or not name:
             continue
         path = "/".join([archive.path, *(p for p in name.split("/") if p not in ("", "."))])
-        fault = "is there twice; keep one" if path in files else _fault(entry, name, end - start)
+        fault = _fault(entry, name, end - start)
+        if contents.setdefault(path, (entry.CRC, entry.file_size)) != (entry.CRC, entry.file_size):
+            fault = "is there twice, with different contents; keep one"
         if fault:
             raise DataError(f"{archive.path}: the member {name!r} {fault}")
         length = min(end - start, _LONGEST_HEADER + entry.compress_size)
