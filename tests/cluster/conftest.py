@@ -77,7 +77,7 @@ def clock(monkeypatch):
         clock.now += seconds
         clock.pauses.append(seconds)
 
-    for module in ("_storage.retrying", "_runners.dataflow_job"):
+    for module in ("_storage.cloud.retrying", "_runners.dataflow.job"):
         monkeypatch.setattr(f"beam_prep.{module}.sleep", sleep)
         monkeypatch.setattr(f"beam_prep.{module}.monotonic", lambda: clock.now)
     return clock

@@ -40,7 +40,7 @@ def gs(stand_in, clock):
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
     for module in ("bucket", "gcs"):
-        monkeypatch.setattr(f"beam_prep._storage.{module}.PART", PART)
+        monkeypatch.setattr(f"beam_prep._storage.cloud.{module}.PART", PART)
 
 
 def failing_each_request(fault, times):
@@ -157,11 +157,21 @@ def test_an_upload_that_was_removed_is_not_taken_for_finished(s3):
         write_whole(path, "unused", [DATA])
 
 
-def test_parts_grow_so_that_their_number_caps_no_shard(s3, monkeypatch):
-    """To scale: 10 parts for S3's 10,000, and 1 for each of our thousands."""
+@pytest.mark.parametrize("piece", [70_001, len(DATA)])
+def test_all_parts_but_the_last_have_one_size(s3, piece):
+    pieces = (DATA[start : start + piece] for start in range(0, len(DATA), piece))
+    write_whole(f"{s3.url}/file", "unused", pieces)
+    parts = [one for one in s3.requests if "partNumber" in one.query]
+    sizes = [int(one.headers["x-amz-decoded-content-length"]) for one in parts]
+    assert (sizes, s3.objects["file"].data) == ([PART, PART, 12345], DATA)
+
+
+def test_late_parts_grow_so_that_their_number_caps_no_shard(s3, monkeypatch):
+    """To scale: 12 parts for S3's 10,000."""
     monkeypatch.setattr(clients, "PART", 1000)
-    monkeypatch.setattr(clients, "_PARTS_OF_ONE_SIZE", 1)
-    s3.most_parts = 10
+    monkeypatch.setattr(clients, "_EQUAL_PARTS", 3)
+    monkeypatch.setattr(clients, "_PARTS_PER_DOUBLING", 1)
+    s3.most_parts = 12
     write_whole(f"{s3.url}/file", "unused", (DATA[n : n + 1000] for n in range(0, len(DATA), 1000)))
     assert s3.objects["file"].data == DATA
 

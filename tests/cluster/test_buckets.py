@@ -259,7 +259,7 @@ def test_our_signature_is_botos_with_a_session_token(s3, monkeypatch):
 def test_a_missing_extra_gives_the_install_command(scheme, library, module, extra, monkeypatch):
     monkeypatch.setattr(clients, "_clients", {})
     monkeypatch.setitem(sys.modules, library, None)
-    monkeypatch.delitem(sys.modules, f"beam_prep._storage.{module}", raising=False)
+    monkeypatch.delitem(sys.modules, f"beam_prep._storage.cloud.{module}", raising=False)
     command = f'pip install "apache-beam[{extra}]=={version("apache-beam")}"'
     with pytest.raises(UsageError, match=re.escape(command)):
         _storage.walk(f"{scheme}://data/in")

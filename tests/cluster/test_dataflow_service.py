@@ -1,12 +1,17 @@
 """Submitting, following and cancelling a job, with the real clients and a stand-in service."""
 
+import gzip
+import io
 import traceback
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import beam_prep
 from beam_prep._errors import DataError, RunError
 from beam_prep._runners import remote
+from beam_prep._runners.dataflow.disks import kept_bytes
 from beam_prep._runners.progress import Progress
 from tests.cluster.stand_ins.dataflow import Dataflow
 from tests.cluster.stand_ins.gcs import PROJECT
@@ -148,11 +153,41 @@ def test_a_refused_cancel_says_how_to_stop_the_job(cloud, interrupt, capsys):
     assert capsys.readouterr().err.endswith(f"still running, and billed; stop it with `{CANCEL}`\n")
 
 
-def test_workers_get_a_disk_for_the_lmdb_and_the_user_gets_warnings(cloud, capsys):
-    class Large(bytes):
-        def __len__(self):
-            return 90 * 10**9
+class Large(bytes):
+    def __len__(self):
+        return 90 * 10**9
 
+
+def table(compression):
+    pq.write_table(
+        pa.table({"image": [bytes(range(256))]}), file := io.BytesIO(), compression=compression
+    )
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "input", "times"),
+    [
+        ("in/a.ZIP", b"PK", "in", 2),
+        ("in.zip", b"PK", "in.zip/train", 2),
+        ("in/train/0.tar.gz", gzip.compress(b"a"), "in", 2),
+        ("in/a.tfrecord-00000-of-00001", gzip.compress(b"a"), "in", 2),
+        ("in/data/0.parquet", table("snappy"), "in", 2),
+        ("in/data/0.parquet", table("none"), "in", 0),
+        ("in/0.tar", b"a tar", "in", 0),
+        ("in/0.jpg", b"an image", "in", 0),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_a_worker_unpacks_is_counted_in_every_input(stand_in, name, content, input, times):
+    bucket = stand_in("gs")
+    bucket.put(name, content)
+    bucket.put("other/data.mdb", b"words")
+    job = beam_prep.Job("pack", input=["gs://data/other", f"gs://data/{input}"])
+    assert kept_bytes(job) == len(b"words") + times * len(content)
+
+
+def test_workers_get_a_disk_for_the_lmdb_and_the_user_gets_warnings(cloud, capsys):
     cloud.bucket.put("in/words/data.mdb", Large())
     cloud.script = ["CANCELLED", "CANCELLED"]
     with pytest.raises(RunError, match="job-1 was cancelled on Dataflow"):

@@ -5,6 +5,7 @@ import socketserver
 import ssl
 import subprocess
 import threading
+from base64 import b64encode
 
 import pytest
 
@@ -59,6 +60,31 @@ def test_a_connection_is_kept_and_replaced_when_it_is_closed(serve):
 def test_anything_unusual_is_left_to_the_library(serve, answer, headers):
     _, url = serve(answer, HANG_UP)
     assert Origin(url).get("/", headers) is None
+
+
+@pytest.mark.parametrize(
+    ("header", "checksum"),
+    [  # Each algorithm's published value for "123456789".
+        ("x-amz-checksum-crc32: ", "cbf43926"),
+        ("x-amz-checksum-crc32c: ", "e3069283"),
+        ("x-amz-checksum-type: FULL_OBJECT\r\nX-Amz-Checksum-Crc64nvme: ", "ae8b14860a799888"),
+        ("x-amz-checksum-sha1: ", "f7c3bc1d808e04732adf679965ccc34ca7ae3441"),
+        ("x-goog-hash: md5=JfnnlDI7RTiF9RgfG2JNCw==,crc32c=", "e3069283"),
+    ],
+)
+def test_a_body_must_match_its_checksum(serve, header, checksum):
+    stated = header.encode() + b64encode(bytes.fromhex(checksum))
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n" + stated + b"\r\n\r\n"
+    origin = Origin(serve(head + b"123456789", head + b"123456780")[1])
+    assert [origin.get("/", {}), origin.get("/", {})] == [b"123456789", None]
+
+
+@pytest.mark.parametrize(
+    ("stated", "body"), [(b"crc32: AAAAAA==-3", b"data"), (b"new: AAAA", None)]
+)
+def test_checksums_of_parts_pass_and_unknown_ones_go_to_the_library(serve, stated, body):
+    _, url = serve(WHOLE.replace(b"OK", b"OK\r\nx-amz-checksum-" + stated))
+    assert Origin(url).get("/", {}) == body
 
 
 def test_questions_on_free_connections_are_answered_later(serve):

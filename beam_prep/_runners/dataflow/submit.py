@@ -12,13 +12,13 @@ from typing import Any
 
 from apache_beam.options.pipeline_options import GoogleCloudOptions, SetupOptions, WorkerOptions
 
-from ... import _storage
 from ..._errors import RunError, UsageError
 from ..._job.job import Job, identity_of, locations_of, output_of
 from ..._storage.cloud import bucket
 from ..._storage.paths import is_local
 from ..options import credential_options
 from ..wheel import build_wheel
+from .disks import kept_bytes
 from .running_job import Note, leave_note, refuse_running_job, remove_note
 
 _DEFAULT_DISK_GB = 25
@@ -56,7 +56,8 @@ def check(options: Any, job: Job) -> None:
 @contextmanager
 def prepared(options: Any, job: Job) -> Iterator[None]:
     setup = options.view_as(SetupOptions)
-    also = ["apache-beam[aws]"] if any(p.startswith("s3:") for p in _paths(job).values()) else []
+    uses_s3 = any(path.startswith("s3:") for path in _paths(job).values())
+    also = ["apache-beam[aws]", "botocore[crt]"] if uses_s3 else []
     if albumentations := identity_of(job)["libraries"].get("albumentations"):
         also.append(f"albumentations=={albumentations}")
     with TemporaryDirectory() as folder:
@@ -95,30 +96,16 @@ def run(options: Any, job: Job, submit: Callable[[], Any], tick: Callable[[], No
 
 
 def _size_disks(workers: Any, job: Job) -> None:
-    if not (databases := math.ceil(_database_bytes(job) / 10**9)):
+    if not (kept := math.ceil(kept_bytes(job) / 10**9)):
         return
-    needed = _DEFAULT_DISK_GB + databases
+    needed = _DEFAULT_DISK_GB + kept
     if not workers.disk_size_gb:
         workers.disk_size_gb = needed
     elif workers.disk_size_gb < needed:
         _warn(
-            f"each worker copies {databases} GB of LMDB to its disk, which also holds its system; "
+            f"each worker may copy or unpack {kept} GB to its disk, which also holds its system; "
             f"--disk_size_gb={workers.disk_size_gb} may be too little, and {needed} would do"
         )
-
-
-def _database_bytes(job: Job) -> int:
-    """A folder of databases has few files, so the first page of its listing has them all."""
-    if job.input is None:
-        return 0
-    if job.input.endswith(".mdb"):
-        return max(0, _storage.stat(job.input).size)
-    with _storage.failing_to("list", job.input):
-        if not isinstance(store := _storage.store_of(job.input), bucket.Buckets):
-            return 0
-        page = next(store.pages(job.input))
-    files = zip(page.keys, page.sizes, strict=True)
-    return sum(size for key, size in files if key.endswith("/data.mdb"))
 
 
 def _warn_about_workers(options: Any) -> None:

@@ -23,8 +23,9 @@ T = TypeVar("T")
 
 EXTRAS = {"s3": "aws", "gs": "gcp"}
 PART = 16 << 20
-# S3 takes 10,000 parts of up to 5 GiB. Doubling them now and then reaches its largest object.
-_PARTS_OF_ONE_SIZE = 1000
+# Cloudflare R2 wants parts of one size, and S3 takes 10,000 of up to 5 GiB. So they stay equal for
+# 140 GiB, and only then double now and then.
+_EQUAL_PARTS, _PARTS_PER_DOUBLING = 9000, 50
 _LARGEST_PART = 4 << 30
 
 _MODULES = {"s3": ".s3", "gs": ".gcs"}
@@ -205,13 +206,16 @@ class PartedUpload(ABC):
 
     def write(self, data: bytes | memoryview) -> None:
         self._buffer += data
-        doublings = self._parts_begun // _PARTS_OF_ONE_SIZE
-        if len(self._buffer) >= min(PART << doublings, _LARGEST_PART):
+        while len(self._buffer) >= (size := self._part_size()):
             self._parts_begun += 1
             if self._sending:
                 self._sending.result()
-            self._sending = self._sender.submit(self._send, self._buffer)
-            self._buffer = bytearray()
+            self._sending = self._sender.submit(self._send, self._buffer[:size])
+            del self._buffer[:size]
+
+    def _part_size(self) -> int:
+        doublings = max(0, (self._parts_begun - _EQUAL_PARTS) // _PARTS_PER_DOUBLING + 1)
+        return min(PART << doublings, _LARGEST_PART)
 
     def commit(self) -> None:
         if self._sending is None:

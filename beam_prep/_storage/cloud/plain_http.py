@@ -5,6 +5,7 @@ only the plain case: a whole answer of known length, stored and sent as it is, t
 checksum. It leaves everything else to them.
 """
 
+import hashlib
 import re
 import socket
 import ssl
@@ -20,14 +21,20 @@ from weakref import WeakSet
 
 import google_crc32c
 
+try:
+    from awscrt import checksums  # type: ignore[import-not-found,import-untyped,unused-ignore]
+except ImportError:  # It comes with the aws extra, and only S3 needs it.
+    checksums = None
+
 _TIMEOUT_SECONDS = 60
 _FIRST_READ = 64 << 10
 _FAILURES_ALLOWED = 256
 _MOST_BUSY = 96
+_DIGESTS = "sha1", "sha256", "sha512"
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
 _ENCODED = re.compile(rb"(?:transfer|content)-encoding: *(?! |identity)")
 _CHECKSUM = re.compile(
-    rb"(?i)\r\nx-(?:goog-hash:[^\r]*|amz-checksum-)(crc32c?)[=:] *(\S{6}==)(?!-)"
+    rb"(?i)\r\nx-(?:goog-hash:[^\r]*(?=crc32c=)|amz-checksum-(?!type:))(\w+)[=:] *([\w+/=-]+)"
 )
 
 Answer = Callable[[], bytes | None]
@@ -132,10 +139,22 @@ class Origin:
 
 
 def _matches_checksum(body: bytes, headers: bytes) -> bool:
-    if not (stated := _CHECKSUM.search(headers)):
+    """False also for a kind of checksum that only the library may know."""
+    # One that ends in a dash and a number is made from those of an upload's parts.
+    if not (stated := _CHECKSUM.search(headers)) or b"-" in stated[2]:
         return True
-    crc = zlib.crc32(body) if stated[1].lower() == b"crc32" else google_crc32c.value(body)
-    return b64encode(crc.to_bytes(4)) == stated[2]
+    checksum = _checksum(stated[1].lower().decode(), body)
+    return checksum is not None and b64encode(checksum) == stated[2]
+
+
+def _checksum(algorithm: str, body: bytes) -> bytes | None:
+    if algorithm == "crc32":
+        return zlib.crc32(body).to_bytes(4)
+    if algorithm == "crc32c":
+        return int(google_crc32c.value(body)).to_bytes(4)
+    if algorithm == "crc64nvme" and checksums:
+        return int(checksums.crc64nvme(body)).to_bytes(8)
+    return hashlib.new(algorithm, body).digest() if algorithm in _DIGESTS else None
 
 
 def _receive(connection: socket.socket, most: int) -> bytes:
