@@ -23,6 +23,16 @@ _ALIGNMENT = 64
 _SMALL_BYTES = 64 << 10
 """Smaller arrays are copied out, so that keeping a batch's labels does not keep its pictures."""
 
+_forks = 0
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+os.register_at_fork(before=_count_fork)
+
 
 class Slot:
     """Room for one value at a time. It grows as needed, and its pages are used again."""
@@ -37,6 +47,7 @@ class Slot:
         self._allocated: list[Array] = []
         """Held, so that no other array can come to have one of those addresses."""
         self._lent: weakref.ref[Array] | None = None
+        self._forks_when_lent = _forks
 
     def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         """An array that `write` need not copy."""
@@ -64,7 +75,7 @@ class Slot:
         start, end = _HEADER.unpack_from(self._mapped(_HEADER.size))
         # NumPy makes every view of `whole` refer to it, so it lives as long as any of them.
         whole = np.frombuffer(self._mapped(end), np.uint8)
-        self._lent = weakref.ref(whole)
+        self._lent, self._forks_when_lent = weakref.ref(whole), _forks
         (first, last), spans = pickle.loads(whole[start:end].data)
         buffers = [whole[slice(*span)] for span in spans]
         if copy:
@@ -75,6 +86,11 @@ class Slot:
     def is_lent(self) -> bool:
         """Whether anything still refers to an array that `read` gave."""
         return self._lent is not None and self._lent() is not None
+
+    @property
+    def may_be_inherited(self) -> bool:
+        """Whether a fork may hold such an array. It would see whatever is written here next."""
+        return self._forks_when_lent != _forks
 
     def _place(self, data: bytes | memoryview) -> tuple[int, int]:
         source = np.frombuffer(data, np.uint8)

@@ -113,7 +113,7 @@ class _Child:
                 pass_fds=[theirs.fileno()],
                 env=WORKER_ENVIRONMENT | os.environ | _ONE_THREAD,
             )
-        self._slots: list[Slot] = []
+        self._slots: dict[int, Slot] = {}
         self._with_worker: set[int] = set()
 
     def send(self, kind: Kind, number: int, slot: Slot | None) -> None:
@@ -121,14 +121,14 @@ class _Child:
             worker.send(self._line, kind, number, slot)
 
     def lend_slot(self) -> None:
-        for number, slot in enumerate(self._slots):
-            if number not in self._with_worker and not slot.is_lent:
-                self.send(Kind.SLOT, number, None)
-                break
+        slots = self._slots
+        free = (n for n, slot in slots.items() if n not in self._with_worker and not slot.is_lent)
+        number = next(free, len(slots))
+        if number in slots and not slots[number].may_be_inherited:
+            self.send(Kind.SLOT, number, None)
         else:
-            number = len(self._slots)
-            self._slots.append(Slot())
-            self.send(Kind.SLOT, number, self._slots[number])
+            slots[number] = Slot()
+            self.send(Kind.SLOT, number, slots[number])
         self._with_worker.add(number)
 
     def wait(self) -> tuple[int, int]:
@@ -139,7 +139,7 @@ class _Child:
         return kind, number
 
     def take(self, kind: int, number: int) -> Any:
-        lent = sum(slot.is_lent for slot in self._slots)
+        lent = sum(slot.is_lent for slot in self._slots.values())
         value = self._slots[number].read(copy=lent >= _MOST_LENT)
         if kind == Kind.ERROR:
             raise value
