@@ -1,8 +1,8 @@
-"""An output as a `tf.data.Dataset`, made of TensorFlow's own operations; or a loader as one."""
+"""An output or a loader as a `tf.data.Dataset`."""
 
 import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,13 @@ except ModuleNotFoundError as error:
     ) from None
 
 from ._errors import UsageError
-from ._loader import loader as live
+from ._loader.feeds import Feed, StoredFeed, open_feed
+from ._loader.loader import Loader, Rank, whole_number
+from ._loader.progress import Progress
 from ._output.formats.base import Damaged
 from ._output.formats.columns import TEXT_TYPES, flatten
-from ._output.formats.example import bytes_feature, encode_example, int_feature
-from ._output.formats.framing import OVERHEAD
 from ._output.manifest import damaged
-from ._output.reader import StoredOutput, read
+from ._output.reader import StoredOutput
 from .transforms._arrangements.base import Field
 from .transforms._arrangements.tensor import ImageTensor
 
@@ -32,12 +32,14 @@ __all__ = ["dataset"]
 _Tensors = dict[str, Any]
 _OPEN_FILES = 2
 _DEFAULT_BUFFER = -1
-# The writer flushes after each batch, so behind a header one batch's bytes inflate alone.
-_GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
+_PEEK = 10
+"""Batches. It is more than were looked at, since `tf.data` fetches ahead."""
+
+_plain = tf.autograph.experimental.do_not_convert
 
 
 def dataset(
-    output: str | os.PathLike[str] | live.Loader,
+    output: str | os.PathLike[str] | Loader,
     rank: int | None = None,
     world_size: int | None = None,
     *,
@@ -46,72 +48,106 @@ def dataset(
     seed: int = 0,
     start_step: int = 0,
 ) -> "tf.data.Dataset":
-    """The batches that `beam_prep.read` gives for the same arguments, in the same order.
+    """The batches of a stored output or a `beam_prep.Loader`. The arguments are those of `read`.
 
     Each element is a dictionary of the recipe's fields and `key`. Text is `tf.string`, and a field
     whose size differs between samples is a `tf.RaggedTensor`.
 
-    `output` may also be a `beam_prep.Loader`. Without `epoch`, each pass is then the next epoch.
+    Without `epoch`, each pass is a loader's next epoch, or all of an output's in a new order.
     """
-    if isinstance(output, live.Loader):
-        loader = live.adapted(output, rank, world_size, shuffle=shuffle, seed=seed)
-        return _live_dataset(loader, epoch, start_step)
-    rank, world_size = rank or 0, 1 if world_size is None else world_size
-    read(output, rank, world_size, epoch=epoch, seed=seed, start_step=start_step)  # For its checks.
-    stored = StoredOutput(output)
-    numbers = list(stored.batch_numbers(rank, world_size, epoch, seed if shuffle else None))
-    numbers = numbers[start_step:]
-    if stored.manifest.pack is not None:
-        return _generated(lambda: map(stored.batch, numbers), stored.target.fields, len(numbers))
-    is_bin = stored.manifest.settings["format"] == "bin"
-    try:
-        places = (_bin_places if is_bin else _record_places)(stored, numbers)
-    except Damaged as fault:
-        raise damaged(stored.folder, fault) from None
-    plain = tf.autograph.experimental.do_not_convert
-    batches = tf.data.Dataset.from_tensor_slices(places)
-    if not is_bin:
-        # Each place gives one element, so taking turns among them keeps the order.
-        records = plain(lambda file, span: _records_at(stored, file, span))
-        batches = batches.interleave(
-            records, _OPEN_FILES, num_parallel_calls=_OPEN_FILES, deterministic=True
-        )
-    restore = plain(lambda data: (_load_bins if is_bin else _parse_records)(stored, data))
-    batches = batches.map(restore, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
-    return batches.apply(tf.data.experimental.assert_cardinality(len(numbers)))
+    feed = open_feed(output, shuffle=shuffle, seed=seed)
+    own_rank = feed.own_rank.overridden(rank, world_size)
+    epoch = None if epoch is None else whole_number("epoch", epoch)
+    start_step = whole_number("start_step", start_step)
+    feed.check(own_rank)
+    if isinstance(feed, StoredFeed):
+        return _stored_dataset(feed, own_rank, epoch, start_step, shuffle)
+    return _live_dataset(feed, own_rank, epoch, start_step)
 
 
-def _live_dataset(loader: live.Loader, epoch: int | None, start_step: int) -> "tf.data.Dataset":
+def _live_dataset(feed: Feed, rank: Rank, epoch: int | None, start_step: int) -> "tf.data.Dataset":
     if epoch is None and start_step:
         raise UsageError("start_step needs the epoch that it is in")
-    if min(epoch or 0, start_step) < 0:
-        raise UsageError("epoch and start_step cannot be negative")
-    epochs = itertools.count() if epoch is None else itertools.repeat(epoch)
-    steps = max(0, len(loader) - start_step)
-    return _generated(lambda: loader.epoch(next(epochs), start_step), live.fields_of(loader), steps)
+    steps, progress, fields = range(start_step, feed.steps(rank)), Progress(_PEEK), _fields(feed)
+    # Keras needs to know each tensor's rank, which an arrangement need not state.
+    [example] = feed.batches(0, Rank(0, rank.world_size), range(1), in_process=True)
+    for name, field in fields.items():
+        if not field.nesting and not field.shape:
+            fields[name] = field._replace(shape=(None,) * example[name].ndim)
+
+    def next_pass() -> Iterator[_Tensors]:
+        batches = feed.batches(progress.upcoming.epoch if epoch is None else epoch, rank, steps)
+        for batch in progress.counted(batches, len(steps)):
+            yield _fed_batch(batch, fields)
+
+    fed = tf.data.Dataset.from_generator(next_pass, output_signature=_fed_signatures(fields))
+    if any(field.nesting for field in fields.values()):
+        fed = fed.map(_plain(lambda batch: _unfed(batch, fields)))
+    return fed.apply(tf.data.experimental.assert_cardinality(len(steps)))
 
 
-def _generated(
-    start_pass: Callable[[], Iterator[dict[str, Any]]], own_fields: Mapping[str, Field], steps: int
+def _stored_dataset(
+    feed: StoredFeed, rank: Rank, epoch: int | None, start_step: int, shuffle: bool
 ) -> "tf.data.Dataset":
-    """Batches that are made or read in Python."""
-    fields = {**own_fields, "key": Field("str", nesting=1)}
+    stored, epochs = feed.stored, feed.stored.manifest.layout.epochs
+    settings = stored.manifest.settings
+    # TensorFlow can verify the checksums of plain TFRecord files, and of nothing else.
+    is_native = settings["format"] == "tfrecord" and not (
+        stored.target.is_gzip or stored.manifest.pack
+    )
 
-    def batches() -> Iterator[_Tensors]:
-        for batch in start_pass():
-            yield {name: _fed(batch[name], field) for name, field in fields.items()}
+    def places(turn: int) -> Any:
+        chosen = range(turn * epochs, (turn + 1) * epochs) if epoch is None else [epoch]
+        numbers = [number for each in chosen for number in feed.numbers(each, rank)][start_step:]
+        return _record_places(stored, numbers) if is_native else np.array(numbers, np.int64)
 
-    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator,unused-ignore]
-    def restore(fed: _Tensors) -> _Tensors:
-        for name, field in fields.items():
-            if field.nesting:
-                values, shapes, lengths = fed[name]
-                fed[name] = _nested(_leaves(values, shapes, field), lengths, field)
-        return fed
+    first = places(0)
+    if epoch is None and (shuffle or feed.numbers(0, rank) != feed.numbers(epochs, rank)):
+        turns, row = itertools.count(), tf.TensorSpec([None, *first.shape[1:]], tf.int64)
+        passes = tf.data.Dataset.from_generator(
+            lambda: iter([places(next(turns))]), output_signature=row
+        )
+        rows = passes.unbatch()
+    else:
+        rows = tf.data.Dataset.from_tensor_slices(first)
+    batches = _read_natively(stored, rows) if is_native else _read_in_python(feed, rows)
+    return batches.apply(tf.data.experimental.assert_cardinality(len(first)))
 
-    signature = {name: _fed_signature(field) for name, field in fields.items()}
-    restored = tf.data.Dataset.from_generator(batches, output_signature=signature).map(restore)
-    return restored.apply(tf.data.experimental.assert_cardinality(steps))
+
+def _read_in_python(feed: StoredFeed, numbers: "tf.data.Dataset") -> "tf.data.Dataset":
+    fields = _fields(feed)
+    signatures = _fed_signatures(fields)
+    specs = tf.nest.flatten(signatures)
+
+    def read(number: Any) -> Any:
+        return tf.nest.flatten(_fed_batch(feed.stored.batch(int(number)), fields))
+
+    def batch(number: Any) -> _Tensors:
+        parts = tf.numpy_function(read, [number], [spec.dtype for spec in specs], stateful=False)
+        shaped = map(tf.ensure_shape, parts, (spec.shape for spec in specs))
+        return _unfed(tf.nest.pack_sequence_as(signatures, list(shaped)), fields)
+
+    return numbers.map(_plain(batch), num_parallel_calls=_OPEN_FILES, deterministic=True)
+
+
+def _fields(feed: Feed) -> dict[str, Field]:
+    return {**feed.fields, "key": Field("str", nesting=1)}
+
+
+def _fed_batch(batch: Mapping[str, Any], fields: Mapping[str, Field]) -> _Tensors:
+    return {name: _fed(batch[name], field) for name, field in fields.items()}
+
+
+def _fed_signatures(fields: Mapping[str, Field]) -> _Tensors:
+    return {name: _fed_signature(field) for name, field in fields.items()}
+
+
+def _unfed(fed: _Tensors, fields: Mapping[str, Field]) -> _Tensors:
+    for name, field in fields.items():
+        if field.nesting:
+            values, shapes, lengths = fed[name]
+            fed[name] = _nested(_leaves(values, shapes, field), lengths, field)
+    return fed
 
 
 def _fed(column: Any, field: Field) -> Any:
@@ -125,85 +161,52 @@ def _fed(column: Any, field: Field) -> Any:
 
 def _fed_signature(field: Field) -> Any:
     if not field.nesting:
-        return tf.TensorSpec(field.shape or None, field.dtype)
+        return tf.TensorSpec(field.shape, field.dtype)
     return tuple(tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int64, tf.int64))
 
 
-def _record_places(stored: StoredOutput, numbers: list[int]) -> tuple[Any, ...]:
-    """For each batch: its file, and the offset, length, bytes that follow and record count."""
-    target, layout = stored.target, stored.manifest.layout
-    sizes = {file.path: file.bytes for file in stored.manifest.files}
-    names = [stored.format.shard_files(target, shard)[0] for shard in range(layout.shards)]
-    files, spans = [], []
-    for number in numbers:
-        name, (offset, length) = names[layout.shard_of(number)], stored.entry(number)
-        count = len(layout.positions(number)) if target.is_per_sample else 1
-        files.append(target.path(name))
-        spans.append((offset, length, sizes[name] - offset - length, count))
-    return tf.constant(files, tf.string), np.array(spans, np.int64).reshape(-1, 4)
+def _record_places(stored: StoredOutput, numbers: Sequence[int]) -> Any:
+    """For each batch: its shard, its offset there, and how many records it has."""
+    layout, is_per_sample = stored.manifest.layout, stored.target.is_per_sample
+    try:
+        places = [
+            (
+                layout.shard_of(n),
+                stored.entry(n)[0],
+                len(layout.positions(n)) if is_per_sample else 1,
+            )
+            for n in numbers
+        ]
+    except Damaged as fault:
+        raise damaged(stored.folder, fault) from None
+    return np.array(places, np.int64).reshape(-1, 3)
 
 
-def _records_at(stored: StoredOutput, file: Any, span: Any) -> Any:
-    """A dataset of one element: the records of one batch."""
-    offset, length, following, count = span[0], span[1], span[2], span[3]
-    if stored.target.is_gzip:
-        piece = tf.data.FixedLengthRecordDataset(file, length, offset, following)
-        member = tf.strings.join([_GZIP_HEADER, piece.get_single_element()])
-        return tf.data.Dataset.from_tensors(
-            _unframed(tf.io.decode_compressed(member, "GZIP"), count)
+def _read_natively(stored: StoredOutput, places: "tf.data.Dataset") -> "tf.data.Dataset":
+    target, shards = stored.target, range(stored.manifest.layout.shards)
+    files = tf.constant([target.path(stored.format.shard_files(target, n)[0]) for n in shards])
+
+    def records_at(place: Any) -> Any:
+        # Only the raw operation can start at an offset.
+        reader = tf.raw_ops.TFRecordDatasetV2(
+            filenames=files[place[0]],
+            compression_type="",
+            buffer_size=_DEFAULT_BUFFER,
+            byte_offsets=place[1],
         )
-    # Only the raw operation can start at an offset.
-    reader = tf.raw_ops.TFRecordDatasetV2(
-        filenames=file, compression_type="", buffer_size=_DEFAULT_BUFFER, byte_offsets=offset
+        stream = tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string))
+        return stream.take(place[2]).batch(place[2])
+
+    def parsed(records: Any) -> _Tensors:
+        if target.is_per_sample:
+            return _parse_samples(records, target.fields)
+        return _restore(stored, _parse_batch(records[0], target.fields))
+
+    # Each place gives one element, so taking turns among them keeps the order.
+    records = places.interleave(
+        _plain(records_at), _OPEN_FILES, num_parallel_calls=_OPEN_FILES, deterministic=True
     )
-    stream = tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string))
-    return stream.take(count).batch(count)
-
-
-def _parse_records(stored: StoredOutput, records: Any) -> _Tensors:
-    if stored.target.is_per_sample:
-        return _parse_samples(records, stored.target.fields)
-    return _restore(stored, _parse_batch(records[0], stored.target.fields))
-
-
-def _unframed(data: Any, count: Any) -> Any:
-    def after(start: Any, _: Any) -> Any:
-        size = tf.strings.substr(data, start, tf.constant(8, tf.int64))
-        return start + tf.io.decode_raw(size, tf.int64)[0] + OVERHEAD
-
-    ends = tf.scan(after, tf.range(count), tf.constant(0, tf.int64))
-    starts = tf.pad(ends[:-1], [[1, 0]])
-    return tf.strings.substr(data, starts + 12, ends - starts - OVERHEAD)
-
-
-def _bin_places(stored: StoredOutput, numbers: list[int]) -> tuple[Any, ...]:
-    """For each batch, an Example like a batch record, with a file's path in place of its bytes."""
-    target, layout, wanted = stored.target, stored.manifest.layout, set(numbers)
-    examples = {}
-    for shard in {layout.shard_of(number) for number in wanted}:
-        files = iter(stored.format.shard_files(target, shard))
-        for number in layout.batches_in(shard):
-            paths = {name: target.path(next(files)) for name in target.fields}
-            if number not in wanted:
-                continue
-            entry = stored.entry(number)
-            features = {"key": bytes_feature(key.encode() for key in entry["keys"])}
-            for name, form in entry["fields"].items():
-                features[name] = bytes_feature([os.fsencode(paths[name])])
-                features |= {f"{name}/{part}": int_feature(form[part]) for part in form}
-            examples[number] = b"".join(map(bytes, encode_example(features)))
-    return (tf.constant([examples[number] for number in numbers], tf.string),)
-
-
-def _load_bins(stored: StoredOutput, example: Any) -> _Tensors:
-    parsed = _parse_batch(example, stored.target.fields)
-    for name, field in stored.target.fields.items():
-        data, sizes = tf.io.read_file(parsed[name][0]), parsed[f"{name}/shape"]
-        if field.dtype in TEXT_TYPES:
-            parsed[name] = tf.strings.substr(data, tf.cumsum(sizes, exclusive=True), sizes)
-        else:
-            parsed[name] = data[None]
-    return _restore(stored, parsed)
+    return records.map(_plain(parsed), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 
 
 def _parse_samples(records: Any, fields: Mapping[str, Field]) -> _Tensors:

@@ -23,10 +23,10 @@ def main(output: str, epochs: int = 6) -> None:
         ]
     )
     model.compile(keras.optimizers.Adam(0.003), keras.losses.BinaryCrossentropy(from_logits=True))
-    for epoch in range(epochs):
-        batches = dataset(output, epoch=epoch, shuffle=True)
-        pairs = batches.map(lambda batch: (batch["images"], batch["bbox_true_26"][..., 4]))
-        [loss] = model.fit(pairs, shuffle=False, verbose=0).history["loss"]
+    batches = dataset(output, shuffle=True)
+    pairs = batches.map(lambda batch: (batch["images"], batch["bbox_true_26"][..., 4]))
+    losses = model.fit(pairs, epochs=epochs, shuffle=False, verbose=0).history["loss"]
+    for epoch, loss in enumerate(losses):
         print(f"epoch {epoch}: loss {loss:.4f}")
 
 

@@ -26,7 +26,6 @@ def main(output: str, epochs: int = 6) -> None:
     )
     optimiser = torch.optim.Adam(model.parameters(), lr=0.003)
     for epoch in range(epochs):
-        dataset.set_epoch(epoch)
         total = 0.0
         for batch in loader:
             logits = model(batch["images"].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)

@@ -9,10 +9,10 @@ environment() {
     frameworks)
         extras='[dev]'
         heavy=(albumentations datasets "$(tensorflow_package)" timm torch torchvision transformers)
-        heavy+=(ultralytics webdataset wids)
+        heavy+=(accelerate lightning torchdata ultralytics webdataset wids)
         ;;
-    aws) extras='[dev,aws]' heavy=(botocore) ;; # For the bucket benchmarks.
-    cluster) extras='[dev,aws,gcp]' heavy=(pyspark) ;;
+    aws) extras='[dev,aws]' heavy=('botocore[crt]') ;; # For the bucket benchmarks.
+    cluster) extras='[dev,aws,gcp]' heavy=('botocore[crt]' pyspark) ;;
     peers)
         heavy=(cleanvision litdata nvidia-dali-cuda120 'ray[data]' sahi supervision)
         heavy+=("$(tensorflow_package)" torchvision ultralytics)

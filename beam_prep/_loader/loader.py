@@ -1,24 +1,22 @@
 """`load`, and the `Loader` that it returns."""
 
-import copy
 import dataclasses
-import os
 import warnings
 import weakref
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, Self, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 from .._batching.plan import make_plan
-from .._errors import REJECT_REMEDY, DataError, UsageError
+from .._errors import UsageError
 from .._job.job import Job
 from .._model.batch import Plan
 from .._model.reference import Finding
 from .._model.settings import Options, PathLike
+from .._pool.cores import cores_per_rank
 from .._pool.workers import InProcess, Workers, start_workers
-from .._samples.preparer import Preparer
-from ..transforms._arrangements.base import Field
+from .findings import Findings, LabelLoss
 from .inventory import Inventory
 from .listing import inventory_of
 from .preparing import Prepared, prepare_share
@@ -29,6 +27,21 @@ _MOST_DEFAULT_WORKERS = 8
 _MOST_STORED_EPOCHS = 10_000
 
 Batches = Generator[dict[str, Any], None, None]
+
+
+class Rank(NamedTuple):
+    """One training process among all."""
+
+    index: int = 0  # type: ignore[assignment]
+    world_size: int = 1
+
+    def overridden(self, index: object, world_size: object) -> "Rank":
+        """With a user's arguments, where they are not None."""
+        index = self.index if index is None else whole_number("rank", index)
+        size = self.world_size if world_size is None else whole_number("world_size", world_size)
+        if index >= size:
+            raise UsageError(f"rank must be below world_size, got {index} and {size}")
+        return Rank(index, size)
 
 
 def load(
@@ -49,22 +62,23 @@ def load(
                 ...
 
     `input`, `set` and `options` are those of `run`, and `world_size` is its `replicas`. `workers`
-    defaults to the number of cores, up to 8; with 0, batches are made in the calling process.
+    defaults to this rank's share of the cores, up to 8; with 0, batches are made in this process.
     The input is listed at once, and mistakes raise a `BeamPrepError`.
     """
-    workers = _default_workers() if workers is None else _count("workers", workers)
+    workers = None if workers is None else whole_number("workers", workers)
     if (replicas := options.pop("replicas", None)) not in (None, world_size):
         raise UsageError(f"load takes the number of ranks as world_size={replicas}")
     if "num_workers" in options:
         raise UsageError("load takes the number of processes as workers, not num_workers")
     if "output" in options:
         raise UsageError("load writes nothing, so it takes no output")
-    rank, world_size = _rank_among(rank, world_size)
-    options["replicas"] = world_size
+    own_rank = Rank().overridden(rank, world_size)
+    options["replicas"] = own_rank.world_size
     has_splits = options.get("resplit") or options.get("all_splits")
     split = options.pop("split", None) if has_splits else None
     job = _live_job(recipe, input, set, options)
-    return Loader(job, inventory_of(job, split, workers), rank, workers)
+    inventory = inventory_of(job, split, _worker_count(workers, own_rank))
+    return Loader(job, inventory, own_rank, workers)
 
 
 class Loader:
@@ -74,12 +88,13 @@ class Loader:
     early, on an error, on `close`, and with the loader or its process.
     """
 
-    def __init__(self, job: Job, inventory: Inventory, rank: int, workers: int) -> None:
-        self._job, self._rank, self._world_size = job, rank, job.settings.replicas
-        self._worker_count = workers
-        self._inventory = inventory
-        self._plan = self._plan_for(job.settings.epochs)
-        self._replaced: dict[str, Finding] = {}
+    def __init__(self, job: Job, inventory: Inventory, rank: Rank, workers: int | None) -> None:
+        self._job, self._inventory, self._rank, self._workers = job, inventory, rank, workers
+        self._plans: dict[int, Plan] = {}
+        """By world size, which an adapter may learn only when training starts."""
+        self._plan = self._plan_for(rank.world_size)
+        allowed = job.settings.rejections_allowed(self._plan.listed_samples)
+        self._findings = Findings(inventory.tally.bad, allowed)
         self._next_epoch = 0
         self._forget_workers()
         for warning in self._plan.dataset.warnings:
@@ -98,6 +113,11 @@ class Loader:
         """The names that labels are positions in."""
         return list(self._plan.dataset.classes)
 
+    @property
+    def class_ids(self) -> list[int]:
+        """The dataset's own id for each of `classes`, such as COCO's `category_id`."""
+        return list(self._plan.dataset.class_ids)
+
     @cached_property
     def samples(self) -> Samples:
         """One decoded sample at a time: `loader.samples[3]` or `loader.samples[key]`."""
@@ -106,17 +126,21 @@ class Loader:
     @property
     def skipped(self) -> list[dict[str, str]]:
         """The `key`, `reason` and `detail` of each sample that is left out, or was replaced."""
-        findings = (*self._inventory.skipped, *self._replaced.values())
-        return [{"key": one.key, "reason": one.reason, "detail": one.detail} for one in findings]
+        return _described([*self._inventory.skipped, *self._findings.replaced.values()])
+
+    @property
+    def repaired(self) -> list[dict[str, str]]:
+        """The `key`, `reason` and `detail` of each repair to the samples that were given so far."""
+        return _described(self._findings.repaired)
 
     def epoch(self, epoch: int, start_step: int = 0) -> Batches:
         """This rank's batches, as `beam_prep.read` gives them. They stay valid if they are kept.
 
         `start_step` passes over that many steps without reading them.
         """
-        epoch, start_step = _count("epoch", epoch), _count("start_step", start_step)
+        epoch, start_step = whole_number("epoch", epoch), whole_number("start_step", start_step)
         self._next_epoch = epoch + 1
-        return self._batches(epoch, start_step)
+        return self._batches(epoch, self._rank, range(start_step, len(self)))
 
     def __iter__(self) -> Batches:
         """The epoch after the last one that was asked for, starting with 0."""
@@ -145,101 +169,80 @@ class Loader:
         self._forget_workers()
 
     def _forget_workers(self) -> None:
-        self._idle: list[Workers | InProcess] = []
+        self._idle: dict[int, Workers | InProcess] = {}
         self._started: weakref.WeakSet[Workers | InProcess] = weakref.WeakSet()
 
-    def _batches(self, epoch: int, start_step: int) -> Batches:
-        if start_step >= len(self):
+    def _batches(
+        self, epoch: int, rank: Rank, steps: range, *, in_process: bool = False
+    ) -> Batches:
+        if not steps:
             return
-        workers = self._take_workers()  # They start up while the order is worked out.
+        if in_process and epoch:  # A framework's workers start afresh, and would warn each time.
+            self._findings.warns_of_repairs = False
+        # They start up while the order is worked out.
+        workers = InProcess(self._shared(rank)) if in_process else self._take_workers(rank)
         try:
-            task = partial(prepare_share, self._epoch(epoch, start_step))
-            yield from self._unpacked(workers.results(task))
+            results = workers.results(partial(prepare_share, self._epoch(epoch, rank, steps)))
+            batches = self._unpacked(results, steps)
+            yield from (next(batches) for _ in steps[1:])
+            # A caller that knows the length stops at the last batch, so finish before it.
+            last = list(batches)
         except BaseException:
             workers.stop()
             raise
-        self._idle = [workers]
+        if not in_process:
+            self._idle = {rank.world_size: workers}
+        yield last.pop()
 
-    def _take_workers(self) -> Workers | InProcess:
+    def _take_workers(self, rank: Rank) -> Workers | InProcess:
         """A pass has its workers to itself, so that two may be under way at once."""
-        if self._idle and (idle := self._idle.pop()).are_usable:
+        if (idle := self._idle.pop(rank.world_size, None)) and idle.are_usable:
             return idle
-        workers = start_workers(min(self._worker_count, len(self)), self._shared())
+        shared = self._shared(rank)
+        count = min(_worker_count(self._workers, rank), shared.plan.layout.steps_per_epoch)
+        workers = start_workers(count, shared)
         self._started.add(workers)
         return workers
 
-    def _unpacked(self, results: Iterator[Prepared]) -> Batches:
-        for batches, replaced in results:
-            for finding in replaced:
-                self._reject(finding)
-            while batches:
-                yield batches.pop(0)
+    def _unpacked(self, results: Iterator[Prepared], steps: range) -> Batches:
+        loss, left = LabelLoss(is_shuffled=self._job.settings.shuffle), len(steps)
+        is_from_start = steps.start < steps.step
+        for prepared in results:
+            left -= len(prepared.batches)
+            loss.add(prepared, completes_epoch=is_from_start and not left)
+            self._findings.add(prepared)
+            while prepared.batches:
+                yield prepared.batches.pop(0)
 
-    def _reject(self, finding: Finding) -> None:
-        is_new = finding.key not in self._replaced
-        self._replaced.setdefault(finding.key, finding)
-        bad = self._inventory.tally.bad + len(self._replaced)
-        allowed = self._job.settings.rejections_allowed(self._plan.listed_samples)
-        fact = f"{finding.key}: {finding.detail}"
-        if bad > allowed:
-            excess = f"That makes {bad:,} bad samples, and max_rejected allows {allowed:,}"
-            raise DataError(f"{fact}. {excess}. {REJECT_REMEDY}")
-        if is_new:
-            warnings.warn(f"{fact}; another sample takes its place", stacklevel=4)
+    def _shared(self, rank: Rank) -> Shared:
+        plan, inventory = self._plan_for(rank.world_size), self._inventory
+        return Shared(self._job, plan, inventory.lookup, inventory.label_lengths)
 
-    def _shared(self) -> Shared:
-        return Shared(self._job, self._plan, self._inventory.lookup, self._inventory.label_lengths)
-
-    def _epoch(self, number: int, start_step: int) -> Epoch:
+    def _epoch(self, number: int, rank: Rank, steps: range) -> Epoch:
         settings = self._job.settings
         order = epoch_order(self._inventory.keys, settings, number)
         if not settings.label_total:
-            return Epoch(number, self._rank, start_step, order)
+            return Epoch(number, rank.index, steps, order)
         # A run levels each shard by itself, and where shards end depends on how much it stores.
         stored = number % _MOST_STORED_EPOCHS
-        layout = self._plan_for(max(settings.epochs, stored + 1)).layout
-        runs = steps_by_shard(layout, self._rank, stored)
-        return Epoch(number, self._rank, start_step, order, runs)
+        layout = self._new_plan(rank.world_size, max(settings.epochs, stored + 1)).layout
+        return Epoch(number, rank.index, steps, order, steps_by_shard(layout, rank.index, stored))
 
-    def _plan_for(self, epochs: int) -> Plan:
+    def _plan_for(self, world_size: int) -> Plan:
+        if world_size not in self._plans:
+            self._plans[world_size] = self._new_plan(world_size, self._job.settings.epochs)
+        return self._plans[world_size]
+
+    def _new_plan(self, world_size: int, epochs: int) -> Plan:
         job, tally = self._job, self._inventory.tally
         if not job.settings.label_total:
             tally = dataclasses.replace(tally, probe=None)  # It would be prepared, to size shards.
-        settings = dataclasses.replace(job.settings, epochs=epochs, replicas=self._world_size)
+        settings = dataclasses.replace(job.settings, epochs=epochs, replicas=world_size)
         return make_plan(job.recipe, settings, tally)
 
 
-def adapted(
-    loader: Loader, rank: int | None, world_size: int | None, *, shuffle: bool, seed: int
-) -> Loader:
-    """The loader for an adapter's arguments. None keeps the loader's own rank or world size."""
-    settings = loader._job.settings
-    if (shuffle and not settings.shuffle) or seed not in (0, settings.seed):
-        raise UsageError("a loader has its own order; give shuffle and seed to beam_prep.load")
-    rank, world_size = _rank_among(
-        loader._rank if rank is None else rank,
-        loader._world_size if world_size is None else world_size,
-    )
-    if (rank, world_size) == (loader._rank, loader._world_size):
-        return loader
-    other = copy.copy(loader)
-    other._rank, other._world_size = rank, world_size
-    other._plan = other._plan_for(settings.epochs)
-    return other
-
-
-def is_one_of_several(loader: Loader) -> bool:
-    return loader._world_size > 1
-
-
-def fields_of(loader: Loader) -> dict[str, Field]:
-    return Preparer(loader._job.recipe, loader._job.settings, loader._plan.dataset).fields()
-
-
-def share_of(loader: Loader, epoch: int, start_step: int, worker: int, workers: int) -> Batches:
-    """Every `workers`th batch, made in this process, for a framework that has its own workers."""
-    own = dataclasses.replace(loader._epoch(epoch, start_step + worker), stride=workers)
-    return loader._unpacked(prepare_share(own, loader._shared(), 0, 1))
+def _described(findings: Iterable[Finding]) -> list[dict[str, str]]:
+    return [{"key": one.key, "reason": one.reason, "detail": one.detail} for one in findings]
 
 
 def _live_job(recipe: PathLike, input: Any, set: Mapping[str, Any] | None, options: Options) -> Job:
@@ -253,19 +256,11 @@ def _live_job(recipe: PathLike, input: Any, set: Mapping[str, Any] | None, optio
     return Job(recipe, input=input, set=set, **(options | {"store_images": "default"}))
 
 
-def _default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_DEFAULT_WORKERS)
+def _worker_count(given: int | None, rank: Rank) -> int:
+    return min(cores_per_rank(rank.world_size), _MOST_DEFAULT_WORKERS) if given is None else given
 
 
-def _count(name: str, value: object) -> int:
+def whole_number(name: str, value: object) -> int:
     if not isinstance(value, Integral) or int(value) < 0:
         raise UsageError(f"{name} must be a whole number from 0, got {value!r}")
     return int(value)
-
-
-def _rank_among(rank: object, world_size: object) -> tuple[int, int]:
-    rank, world_size = _count("rank", rank), _count("world_size", world_size)
-    if rank >= world_size:
-        raise UsageError(f"rank must be below world_size, got {rank} and {world_size}")
-    return rank, world_size

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._model.batch import Batch
 from .._model.randomness import generator
 from .._model.reference import Finding, Reference
 from .._output.formats.columns import TEXT_TYPES, stored_dtype
+from .._recipes.recipe import Recipe
 from .._samples.batch_decoder import BatchDecoder
 from .._samples.batches import augment, encode, prepare
 from .._samples.preparer import Preparer
@@ -26,6 +27,10 @@ class Prepared(NamedTuple):
     batches: list[dict[str, Any]]
     replaced: list[Finding]
     """The samples that turned out to be bad."""
+    edits: list[Finding]
+    repairs: list[Finding]
+    objects: int
+    """How many were listed on the samples."""
 
 
 def prepare_share(epoch: Epoch, shared: Shared, worker: int, workers: int) -> Iterator[Prepared]:
@@ -35,9 +40,24 @@ def prepare_share(epoch: Epoch, shared: Shared, worker: int, workers: int) -> It
     replaced: list[Finding] = []
     batches = _encoded(shared, schedule, deque(step for run in runs for step in run), replaced)
     for run in runs:
-        ready = [_as_read(batch, fields) for batch in islice(batches, len(run))]
-        yield Prepared(ready, replaced.copy())
+        yield _prepared(list(islice(batches, len(run))), fields, replaced)
         replaced.clear()
+
+
+def _prepared(batches: list[Batch], fields: dict[str, Field], replaced: list[Finding]) -> Prepared:
+    references = [one for batch in batches for one in batch.references if one.key]
+    edits = [
+        Finding(one.key, "repaired", change.reason, change.detail, batches[0].epoch)
+        for one in references
+        for change in one.changes
+    ]
+    return Prepared(
+        [_as_read(batch, fields) for batch in batches],
+        replaced.copy(),
+        edits,
+        [finding for batch in batches for finding in batch._findings if finding.key],
+        sum(len(one.objects) for one in references),
+    )
 
 
 def _encoded(
@@ -46,8 +66,7 @@ def _encoded(
     recipe, settings = shared.job.recipe, shared.job.settings
     while steps:
         try:
-            decoder = BatchDecoder(recipe, may_stop_early=True)
-            for batch in _decoded(decoder, schedule.batches(steps.copy())):
+            for batch in _decoded(recipe, schedule.batches(steps.copy())):
                 batch = encode(augment(batch, recipe, settings), recipe, settings)
                 steps.popleft()
                 yield batch
@@ -58,14 +77,30 @@ def _encoded(
             yield _with_substitutes(shared, batch, replaced)
 
 
-def _decoded(decoder: BatchDecoder, batches: Iterator[Batch]) -> Iterator[Batch]:
-    for batch in batches:
-        references = (*batch.references, *batch._partners)
-        if any(one.skip for one in references):
-            yield from decoder.finish()  # The batches before it come first.
-            refuse_damaged(references)
-        yield from decoder.add(batch)
-    yield from decoder.finish()
+def _decoded(recipe: Recipe, batches: Iterator[Batch]) -> Iterator[Batch]:
+    for is_vouched_for, alike in groupby(batches, _is_vouched_for):
+        decoder = BatchDecoder(recipe, may_stop_early=is_vouched_for)
+        for batch in alike:
+            references = (*batch.references, *batch._partners)
+            if any(one.skip for one in references):
+                yield from decoder.finish()  # The batches before it come first.
+                refuse_damaged(references)
+            yield from decoder.add(batch)
+        yield from decoder.finish()
+
+
+def _is_vouched_for(batch: Batch) -> bool:
+    """Whether its images were decoded to their ends when packed, and are known to be unchanged.
+
+    A zip's checksum is not enough: it holds for a file that was damaged before it was zipped.
+    """
+    return all(
+        batch._plan.dataset.listed_as(one).source == "pack"
+        and (extent := one.image.extent) is not None
+        and extent.encoding == "stored"
+        and extent.checksum is not None
+        for one in (*batch.references, *batch._partners)
+    )
 
 
 def _with_substitutes(shared: Shared, batch: Batch, replaced: list[Finding]) -> Batch:

@@ -1,6 +1,6 @@
 """The batches of one rank in one epoch, looked up rather than sorted into place.
 
-They are those of `_planning`, whose order, layout, pairing and levelling this calls.
+They are those of `_batching`, whose order, layout, pairing and levelling this calls.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,13 +39,12 @@ class Epoch:
 
     number: int
     rank: int
-    start_step: int
+    steps: range
+    """Those that are to be made."""
     order: Array
     """The row at each position."""
     levelled_together: Sequence[range] = ()
     """Under `label_total`, the runs of steps that trade samples."""
-    stride: int = 1
-    """Only every such step is made."""
 
 
 def epoch_order(keys: list[str], settings: Settings, epoch: int) -> Array:
@@ -79,9 +78,10 @@ class Schedule:
 
     def runs(self) -> Iterator[range]:
         """The steps that are left, in runs that share pictures and so belong on one worker."""
-        steps = range(self._epoch.start_step, self._layout.steps_per_epoch, self._epoch.stride)
+        steps = self._epoch.steps
         while steps:
-            run = range(steps.start, self._pairing.pool_steps(steps.start).stop, steps.step)
+            stop = min(steps.stop, self._pairing.pool_steps(steps.start).stop)
+            run = range(steps.start, stop, steps.step)
             yield run
             steps = steps[len(run) :]
 

@@ -65,6 +65,9 @@ class StoredOutput:
         self._entries = self.manifest.files_by_path
         self.table = lru_cache(4 * _RUNS)(self._load_table)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredOutput, (self.folder,)
+
     @property
     def image_field(self) -> str | None:
         """The field that holds the image tensor, if one was kept."""
@@ -105,8 +108,7 @@ class StoredOutput:
         per_epoch = layout.batches_per_epoch
         steps = -(-per_epoch // world_size)
         for each in range(layout.epochs) if epoch is None else [epoch]:
-            order = range(steps) if seed is None else _shuffled(steps, seed, each)
-            within = (step * world_size + rank for step in order)
+            within = (step * world_size + rank for step in step_order(steps, seed, each))
             yield from (each % layout.epochs * per_epoch + n for n in within if n < per_epoch)
 
     def batch(self, number: int) -> dict[str, Any]:
@@ -133,6 +135,11 @@ class StoredOutput:
         if (name := self.format.table_name(shard)) not in self._entries:
             raise Damaged(f"the manifest does not list {name}")
         return self.format.parse_table(self.target, shard, self.target.read(self._entries[name]))
+
+
+def step_order(steps: int, seed: int | None, epoch: int) -> Iterable[int]:
+    """Shuffled if there is a seed."""
+    return range(steps) if seed is None else _shuffled(steps, seed, epoch)
 
 
 def _shuffled(steps: int, seed: int, epoch: int) -> Iterator[int]:

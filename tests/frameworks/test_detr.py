@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import beam_prep
-from tests.support import PROJECT
+from tests.support import PROJECT, datasets
 from tests.support.running import write
 
 transformers = pytest.importorskip("transformers")
@@ -54,6 +54,18 @@ def test_the_tensors_match_the_processor(example, processor, data):
         levels = np.abs(batch["image"] - theirs["pixel_values"].numpy()) / _GREY_LEVEL
         assert levels.max() < 2.01
         assert levels.mean() < 0.25
+
+
+def test_the_trainer_fine_tunes_it(processor, tmp_path, monkeypatch, one_thread):
+    monkeypatch.chdir(tmp_path)
+    for split in "train", "val":
+        datasets.coco(tmp_path / "coco", 4, split)
+    train = runpy.run_path(str(PROJECT / "examples/finetune_detr.py"))["train"]
+    trainer = train("coco", size=64, epochs=2)
+    losses = [one["eval_loss"] for one in trainer.state.log_history if "eval_loss" in one]
+    assert trainer.model.config.id2label == {0: "cat", 1: "dog", 2: "bird"}
+    assert (trainer.state.global_step, len(set(losses))) == (4, 2)
+    assert np.isfinite(losses).all()
 
 
 def test_it_scores_a_few_photos(example, processor, data, tmp_path, monkeypatch, capsys):

@@ -1,10 +1,11 @@
 import re
 import runpy
+from itertools import product
 
 import pytest
 
 from tests.product.manual import PAGES, blocks_of
-from tests.support import PROJECT
+from tests.support import PROJECT, datasets
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,17 @@ def test_the_loss_falls(example, framework, input, demo, monkeypatch, capsys):
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", capsys.readouterr().out)]
     assert len(losses) == 6
     assert losses[-1] < losses[0] / 2
+
+
+def test_lightning_learns_to_tell_dark_from_bright(tmp_path, monkeypatch, one_thread):
+    pytest.importorskip("lightning")
+    monkeypatch.chdir(tmp_path)
+    for split, number in product(("train", "val"), range(16)):
+        pixels = datasets.picture(40, 40, number) // 3 + 170 * (number % 2)
+        datasets.save(tmp_path / split / ("dark", "bright")[number % 2] / f"{number}.jpg", pixels)
+    train = runpy.run_path(str(PROJECT / "examples/train_lightning.py"))["train"]
+    trainer = train(str(tmp_path), size=32, batch_size=8, epochs=10)
+    assert trainer.callback_metrics["val_accuracy"] > 0.8
 
 
 @pytest.mark.parametrize("framework", ["torch", "tensorflow"])

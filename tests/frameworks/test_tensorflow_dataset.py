@@ -24,6 +24,8 @@ CASES = {
     "samples": ("tf-detection", "boxes", MASKS),
     "samples gzip": ("tf-detection", "boxes", MASKS | {"compression": "gzip"}),
     "pack": ("pack", "masks", {"split": "val", "batch_size": 4}),
+    "jpeg gzip": ("ssd-eval", "boxes", SSD | {"store_images": "jpeg", "compression": "gzip"}),
+    "png records": ("ssd-eval", "boxes", SSD | {"store_images": "png"}),
     "samples bin": ("tf-detection", "boxes", MASKS | {"format": "bin"}),
 }
 
@@ -69,11 +71,11 @@ def test_each_pass_over_a_loader_is_the_next_epoch(inputs):
 
 
 @pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"format": "bin"}])
-def test_order_equals_that_of_read_without_python_in_the_graph(options, inputs, tmp_path):
+def test_order_equals_that_of_read(options, inputs, tmp_path):
     write("ctc-train", inputs["text"], tmp_path, batch_size=3, epochs=2, replicas=2, **options)
     for choice in (
         {"rank": 1, "world_size": 2, "epoch": 3, "shuffle": True, "seed": 5},
-        {"rank": 2, "world_size": 5, "start_step": 1},
+        {"rank": 2, "world_size": 4, "start_step": 1},
         {"start_step": 1000},
     ):
         batches = dataset(tmp_path, **choice)
@@ -81,19 +83,44 @@ def test_order_equals_that_of_read_without_python_in_the_graph(options, inputs, 
         assert keys == [batch["key"] for batch in beam_prep.read(tmp_path, **choice)]
         assert batches.cardinality() == len(keys)
     assert batches.element_spec["images"] == tf.TensorSpec([3, 3, 32, 100], tf.float32)
-    assert b"PyFunc" not in batches._as_serialized_graph().numpy()
+    assert (b"PyFunc" in batches._as_serialized_graph().numpy()) == bool(options)
 
 
-def test_damage_and_mistakes_are_raised(inputs, tmp_path):
+@pytest.mark.parametrize(
+    ("recipe", "options", "files"),
+    [
+        ("ctc-test", {}, "*.tfrecord"),
+        ("ctc-test", {"compression": "gzip"}, "*.gz"),
+        ("ctc-test", {"format": "bin"}, "images/*.bin"),
+        ("pack", {}, "*.tar"),
+        ("pack", {"format": "tfrecord"}, "*.tfrecord"),
+        ("pack", {"format": "parquet"}, "data/*.parquet"),
+    ],
+)
+def test_a_flipped_bit_is_raised_wherever_read_raises_it(recipe, options, files, inputs, tmp_path):
+    write(recipe, inputs["text"], tmp_path, batch_size=8, limit=8, shards=1, **options)
+    [path] = tmp_path.glob(files)
+    sound, raised = path.read_bytes(), 0
+    for offset in np.random.default_rng(0).integers(len(sound), size=10):
+        path.write_bytes(sound[:offset] + bytes([sound[offset] ^ 4]) + sound[offset + 1 :])
+        try:
+            [expected] = beam_prep.read(tmp_path)
+        except beam_prep.DataError:
+            raised += 1
+            with pytest.raises(tf.errors.OpError, match=r"damaged|corrupted"):
+                list(dataset(tmp_path))
+        else:  # The bit was in a tar's padding, say.
+            [batch] = dataset(tmp_path)
+            for name in expected:
+                assert_same(batch[name], expected[name], 0)
+    assert raised
+
+
+def test_a_cut_file_and_mistakes_are_raised_at_once(inputs, tmp_path):
     write("ctc-test", inputs["text"], tmp_path, batch_size=8, shards=1)
     with pytest.raises(beam_prep.UsageError, match="rank"):
         dataset(tmp_path, rank=1)
     [shard] = tmp_path.glob("*.tfrecord")
-    data = bytearray(shard.read_bytes())
-    data[5000] ^= 1
-    shard.write_bytes(data)
-    with pytest.raises(tf.errors.DataLossError):
-        list(dataset(tmp_path))
-    shard.write_bytes(data[:-1])
+    shard.write_bytes(shard.read_bytes()[:-1])
     with pytest.raises(beam_prep.DataError, match="damaged"):
         dataset(tmp_path)

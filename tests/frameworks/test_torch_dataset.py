@@ -41,7 +41,7 @@ def test_set_epoch_reaches_persistent_workers(output, start, workers):
     for epoch, step in ((0, 3), (1, 0), (2, 0)):
         dataset.set_epoch(epoch, step)
         expected = beam_prep.read(output, epoch=epoch, shuffle=True, seed=3, start_step=step)
-        assert len(loader) == 10 - step
+        assert len(loader) == 10
         assert keys(loader) == keys(expected)
 
 
@@ -68,7 +68,7 @@ def test_a_loader_gives_what_its_output_would(output, live, workers, start):
     )
     for epoch, step in ((1, 2), (0, 0)):
         dataset.set_epoch(epoch, step)
-        assert len(loader) == 5 - step
+        assert len(loader) == 5
         stored = beam_prep.read(output, 1, 2, epoch=epoch, start_step=step)
         for batch, expected in zip(list(loader), stored, strict=True):
             assert batch["key"] == expected["key"]
@@ -90,5 +90,6 @@ def test_mistakes_show_at_once(output, tmp_path):
         Dataset(tmp_path)
     with pytest.raises(beam_prep.UsageError, match="rank"):
         Dataset(output, 2, 2)
-    with pytest.warns(UserWarning, match="--replicas 3"):
-        assert [len(Dataset(output, rank, 3)) for rank in range(3)] == [4, 3, 3]
+    for mistake in ({}, {"batch_size": 3, "collate_fn": list}):
+        with pytest.raises(beam_prep.UsageError, match=r"batch_size=None.*per_device.* 4$"):
+            DataLoader(Dataset(output), **mistake)

@@ -85,6 +85,7 @@ def test_random_access(made):
     loader = load("ssd-train", input=made.coco, **_OPTIONS)
     samples = pickle.loads(pickle.dumps(loader.samples))
     assert (len(samples), loader.classes) == (8, ["cat", "dog", "bird"])
+    assert loader.class_ids == [1, 2, 5]
     for sample in (samples[5], samples[-3], samples[np.int64(5)], samples[samples.keys[5]]):
         assert_equal(sample.image, np.asarray(Image.open(made.coco / "train/0005.jpg")))
         assert (sample.image_id, len(sample.objects)) == (105, 3)

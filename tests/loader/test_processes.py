@@ -1,16 +1,20 @@
 """The workers: how far they run ahead, what they hand over, and how they end."""
 
+import io
 import os
 import signal
 import subprocess
 import sys
 import time
+from itertools import islice
 
 import psutil
 import pytest
 import yaml
 
 from beam_prep import DataError, RunError, load
+from beam_prep._pool import cores
+from beam_prep._pool.workers import InProcess
 from tests.support import PROJECT, datasets
 from tests.support.comparing import assert_equal
 
@@ -47,6 +51,59 @@ def test_kept_batches_stay_valid_and_hold_few_files(folder, tmp_path):
         assert_equal([batch["key"] for batch in loader], [batch["key"] for batch in expected])
     assert_equal(kept, [batch["image"][0, 1:] for batch in expected])
     assert all(image.flags.writeable for image in kept)
+
+
+def test_a_batch_that_a_fork_holds_is_not_overwritten(folder, tmp_path):
+    with load(recipe_with(tmp_path), input=folder, workers=1) as loader:
+        batches, (theirs, ours) = iter(loader), os.pipe()
+        image = next(batches)["image"]
+        before = image.copy()
+        if not (child := os.fork()):
+            os.read(theirs, 1)
+            os._exit(0 if (image == before).all() else 1)
+        del image
+        assert sum(1 for _ in batches) == 39
+        os.write(ours, b".")
+    os.close(theirs), os.close(ours)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_workers_stay_for_a_caller_that_stops_at_the_last_batch(folder, tmp_path):
+    with load(recipe_with(tmp_path), input=folder, workers=1, batch_size=10) as loader:
+        started = []
+        for _ in range(2):
+            assert len(list(islice(loader, len(loader)))) == 4
+            started += workers_of(psutil.Process())
+    assert started[0] == started[1]
+
+
+@pytest.mark.parametrize(
+    ("world_size", "environment", "gpus", "workers"),
+    [
+        (1, {}, 0, 6),
+        (2, {}, 0, 3),
+        (8, {}, 2, 3),
+        (8, {"LOCAL_WORLD_SIZE": "3"}, 8, 2),
+        (8, {"SLURM_NTASKS": "8", "SLURM_CPUS_PER_TASK": "6"}, 8, 6),
+        (8, {}, 0, 1),
+    ],
+)
+def test_a_machines_ranks_share_its_quota(
+    folder, tmp_path, monkeypatch, world_size, environment, gpus, workers
+):
+    counts = []
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(cores, "open", lambda *_, **__: io.StringIO("600000 100000"), raising=False)
+    monkeypatch.setattr(cores, "glob", lambda _: range(gpus))
+    monkeypatch.setattr(
+        "beam_prep._loader.loader.start_workers",
+        lambda count, state: counts.append(count) or InProcess(state),
+    )
+    loader = load(recipe_with(tmp_path), input=folder, world_size=world_size)
+    for name, value in environment.items():  # A launcher may set them this late.
+        monkeypatch.setenv(name, value)
+    next(iter(loader))
+    assert counts == [min(workers, len(loader))]
 
 
 def test_it_reads_only_a_little_ahead_and_a_break_leaves_nothing(folder, tmp_path):
