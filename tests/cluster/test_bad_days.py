@@ -14,7 +14,7 @@ from beam_prep._errors import RunError, UsageError
 from beam_prep._model.reference import File
 from beam_prep._runners.options import pipeline_options
 from beam_prep._storage.cloud import bucket as clients
-from beam_prep._storage.staged import write_whole
+from beam_prep._storage.staged import staged
 from tests.cluster.stand_ins.gcs import GZIP, NO_TRANSFORM, PROJECT
 from tests.cluster.stand_ins.https import FAULTS
 
@@ -56,8 +56,8 @@ def failing_each_request(fault, times):
 
 def use_every_operation(service):
     small, large = f"{service.url}/out/small", f"{service.url}/out/large"
-    write_whole(small, "unused", [b"small"])
-    write_whole(large, "unused", [DATA])
+    staged(small, "unused", [b"small"]).commit()
+    staged(large, "unused", [DATA]).commit()
     assert service.objects["out/large"].data == DATA
     assert _storage.read(large) == _storage.read_later(File(large))() == DATA
     assert _storage.read(large, 7, 100) == DATA[7:107]
@@ -154,13 +154,13 @@ def test_an_upload_that_was_removed_is_not_taken_for_finished(s3):
     path = s3.put("file", b"older")
     s3.fault = lambda request: s3.uploads.clear() if request.method == "POST" else None
     with pytest.raises(RunError, match="NoSuchUpload"):
-        write_whole(path, "unused", [DATA])
+        staged(path, "unused", [DATA]).commit()
 
 
 @pytest.mark.parametrize("piece", [70_001, len(DATA)])
 def test_all_parts_but_the_last_have_one_size(s3, piece):
     pieces = (DATA[start : start + piece] for start in range(0, len(DATA), piece))
-    write_whole(f"{s3.url}/file", "unused", pieces)
+    staged(f"{s3.url}/file", "unused", pieces).commit()
     parts = [one for one in s3.requests if "partNumber" in one.query]
     sizes = [int(one.headers["x-amz-decoded-content-length"]) for one in parts]
     assert (sizes, s3.objects["file"].data) == ([PART, PART, 12345], DATA)
@@ -172,7 +172,9 @@ def test_late_parts_grow_so_that_their_number_caps_no_shard(s3, monkeypatch):
     monkeypatch.setattr(clients, "_EQUAL_PARTS", 3)
     monkeypatch.setattr(clients, "_PARTS_PER_DOUBLING", 1)
     s3.most_parts = 12
-    write_whole(f"{s3.url}/file", "unused", (DATA[n : n + 1000] for n in range(0, len(DATA), 1000)))
+    staged(
+        f"{s3.url}/file", "unused", (DATA[n : n + 1000] for n in range(0, len(DATA), 1000))
+    ).commit()
     assert s3.objects["file"].data == DATA
 
 

@@ -22,7 +22,7 @@ from beam_prep._model.reference import File
 from beam_prep._output.integrity import verify
 from beam_prep._storage.archives import databases
 from beam_prep._storage.cloud import bucket as clients
-from beam_prep._storage.staged import StagedFile, write_whole
+from beam_prep._storage.staged import StagedFile, staged
 from tests.cluster.servers import KEY_ID, SECRET
 from tests.support import datasets
 from tests.support.running import cli, digests, write
@@ -201,7 +201,7 @@ def test_a_small_write_and_many_deletes_take_one_request_each(bucket, library_re
     files = [f"{bucket.url}/few/{number}" for number in range(20)]
     library_requests.clear()
     for path in files:
-        write_whole(path, "unused", [b"x"])
+        staged(path, "unused", [b"x"]).commit()
     assert len(library_requests) == 20
     _storage.delete([*files[1:], f"{bucket.url}/few/absent"])
     assert len(library_requests) == 21
@@ -306,7 +306,9 @@ def test_any_other_scheme_of_beams_works(tmp_path):
     write("tf-classification", "held://in", tmp_path / "from-held")
     assert digests(tmp_path / "from-held") == digests(tmp_path / "out")
     for name in digests(tmp_path / "out"):
-        write_whole(f"held://out/{name}", "held://tmp", [(tmp_path / "out" / name).read_bytes()])
+        staged(
+            f"held://out/{name}", "held://tmp", [(tmp_path / "out" / name).read_bytes()]
+        ).commit()
     assert verify("held://out") == []
     with pytest.raises(RunError, match="cannot read held://absent: 'not held'"):
         _storage.read("held://absent")

@@ -91,8 +91,7 @@ def test_the_staged_package_alone_loads_every_step(build, tmp_path):
     steps, again = json.loads(
         subprocess.check_output([python, "-I", "-c", ON_A_WORKER], cwd=tmp_path)
     )
-    public = "ReadListing Screen PlanBatches Decode Augment Encode WriteShards WriteManifest"
-    assert set(steps) == set(public.split())
+    assert set(steps) == {"ReadDataset", "WriteDataset"}
     # An installation from a wheel, as one from git also is, ships just what a clone does.
     assert (tmp_path / again).read_bytes() == job.staged[name].read_bytes()
     [metadata] = tmp_path.glob("env/lib/*/site-packages/beam_prep-*/METADATA")
