@@ -3,7 +3,7 @@
 # The heavy suites have environments of their own, because Beam imports every extra it finds.
 
 environment() {
-    local folder=$root/.venv extras='' heavy=()
+    local folder=$root/.venv extras='' heavy=() resolution=highest
     case $1 in
     dev) extras='[dev]' ;;
     frameworks)
@@ -12,7 +12,8 @@ environment() {
         heavy+=(accelerate lightning torchdata ultralytics webdataset wids)
         ;;
     aws) extras='[dev,aws]' heavy=('botocore[crt]') ;; # For the bucket benchmarks.
-    cluster) extras='[dev,aws,gcp]' heavy=('botocore[crt]' pyspark) ;;
+    cluster) extras='[dev,aws,gcp]' heavy=(pyspark) ;;
+    lowest) extras='' heavy=(hypothesis pytest pytest-xdist) resolution=lowest-direct ;;
     peers)
         heavy=(cleanvision litdata nvidia-dali-cuda120 'ray[data]' sahi supervision)
         heavy+=("$(tensorflow_package)" torchvision ultralytics)
@@ -31,7 +32,7 @@ environment() {
     [[ -x $python ]] || "$(newer_python)" -m venv "$folder"
     "$python" -m pip install --quiet --disable-pip-version-check uv >&2
     local install=("$python" -m uv pip install --quiet --python "$python")
-    install+=(-c - --overrides scripts/overrides.txt)
+    install+=(--resolution "$resolution" -c - --overrides scripts/overrides.txt)
     (cd "$root" && "${install[@]}" -e ".$extras" ${heavy[@]+"${heavy[@]}"} <<<"$pins") >&2
     compile_what_a_job_imports
     echo "$wanted" | tee "$folder/installed-base" >"$stamp" # Each one includes the base.
@@ -42,6 +43,10 @@ pins_of() {
     local files=("$root/constraints.txt")
     if [[ -f $root/tests/$1/constraints.txt ]]; then
         files=("$root/tests/$1/constraints.txt" "${files[@]}")
+    fi
+    if [[ $1 == lowest ]]; then
+        grep -E '^(hypothesis|pytest)' "$root/constraints.txt"
+        return
     fi
     awk -F == '!seen[$1]++' "${files[@]}"
 }
@@ -59,7 +64,8 @@ import beam_prep._beam.graphs, beam_prep._runners.local.fn_api, beam_prep._repor
 download_models() {
     HF_HUB_DISABLE_PROGRESS_BARS=1 "$python" -c '
 from huggingface_hub import snapshot_download
-snapshot_download("facebook/detr-resnet-50", allow_patterns=["*.json", "*.safetensors"])'
+for model in ("facebook/detr-resnet-50", "timm/resnet18.a1_in1k"):
+    snapshot_download(model, allow_patterns=["*.json", "*.safetensors"])'
 }
 
 newer_python() {
