@@ -80,7 +80,12 @@ def refuse(request: Request, source: str, tally: Tally, unused: Sequence[str]) -
     files = list(filter(_may_hold_labels, unused))
     if not files or tally.labelled >= len(tally.bare):
         return
-    if unread := _about(request, files, set(tally.bare)):
+    failed = [
+        path
+        for path in files[:_PROBED_FILES]
+        if source == "images" and _is_failed_export(request, path)
+    ]
+    if unread := _about(request, files, set(tally.bare)) or failed:
         advice = explanation(request, unread) or _unknown(request, unread)
         raise DataError(
             f"{request.top} holds {unused_files.describe(request, unread)}, which seem to label "
@@ -111,6 +116,12 @@ def _about(request: Request, files: Sequence[str], images: set[int]) -> list[str
         for path in probing.probes(files, _PROBED_FILES)
         if is_called_so(path) or _says_more_of(probing.head(request, path), images)
     ]
+
+
+def _is_failed_export(request: Request, path: str) -> bool:
+    lines = probing.head(request, path).strip().splitlines()
+    most = {".csv": 1, ".tsv": 1, ".json": 0, ".jsonl": 0, ".xml": 0}.get(paths.suffix(path), -1)
+    return len(lines) <= most
 
 
 def _keys_after(path: str) -> tuple[int, int]:
@@ -154,12 +165,15 @@ def _format_of(text: str, formats: dict[str, str]) -> str | None:
 
 
 def _unknown(request: Request, files: Sequence[str]) -> str:
-    if len(probing.head(request, files[0]).split()) < 2 and paths.suffix(files[0]) in (
-        ".csv",
-        ".tsv",
-    ):
-        return f"{request.relative(files[0])} has no rows: export it again"
+    name = request.relative(files[0])
+    if _is_failed_export(request, files[0]):
+        return f"{name} has no rows: export it again"
+    if paths.suffix(name) in (".csv", ".tsv"):
+        return (
+            f"Which columns of {name} are labels is not clear: give them the header `label` or "
+            "`text`, or `class`, `xmin`, `ymin`, `xmax` and `ymax`"
+        )
     return (
-        f"No source knows the format of {request.relative(files[0])}: convert the labels to COCO, "
-        "VOC, YOLO or a table, or name their source with --source"
+        f"No source knows the format of {name}: convert the labels to COCO, VOC, YOLO or a table, "
+        "or name their source with --source"
     )

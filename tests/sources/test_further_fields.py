@@ -114,6 +114,13 @@ def test_floats_are_a_regression_target_and_no_classes(tmp_path):
     assert batch["score"].tolist() == pytest.approx([0.2, 1.57])
 
 
+def test_a_stray_cell_does_not_turn_numbers_into_classes(tmp_path):
+    assert read_table(tmp_path, "label", "0.2", "1.57", "about 3").dataset.classes == ()
+    assert read_table(tmp_path, "label", "0.2", "1.57", "n/a").samples["1.jpg"].metadata == {
+        "label": 1.57
+    }
+
+
 @pytest.mark.parametrize("recipe", ["pack", "tf-classification"])
 def test_whole_numbers_keep_their_value(tmp_path, recipe):
     found = read_table(tmp_path, "age", "20", "5", "9", recipe=recipe)
@@ -133,6 +140,7 @@ def test_whole_numbers_keep_their_value(tmp_path, recipe):
         ("tags", "cat dog", "cat dog", "dog"),
         ("label", "\"['cat', 'dog']\"", "\"['dog', 'cat']\"", "['dog']"),
         ("cat,dog", "1,1", "1,1", "0,1"),
+        ("cat,dog", "1,1", "1,1", ",1"),
         ("cat,dog,fold", "True,True,0", "True,True,1", "False,True,2"),
     ],
 )

@@ -19,6 +19,7 @@ IMAGES = {"img/first.jpg": JPEG, "img/second.jpg": JPEG, "img/third.jpg": JPEG}
         ({"det.json": [{"name": "first.jpg", "labels": [{"box2d": {}}]}]}, "BDD100K"),
         ({"gt/gt.txt": "1,1,912,484,97,109,0,7,1\n"}, "MOTChallenge"),
         ({"notes/first_gt.txt": "lime at 4 6"}, "No source knows"),
+        ({"export.json": ""}, "export.json has no rows"),
         ({"imagelabels.mat": b"MATLAB 5.0"}, "MATLAB"),
     ],
 )

@@ -62,4 +62,6 @@ def _shapes(objects: Any) -> Iterator[shapes.Shape]:
         )
         box = shapes.rectangle(*box_units.corners(numbers, "cxcywh"))
         attributes = flattened(one, ("label", "coordinates"))
-        yield shapes.Shape(str(one["label"]).strip(), box, attributes=attributes)
+        yield shapes.Shape(
+            "" if one["label"] is None else str(one["label"]).strip(), box, attributes=attributes
+        )

@@ -23,7 +23,8 @@ def is_region(result: Result) -> bool:
 
 
 def size_of(results: Sequence[Result]) -> Size | None:
-    sizes = (stated_size(one.get("original_height"), one.get("original_width")) for one in results)
+    sides = ("original_height", "original_width")
+    sizes = (stated_size(*(float(one.get(side) or 0) for side in sides)) for one in results)
     return next(filter(None, sizes), None)
 
 
@@ -73,14 +74,14 @@ def _form(value: Mapping[str, Any], size: Size) -> Area | Points:
 
     def pixels(*percents: float) -> list[float]:
         return shapes.checked(
-            round(v * (down if n % 2 else across), 6) for n, v in enumerate(percents)
+            round(float(v) * (down if n % 2 else across), 6) for n, v in enumerate(percents)
         )
 
     if "rle" in value:
         return shapes.bitmap(_brush(bytes(value["rle"]), size), 0, 0)
     if "points" in value:
         return shapes.polygon(pixels(*(v for x, y in value["points"] for v in (x, y))))
-    [degrees] = shapes.checked([value.get("rotation") or 0])
+    [degrees] = shapes.checked([float(value.get("rotation") or 0)])
     if "radiusX" in value:
         x, y, x_radius, y_radius = pixels(
             value["x"], value["y"], value["radiusX"], value["radiusY"]

@@ -133,7 +133,8 @@ def sample_of(
     try:
         sample.objects = shapes.to_objects(list(drawn), size, "segments" in request.needs)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-        fact = f"it lacks {error}" if isinstance(error, KeyError) else error
+        fact = str(error) if isinstance(error, ValueError) else "a value is of the wrong kind"
+        fact = f"it lacks {error}" if isinstance(error, KeyError) else fact
         detail = f"{file.path}: a shape of {name} cannot be read ({fact}); correct it"
         sample.fault = BadSample("bad_annotation", detail)
     return sample

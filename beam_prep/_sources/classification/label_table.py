@@ -36,7 +36,7 @@ class _Labelled(NamedTuple):
 
     def values(self, row: Row) -> list[str]:
         if self.column is None:
-            marked = (n for n in self.flags if row.cell(n).lower() in picture_tables.SET)
+            marked = (n for n in self.flags if picture_tables.flag_in(row.cell(n)) == 1)
             return [self.table.header[n] for n in marked]
         if not (cell := row.cell(self.column)) or self.kind == "text":
             return [cell] if cell else []
@@ -92,11 +92,11 @@ def _labelled(request: Request, table: Table) -> _Labelled:
         )
     if kind == "text":
         return _Labelled(table, kind, column)
-    if table.holds_measurements(column):
+    split_cell = tag_lists.splitter(table.name(column), table.values(column))
+    # `1,2` may be two classes, or one number.
+    if table.holds_measurements(column) and not (split_cell and table.named("label")):
         return _Labelled(table, "values")
-    return _Labelled(
-        table, kind, column, (), tag_lists.splitter(table.name(column), table.values(column))
-    )
+    return _Labelled(table, kind, column, (), split_cell)
 
 
 def _likeliest_kind(table: Table) -> str:

@@ -15,6 +15,7 @@ from ..._codecs.json_pieces import Piece, parse_in_pieces
 from ..._errors import DataError
 from ..._model.reference import File
 from ..common import box_units
+from ..common.fields import value_of
 from .grouping import Shelf
 
 T = TypeVar("T")
@@ -85,7 +86,7 @@ class Object(Struct, gc=False):
     @property
     def rotation(self) -> float:
         """CVAT gives a rotated box as the upright one, with its angle."""
-        degrees = self.tool_attributes.get("rotation")
+        degrees = value_of(str(self.tool_attributes.get("rotation") or ""))
         is_turned = isinstance(degrees, int | float) and not _DIGIT.search(self.segmentation)
         return degrees % 360 if degrees and is_turned else 0
 

@@ -17,6 +17,8 @@ from ..._storage import failing_to
 T = TypeVar("T", bound=Struct)
 
 _BYTES_IN_MEMORY = 64 << 20
+_WITHOUT_SHARING = 2
+"""Later versions of `marshal` look for repeated values, which takes time."""
 
 
 class Shelf(Generic[T]):
@@ -32,7 +34,7 @@ class Shelf(Generic[T]):
         self._spilled: dict[str, list[tuple[int, int]]] = defaultdict(list)
 
     def add(self, key: str, record: T) -> None:
-        packed = marshal.dumps(astuple(record))
+        packed = marshal.dumps(astuple(record), _WITHOUT_SHARING)
         self._held[key].append(packed)
         self._held_bytes += len(packed)
         if self._held_bytes > _BYTES_IN_MEMORY:

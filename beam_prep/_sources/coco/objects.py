@@ -75,9 +75,9 @@ class ObjectReader:
     def _with_extra(self, found: Annotation, one: Object) -> Annotation:
         own = one.tool_attributes
         attributes = flattened(one.extra, ["attributes"] if own else ()) | flattened(own)
-        if isinstance(own.get("rotation"), int | float):  # The shape now says it.
+        if (degrees := one.rotation) or own.get("rotation") == 0:  # The shape now says it.
             del attributes["rotation"]
-        if not (degrees := one.rotation):
+        if not degrees:
             return replace(found, attributes=attributes)
         turned = shapes.rectangle(*found.box, degrees)
         return replace(

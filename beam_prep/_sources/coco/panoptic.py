@@ -19,6 +19,7 @@ from ..._storage import paths
 from ...transforms._sample import Array
 from ..common import outside, shapes
 from ..common.base import Listing, Request, rejected
+from ..common.fields import value_of
 from . import files, reader
 from .document import Id, Object, decode, read_objects
 
@@ -69,7 +70,10 @@ def _objects(folders: dict[str, str], file: File, text: Raw) -> Sequence[Object]
         segment
         | {
             "image_id": image.image_id,
-            "segmentation": [paths.join(folders[file.path], image.file_name), segment.get("id")],
+            "segmentation": [
+                paths.join(folders[file.path], image.file_name),
+                value_of(str(segment.get("id"))),
+            ],
         }
         for image in decode(file, "annotations", text, list[_Image])
         for segment in image.segments_info

@@ -15,7 +15,7 @@ _FLOAT = re.compile(r"[-+]?((0|[1-9]\d{0,17})([.,]\d*)?|\.\d+)([eE][-+]?\d{1,3})
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _BOOLEANS = {"true": True, "false": False}
-_MISSING = frozenset({"", "nan", "NaN", "NA", "N/A", "null", "NULL"})
+_MISSING = frozenset({"", "nan", "NaN", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "#DIV/0!"})
 
 
 def flattened(values: Mapping[str, Any], known: Collection[str] = ()) -> dict[str, Any]:
@@ -75,4 +75,4 @@ def time_in(text: str) -> datetime.datetime | None:
 
 def value_of(text: str) -> Any:
     """A value from XML, where no column shows its type."""
-    return column_type([text])(text)
+    return column_type([text])(text) if text else None

@@ -29,8 +29,7 @@ _TEXT_WORDS = frozenset(
 )
 _SPLIT_HEADERS = frozenset({"split", "subset", "set", "data set", "dataset", "partition", "usage"})
 _NO_LABELS = frozenset({"index", "idx", "id", "width", "height", "size", "fold", "kfold"})
-SET = frozenset({"1", "1.0", "true"})
-_FLAGS = SET | {"0", "0.0", "false"}
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _TITLE_ROWS = 20
 _BOX_HEADER = re.compile(r"x_?min|x_?1|bbox.*|x_?cent(er|re)|left", re.IGNORECASE)
 
@@ -84,15 +83,17 @@ class Table(NamedTuple):
         """A column for each class, with 1 in those of the picture; if that is what it has."""
         if not self.header or any(self.header[n].lower() in _CLASS_WORDS for n in self.others):
             return []
-        cells = {n: set(map(str.lower, set(self.values(n)))) for n in self.others}
-        flags = [n for n in self.others if cells[n] <= _FLAGS or cells[n] <= {"1", "-1"}]
+        cells = {n: set(map(flag_in, set(self.values(n)))) for n in self.others}
+        filled = {n: own for n, own in cells.items() if any(self.values(n))}
+        flags = [n for n, own in filled.items() if own <= {0, 1} or own <= {-1, 1}]
         return flags if len(flags) > max(1, len(self.others) - len(flags)) else []
 
     def holds_measurements(self, column: int) -> bool:
-        """Whether it has numbers that are not all whole, and so cannot be classes."""
-        cells = set(self.values(column))
-        values = list(map(fields.column_type(cells), cells))
-        return any(isinstance(value, float) and not value.is_integer() for value in values)
+        """Whether it is mostly numbers, and not only whole ones, and so cannot hold classes."""
+        cells = set(self.values(column)) - {""}
+        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+        is_whole = all(float(cell.replace(",", ".")).is_integer() for cell in numbers)
+        return 2 * len(numbers) > len(cells) and not is_whole
 
     def label_column(self, kind: str) -> int | None:
         named = self.named(kind) or (self.named("label") if kind == "text" else [])
@@ -102,6 +103,13 @@ class Table(NamedTuple):
             names = " and ".join(repr(self.header[n]) for n in named)
             raise UsageError(f"{self.path} has labels in both {names}; keep one of the columns")
         return next(iter(named or self.others)) if named or len(self.others) == 1 else None
+
+
+def flag_in(cell: str) -> float | None:
+    """1 or 0, however it is written. A blank is 0, and other text None."""
+    if _NUMBER.fullmatch(cell):
+        return float(cell.replace(",", "."))
+    return {"true": 1, "false": 0, "": 0}.get(cell.lower())
 
 
 def _names_of_ids(table: Table, columns: list[int]) -> list[int]:

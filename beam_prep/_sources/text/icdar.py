@@ -15,14 +15,15 @@ from ..common.named_labels import NamedSample
 SUPPLIES = frozenset({"boxes", "segments", "corners"})
 OPTIONS = frozenset({"images", "classes"})
 
-_NUMBER = r"[-+]?\d+(?:\.\d*)?"
+_NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_GAP = r" *[,;\t]"
 _FORMS = [
     re.compile(form)
     for form in (
         # 2013's boxes. Then curved text, as far as a word that is a number can be told from it.
         rf'(?P<numbers>(?:{_NUMBER}[\s,]+){{4}})(?P<text>".*")',
         rf"(?P<numbers>(?:{_NUMBER}\s*,\s*{_NUMBER}\s*,\s*){{6,}})(?:####)?(?P<text>.+)",
-        rf"(?P<numbers>(?:{_NUMBER}\s*,\s*){{7}}{_NUMBER})\s*(?:,(?:####(?=.))?(?P<text>.*))?",
+        rf"(?P<numbers>(?:{_NUMBER}{_GAP} *){{7}}{_NUMBER})(?:{_GAP}(?:####(?=.))?(?P<text>.*))?",
         rf'(?P<numbers>(?:{_NUMBER}\s+){{8}})(?P<text>".*")',
     )
 ]
@@ -41,7 +42,7 @@ def _files(request: Request) -> list[str]:
         if not request.is_guessed or request.tree.files(folder, (".txt",))[0].startswith(
             f"{folder}/gt_"
         ):
-            return bool(texts)
+            return bool(texts) or any(re.match(r"([^,]*,){8}", line) for line in lines)
         # Tracking sets have only numbers, and DOTA has a class and a difficulty.
         is_dota = _DOTA_FOLDER.match(paths.name(folder)) or all(
             re.search(r",\s*[012]$", t) for t in texts
@@ -70,7 +71,7 @@ def _shapes(_: NamedSample, file: File, data: bytes) -> Iterator[shapes.Shape]:
         try:
             if not (match := _match(line)):
                 raise ValueError
-            numbers = shapes.checked(map(float, match["numbers"].replace(",", " ").split()))
+            numbers = shapes.checked(map(float, re.findall(_NUMBER, match["numbers"])))
         except ValueError:
             raise layouts.bad_line(file, number, line, "x1,y1,x2,y2,x3,y3,x4,y4,text") from None
         form = shapes.rectangle(*numbers) if len(numbers) == 4 else shapes.quadrilateral(numbers)

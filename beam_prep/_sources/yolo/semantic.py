@@ -6,6 +6,7 @@ from typing import Any
 
 from ..._codecs.images import SUFFIXES
 from ..._errors import DataError, UsageError
+from ..._model import split_names
 from ..._model.reference import File, Reference
 from ..._storage import paths
 from ...transforms._sample import IGNORE
@@ -66,6 +67,11 @@ def read(request: Request) -> Listing:
         for image in images
     ]
     masks = [one.mask.path for one in references if one.mask and one.mask.exists]
+    if references and not masks and split_names.standard_name(split) != "test":
+        expected = _mask_of(request, description, images[0].path).path
+        raise DataError(
+            f"{description.path} leads to no mask, such as {expected}; check `masks_dir`"
+        )
     outside.name(request, "masks", masks)
     classes = description.classes(request)
     return Listing(
