@@ -188,7 +188,7 @@ def request_of(
         used=Usage(tree),
         implied_split=query.implied_split,
         index=settings.index,
-        box_format=settings.box_format,
+        input_boxes=settings.input_boxes,
         columns=settings.columns or (),
         parsed=parsed or {},
         required=query.needs,

@@ -136,7 +136,7 @@ def read_objects(root, objects, box_format=None, **columns):
     }
     rows = [{"key": "a", "image": PICTURE, "objects": objects} | columns]
     files = {"t.parquet": parquet_bytes(rows, features)}
-    return read(lay_out(root, files), box_format=box_format).boxes["a"]
+    return read(lay_out(root, files), input_boxes=box_format).boxes["a"]
 
 
 def test_parquet_boxes_are_read_by_evidence(tmp_path):
@@ -164,7 +164,7 @@ def test_parquet_boxes_are_read_by_evidence(tmp_path):
 )
 def test_open_parquet_boxes_need_their_format(tmp_path, box_format, numbers, fact):
     objects = {"bbox": [numbers], "category": [1]}
-    with pytest.raises(DataError, match=f"{fact}.*--box-format"):
+    with pytest.raises(DataError, match=f"{fact}.*--input-boxes"):
         read_objects(tmp_path, objects)
     assert read_objects(tmp_path, objects, box_format) == DOG
 

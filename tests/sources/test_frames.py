@@ -34,9 +34,9 @@ def test_boxes_in_fractions(tmp_path, files):
 def test_fractions_that_leave_doubt(tmp_path):
     with pytest.raises(DataError, match="1 boxes in fractions of the image and 1 in pixels"):
         read(lay_out(tmp_path, coco({"bbox": EXTENT}, {})))
-    with pytest.raises(DataError, match="--box-format"):
+    with pytest.raises(DataError, match="--input-boxes"):
         read(lay_out(tmp_path, coco({"bbox": [0.25, 0.5, 0.25, 0.75]})))
-    assert read(tmp_path, box_format="cxcywh").boxes == {"a.jpg": DOG}
+    assert read(tmp_path, input_boxes="cxcywh").boxes == {"a.jpg": DOG}
 
 
 @pytest.mark.parametrize("box", [EXTENT, [10, 5, 20, 30]])

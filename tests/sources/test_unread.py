@@ -76,7 +76,7 @@ def test_classes_may_use_the_same_file_names(tmp_path):
     [
         (datasets.cityscapes, {"classes": ["road"]}),
         (datasets.coco, {"mask_values": "binary"}),
-        (datasets.class_folders, {"box_format": "xyxy"}),
+        (datasets.class_folders, {"input_boxes": "xyxy"}),
         (datasets.class_folders, {"label_frame": "stated"}),
     ],
 )

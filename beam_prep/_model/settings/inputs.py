@@ -49,9 +49,9 @@ class InputSettings:
         is_path=True,
         per_input=True,
     )
-    box_format: str | None = option(
+    input_boxes: str | None = option(
         None,
-        "what the four numbers of a `bbox` are, where the data leaves that open",
+        "what the four numbers of the input's `bbox` are, where the data leaves that open",
         "|".join(BOX_FORMATS),
         per_input=True,
     )
@@ -89,7 +89,8 @@ class InputSettings:
         is_amount = re.fullmatch(r"\d+|(\d+\.?\d*|\.\d+)%", str(self.max_rejected))
         rules = {
             "--max-rejected must be a count or a percentage, such as 10 or 0.5%": is_amount,
-            f"--box-format takes {', '.join(BOX_FORMATS)}": self.box_format in (None, *BOX_FORMATS),
+            f"--input-boxes takes {', '.join(BOX_FORMATS)}": self.input_boxes
+            in (None, *BOX_FORMATS),
             "--label-frame takes stated or image": self.label_frame in (None, *LABEL_FRAMES),
         }
         require(rules)

@@ -14,7 +14,7 @@ class Options(TypedDict, total=False):
     images: PathLike | None
     classes: PathLike | Sequence[str] | None
     mask_values: PathLike | None
-    box_format: str | None
+    input_boxes: str | None
     label_frame: str | None
     image_bits: int | None
     max_pixels: int | None

@@ -31,7 +31,7 @@ from .document import (
 from .objects import ObjectReader, point_names
 
 SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners"})
-OPTIONS = frozenset({"images", "classes", "box_format", "label_frame"})
+OPTIONS = frozenset({"images", "classes", "input_boxes", "label_frame"})
 
 _IMAGE_KEYS = frozenset({"id", "file_name", "filename", "height", "width", "license"})
 
@@ -51,7 +51,7 @@ def read_files(
 ) -> Listing:
     by_split = files.by_split(request, found)
     split, chosen = splits.choose(request, by_split)
-    tree, units, box_format = request.tree, Units(), request.box_format or "xywh"
+    tree, units, box_format = request.tree, Units(), request.input_boxes or "xywh"
     documents = {p: read_document(tree.file(p), units, box_format, objects_in) for p in chosen}
     others = {p: read_summary(tree.file(p)) for p in by_split.values() if p not in chosen}
     related = _related(request, {**documents, **others}, chosen[0])

@@ -131,7 +131,7 @@ class Request(SourceRequest):
     used: Usage
     implied_split: str | None = None
     index: str | None = None
-    box_format: str | None = None
+    input_boxes: str | None = None
     columns: Sequence[str] = ()
     """The metadata that batches are to hold."""
     parsed: Mapping[str, Any] = field(default_factory=dict)

@@ -16,7 +16,7 @@ _BY_CHANCE = 0.05
 
 
 def corners(numbers: Sequence[float], format: str) -> Box:
-    """`format` is one that `--box-format` takes."""
+    """`format` is one that `--input-boxes` takes."""
     x, y, third, fourth = numbers
     if format == "cxcywh":
         return x - third / 2, y - fourth / 2, x + third / 2, y + fourth / 2
@@ -50,7 +50,7 @@ class Units:
         if self.overhanging > _BY_CHANCE * self.fractions:
             raise DataError(
                 f"the boxes in {request.input} are fractions, but as such {self.overhanging:,} "
-                "leave the image; say what their four numbers are with --box-format"
+                "leave the image; say what their four numbers are with --input-boxes"
             )
         request.warn("the boxes all lie within the first pixel, so they are read as fractions")
         return True

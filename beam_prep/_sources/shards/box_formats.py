@@ -25,7 +25,7 @@ _FAR = 0.75
 def settle(request: Request, found: NamedSet) -> None:
     """Turn the four numbers of each box into corners."""
     if "boxes" in request.needs and (samples := [one for one in found if one.objects]):
-        format = request.box_format or _from_evidence(request, samples)
+        format = request.input_boxes or _from_evidence(request, samples)
         for one in found.objects():
             one.annotation = replace(
                 one.annotation, box=box_units.corners(one.annotation.box, format)
@@ -58,7 +58,9 @@ def _from_evidence(request: Request, samples: Sequence[NamedSample]) -> str:
 
 
 def _open_question(request: Request, fact: str) -> DataError:
-    return DataError(f"the boxes in {request.input} {fact}; pass --box-format xywh, xyxy or cxcywh")
+    return DataError(
+        f"the boxes in {request.input} {fact}; pass --input-boxes xywh, xyxy or cxcywh"
+    )
 
 
 def _cannot_be_corners(one: Annotation) -> bool:

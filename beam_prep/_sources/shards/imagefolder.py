@@ -18,7 +18,7 @@ from . import box_formats
 from .row_labels import LabelCells, add_classes, add_labels, label_columns
 
 SUPPLIES = frozenset({"label", "text", "boxes", "segments", "keypoints", "corners"})
-OPTIONS = frozenset({"images", "classes", "box_format", "label_frame"})
+OPTIONS = frozenset({"images", "classes", "input_boxes", "label_frame"})
 
 _FILE = "metadata.jsonl"
 

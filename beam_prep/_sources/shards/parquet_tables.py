@@ -24,7 +24,7 @@ from . import box_formats, object_columns, shard_files
 from .row_labels import ClassName, Columns, LabelCells, add_classes, add_labels, label_columns
 
 SUPPLIES = frozenset({"label", "text", "mask", "boxes", "segments", "keypoints", "corners"})
-OPTIONS = frozenset({"classes", "mask_values", "box_format", "label_frame"})
+OPTIONS = frozenset({"classes", "mask_values", "input_boxes", "label_frame"})
 
 _NAME = re.compile(r"\.parquet$", re.IGNORECASE)
 _PICTURE = re.compile(r"image|img|picture|photo|jpe?g|png|webp|mask", re.IGNORECASE)
