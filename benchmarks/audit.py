@@ -20,7 +20,7 @@ _PLANTED_SHARE = 0.05
 
 
 def accuracy(inputs: Inputs, runs: int) -> list[str]:
-    """Six copies of every real picture; and pictures that only look alike."""
+    """A copy of each kind of every real picture; and pictures that only look alike."""
     rng, rows, totals = np.random.default_rng(1), [], np.zeros(2 + len(copies.CHANGES))
     for name, pictures in copies.real_sets(inputs.data).items():
         found, false_groups = copies.plant_and_find(pictures, copies.CHANGES, rng)
@@ -31,7 +31,8 @@ def accuracy(inputs: Inputs, runs: int) -> list[str]:
     for make in copies.LOOKALIKES:
         pictures = [make(rng) for _ in range(inputs.count(1000))]
         _, false_groups = copies.plant_and_find(pictures, (), rng)
-        rows.append([f"Generated: {make.__name__}", len(pictures), false_groups, *[""] * 6])
+        blanks = [""] * len(copies.CHANGES)
+        rows.append([f"Generated: {make.__name__}", len(pictures), false_groups, *blanks])
     changes = (change.__name__ for change in copies.CHANGES)
     return markdown(("Set", "Pictures", "False groups", *changes), rows)
 

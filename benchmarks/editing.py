@@ -1,4 +1,4 @@
-"""Tiling beside SAHI, and splitting a million references."""
+"""Tiling beside SAHI; splitting a million references; and how a split holds as data is added."""
 
 import json
 import re
@@ -9,11 +9,18 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
+from beam_prep import Annotation, File, Reference
+from beam_prep._dataset.decisions import decide
+from beam_prep._dataset.survey import survey
+from beam_prep._model.reference import Dataset, Inspection, Origin
+from beam_prep._model.settings import Settings
+
 from .comparisons import OFFLINE, compare
 from .inputs import Inputs
 from .measure import markdown, measure, python_of, side
 
 _SIDE = 4000
+_DRAWS = 20
 _PILLOWS_QUALITY = 75
 
 
@@ -102,4 +109,46 @@ def splitting(inputs: Inputs, runs: int) -> list[str]:
     return markdown(("Split 80/10/10", "s", "MB"), [row])
 
 
-TABLES = {"tiling": tiling, "splitting": splitting}
+def growing(inputs: Inputs, runs: int) -> list[str]:
+    """With no earlier version to go by: the samples that change sides when a tenth is added."""
+    rows = []
+    for name, count, classes, objects, frames in (
+        ("10 classes, one in each image", 100, 10, 1, 1),
+        ("10 classes, one in each image", 1000, 10, 1, 1),
+        ("20 classes, up to 3 in each image", 100, 20, 3, 1),
+        ("80 classes, up to 7 in each image", 1000, 80, 7, 1),
+        ("80 classes, up to 7 in each image", 10_000, 80, 7, 1),
+        ("Videos of 5 to 40 frames, 10 classes", 2000, 10, 1, 40),
+    ):
+        moved = np.zeros(2)
+        for seed in range(_DRAWS):
+            rng = np.random.default_rng(seed)
+            every = _references(count + count // 10, classes, objects, frames, rng)
+            before, after = (_sides(own, classes) for own in (every[:count], every))
+            has_moved = before != after[:count]
+            moved += has_moved.mean(), has_moved[before == 1].mean()
+        rows.append([name, f"{count:,}", *(f"{share:.1%}" for share in moved / _DRAWS)])
+    return markdown(("Split 80/20", "Images", "Moved, of all", "Moved, of val"), rows)
+
+
+def _references(count: int, classes: int, objects: int, frames: int, rng) -> list[Reference]:
+    """The second class is half as common as the first, and so on. No image is decoded."""
+    weights, references = 1 / np.arange(1, classes + 1), []
+    while len(references) < count:
+        labels = rng.choice(classes, rng.integers(1, objects + 1), p=weights / weights.sum())
+        boxes, video = tuple(Annotation((0, 0, 9, 9), int(n)) for n in labels), len(references)
+        for frame in range(rng.integers(min(5, frames), frames + 1)):
+            seen = Inspection(fingerprint=b"given", content=int(rng.integers(2**62)))
+            key, index = f"{video}_{frame}", len(references)
+            references.append(Reference(key, File(key, 1), index, objects=boxes, inspection=seen))
+    return references[:count]
+
+
+def _sides(references: list[Reference], classes: int) -> np.ndarray:
+    listed = Dataset(classes=tuple(map(str, range(classes))), labels=("boxes",))
+    dataset = Dataset(classes=listed.classes, origins=(Origin("made", listed),))
+    settings = Settings(resplit={"train": 80, "val": 20}, group_by="(.*)_")
+    return decide(settings, [survey(settings, dataset, references, references)]).by_index["side"]
+
+
+TABLES = {"tiling": tiling, "splitting": splitting, "growing": growing}

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from .._dataset.inputs import output_names
 from .._dataset.inspection import keeps_inspections
-from .._job.job import Job, has_splits, identity_of, locations_of, output_of
+from .._dataset.ledger import LEDGER, PROPOSAL, load_ledger, remove_ledger, save_ledger
+from .._job.job import Job, has_splits, identity_of, locations_of, output_of, root_of
 from .._model.batch import Plan
 from .._model.reference import File, Reference
 from .._output.claim import Claim, load_claim
@@ -62,7 +63,8 @@ def refuse_taken_output(job: Job) -> None:
     """As much as can be told before the input is listed, which may take long."""
     names = [WHOLE]
     if has_splits(job):
-        names = list(job.settings.resplit or earlier_splits(output_of(job)) or output_names(job))
+        names = list(job.settings.shares or earlier_splits(output_of(job)))
+        names = names or ([] if job.settings.split_column else output_names(job))
     wanted = dict.fromkeys(names, Wanted(Claim(dict(identity_of(job)), locations_of(job))))
     Takeover(output_of(job), wanted, job._paths, overwrite=job.settings.overwrite)
 
@@ -98,4 +100,15 @@ def takeover(job: Job, plans: Iterable[Plan], reads: Iterable[str] = ()) -> Take
 
 
 def claim_output(job: Job, plans: Iterable[Plan], reads: Iterable[str] = ()) -> None:
-    takeover(job, plans, reads).take(keeps_inspections=keeps_inspections(job))
+    plans, root = list(plans), root_of(job) or ""
+    ready = takeover(job, plans, reads)
+    was_decided = any(one.is_resplit and one.knows_output for one in plans[0].dataset.origins)
+    ledger = load_ledger(root, PROPOSAL) if was_decided else None
+    # Whenever a kill comes, the splits that the next run may have to keep are on record.
+    if ledger and not ledger.history.is_afresh:
+        save_ledger(root, ledger)
+    ready.take(keeps_inspections=keeps_inspections(job))
+    if ledger and ledger.history.is_afresh:
+        save_ledger(root, ledger)
+    if job._output_split is None:  # Or the jobs of the other splits may still need it.
+        remove_ledger(root, PROPOSAL, *(() if ledger else [LEDGER]))

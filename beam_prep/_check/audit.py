@@ -1,7 +1,7 @@
 """The audit: the workers' records, put together with what only the whole dataset shows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from .._model.reference import Dataset, Reference
 from .._model.split_names import standard_name
-from ..transforms._sample import Size
+from ..transforms._sample import IGNORE, Size
 from .classes import class_name, missing_classes, similar_classes
 from .duplicates import suspect_copies
 from .outliers import odd_sizes
@@ -47,6 +47,11 @@ class Audit:
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(w for one in self.datasets.values() for w in one.warnings))
 
+    @property
+    def gps_locations(self) -> int:
+        """How many images carry one."""
+        return sum(problem.reason == "gps_location" for problem in self.problems)
+
     def count(self, kind: str) -> int:
         return sum(problem.kind == kind for problem in self.problems)
 
@@ -55,11 +60,19 @@ class Audit:
         split, reference = self.records.seen(number)
         return replace(reference, dataset=self.datasets[split])
 
+    def shared_keys(self, keys: Collection[str]) -> set[str]:
+        """Those of `keys` that samples of several splits have."""
+        places = {(one.split, one.key) for one in self.problems if one.key in keys}
+        for examined in self.records.groups() if len(self.splits) > 1 else ():
+            places.update((one.split, one.key) for one in examined.seen if one.key in keys)
+        return {key for key, count in Counter(key for _, key in places).items() if count > 1}
+
     def document(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {
             "classes": self.classes,
             "splits": {name: self._split_document(tally) for name, tally in self.splits.items()},
+            "gps_locations": self.gps_locations,
             "warnings": self.warnings,
             "findings": list(map(_problem_document, self.problems)),
         }
@@ -73,6 +86,17 @@ class Audit:
             "classes": dict(counts),
             "box_sizes": {2**power: count for power, count in sorted(tally.box_sizes.items())},
             "text_lengths": dict(sorted(tally.text_lengths.items())),
+            "mask_shares": self.mask_shares(tally),
+        }
+
+    def mask_shares(self, tally: Tally) -> dict[str, float]:
+        """Each class's share of the mask pixels that are not ignored, the largest first."""
+        pixels = Counter[str]()
+        for number, count in sorted(tally.mask_pixels.items()):
+            if number != IGNORE:
+                pixels[class_name(self.classes, number)] += count
+        return {
+            name: float(f"{count / pixels.total():.6g}") for name, count in pixels.most_common()
         }
 
 
@@ -102,7 +126,7 @@ def assemble(records: Records) -> Audit:
     splits = {name: tallies[name] for name in order}
     examples = _spread([candidates[name] for name in order if candidates[name]])
     audit = Audit(datasets, splits, sizes, list(_unused_files_once(problems)), examples, records)
-    audit.problems.extend(suspect_copies(links, linked, audit.classes))
+    audit.problems.extend(suspect_copies(links, linked, audit.classes, splits.values()))
     audit.problems.extend(similar_classes(audit.classes))
     audit.problems.extend(missing_classes(audit.classes, splits))
     audit.problems.extend(_outliers(records, sizes))

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
+from .._duplicates.box_index import SAME_IOU, BoxIndex
 from ..transforms._kernels.boxes import describe_box
 from ..transforms._sample import Array, Objects
 from .problems import Suspicion
 
-SAME_IOU = 0.9
 TINY_SIDE, TINY_AREA = 3, 25
 SLIVER_ASPECT = 20
 
@@ -42,32 +42,16 @@ def box_sides(objects: Objects) -> Array:
     return sides
 
 
-def _repeats(objects: Objects) -> list[tuple[int, int]]:
+def _repeats(objects: Objects) -> Iterator[tuple[int, int]]:
     """Each object that covers an earlier one, with the first such. A crowd covers no one."""
-    found: dict[int, int] = {}
-    for earlier, row in _overlapping(objects.boxes.tolist()):
-        is_open = earlier < found.get(row, row) and not objects.crowd[[earlier, row]].any()
-        if is_open and _same_shape(objects, earlier, row):
-            found[row] = earlier
-    return sorted(found.items())
-
-
-def _overlapping(boxes: list[list[float]]) -> Iterator[tuple[int, int]]:
-    """Pairs of rows, by a sweep from the left: such boxes start near one another.
-
-    For a picture's few boxes, plain Python takes a fraction of NumPy's time.
-    """
-    order = sorted(range(len(boxes)), key=boxes.__getitem__)
-    for place, one in enumerate(order):
-        left, top, right, bottom = boxes[one]
-        for later in range(place + 1, len(order)):
-            x1, y1, x2, y2 = boxes[other := order[later]]
-            if x1 - left > (1 - SAME_IOU) * (right - left):
-                break
-            shared = (min(right, x2) - x1) * max(0, min(bottom, y2) - max(top, y1))
-            union = (right - left) * (bottom - top) + (x2 - x1) * (y2 - y1) - shared
-            if shared >= SAME_IOU * union:
-                yield min(one, other), max(one, other)
+    rows, boxes = np.flatnonzero(~objects.crowd).tolist(), objects.boxes[~objects.crowd].tolist()
+    index = BoxIndex(boxes)
+    for place, row in enumerate(rows):
+        earlier = (rows[one] for one in index.matches(boxes[place], before=place))
+        if (
+            first := next((one for one in earlier if _same_shape(objects, one, row)), None)
+        ) is not None:
+            yield row, first
 
 
 def _same_shape(objects: Objects, one: int, other: int) -> bool:

@@ -1,62 +1,96 @@
 """Findings about groups of pictures: leaks, duplicates and conflicting labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from .._duplicates.groups import COPIES, RELATIVES, Groups, Kind, group
-from .._model.split_names import standard_name
-from ..transforms._kernels.boxes import box_iou
+from .._dataset.grouping import FIRM, MANY_PARTS
+from .._dataset.inputs import evaluation_rank
+from .._duplicates.fingerprints import FINGERPRINT
+from .._duplicates.groups import COPIES, Groups, Kind, group, links_between
+from .._duplicates.labels import Copies, Labels
 from ..transforms._sample import Array
-from .boxes import SAME_IOU
 from .problems import Problem
-from .records import Labels, Seen
+from .records import Seen, Tally
 
-_ROUNDING = 1.5
-"""In pixels: what converting a box to another format can move it by."""
+_LEAKS = {
+    (Kind.EQUAL,): "the same picture is",
+    COPIES: "near-equal pictures are",
+    (*COPIES, Kind.NAMED): "Roboflow's copies of one original are",
+    tuple(Kind): "frames of one video or scene are",
+}
+"""The surest first."""
 
 
 def suspect_copies(
-    links: Array, seen: Mapping[int, Seen], classes: Sequence[str]
+    links: Array, seen: Mapping[int, Seen], classes: Sequence[str], tallies: Collection[Tally]
 ) -> Iterator[Problem]:
     """`seen` holds every sample that is linked."""
-    equal, copies = group(links, [Kind.EQUAL]), group(links, COPIES)
-    yield from _leaks(group(links, RELATIVES), copies, equal, seen)
+    equal, alike = group(links, [Kind.EQUAL]), [links[:0]]
     for numbers in equal.members():
-        members = [seen[number] for number in numbers.tolist()]
-        for within in _by_split(members):
-            yield _problem("duplicate", within, f"{len(within):,} pictures have the same pixels")
-        yield from _conflict(members, classes)
-    for numbers in copies.members():
         for within in _by_split([seen[number] for number in numbers.tolist()]):
-            if len(set(equal.first_of([one.number for one in within]))) > 1:
+            yield _problem("duplicate", within, f"{len(within):,} pictures have the same pixels")
+    for numbers in group(links, COPIES).members():
+        members = [seen[number] for number in numbers.tolist()]
+        fingerprints = np.frombuffer(b"".join(one.fingerprint for one in members), FINGERPRINT)
+        copies = Copies(fingerprints, [one.labels for one in members])
+        leaders = copies.variants()
+        yield from _conflict(members, copies, leaders, equal, classes)
+        alike.append(links_between(numbers[leaders], numbers, Kind.NAMED))
+    for numbers in group(variants := np.concatenate(alike), [Kind.NAMED]).members():
+        for within in _by_split([seen[number] for number in numbers.tolist()]):
+            if not _are_one(equal, within):
                 detail = f"{len(within):,} pictures are near-equal"
                 yield _problem("near_duplicate", within, detail)
+    yield from _leaks(links, group(np.concatenate([links, variants]), FIRM), seen, tallies)
+
+
+def _are_one(groups: Groups, members: Sequence[Seen]) -> bool:
+    return len(set(groups.first_of([one.number for one in members]).tolist())) == 1
 
 
 def _leaks(
-    relatives: Groups, copies: Groups, equal: Groups, seen: Mapping[int, Seen]
+    links: Array, parts: Groups, seen: Mapping[int, Seen], tallies: Collection[Tally]
 ) -> list[Problem]:
-    """The surest first. The key is the evaluation copy's."""
-    same, near, named = [], [], []
-    for numbers in relatives.members():
-        members = [seen[number] for number in numbers.tolist()]
+    """The key is the evaluation copy's."""
+    kinds, found = [group(links, own) for own in _LEAKS], defaultdict(list)
+    for members in _related(kinds[-1], parts, seen, tallies):
         if len(splits := Counter(one.split for one in members)) == 1:
             continue
-        members.sort(key=lambda one: standard_name(one.split) == "train")
+        members.sort(key=lambda one: -evaluation_rank(one.split))
         places = " and ".join(name if n == 1 else f"{name} ({n:,})" for name, n in splits.items())
         # Each split's first member leads, so that a view of the first few shows the leak.
         leaders = {one.split: one for one in reversed(members)}
         members.sort(key=lambda one: one is not leaders[one.split])
-        if len(set(equal.first_of(numbers))) == 1:
-            same.append(_problem("split_leak", members, f"the same picture is in {places}"))
-        elif len(set(copies.first_of(numbers))) == 1:
-            near.append(_problem("split_leak", members, f"near-equal pictures are in {places}"))
-        else:
-            detail = f"Roboflow's copies of one original are in {places}"
-            named.append(_problem("split_leak", members, detail))
-    return same + near + named
+        words = next(
+            words
+            for words, groups in zip(_LEAKS.values(), kinds, strict=True)
+            if _are_one(groups, members)
+        )
+        found[words].append(_problem("split_leak", members, f"{words} in {places}"))
+    return [problem for words in _LEAKS.values() for problem in found[words]]
+
+
+def _related(
+    scenes: Groups, parts: Groups, seen: Mapping[int, Seen], tallies: Collection[Tally]
+) -> Iterator[list[Seen]]:
+    """What `--resplit` would keep together: a scene, unless it makes up the set or a class."""
+    sizes = [tally.samples for tally in tallies]
+    share = max(sizes, default=0) / max(1, sum(sizes))
+    totals = sum((Counter(tally.classes) for tally in tallies), Counter[int]())
+    for numbers in scenes.members():
+        members, by_part = [seen[number] for number in numbers.tolist()], defaultdict(list)
+        for first, member in zip(parts.first_of(numbers).tolist(), members, strict=True):
+            by_part[first].append(member)
+        is_whole = True
+        if len(by_part) >= MANY_PARTS:
+            counts = Counter(label for one in members for label in one.classes).items()
+            is_a_class = any(
+                n > max(share * totals[label], len(members) / 2) for label, n in counts
+            )
+            is_whole = not is_a_class and len(members) <= max(sizes)
+        yield from [members] if is_whole else by_part.values()
 
 
 def _by_split(members: Sequence[Seen]) -> list[list[Seen]]:
@@ -81,42 +115,15 @@ def _problem(reason: str, members: Sequence[Seen], detail: str) -> Problem:
     )
 
 
-def _conflict(members: Sequence[Seen], classes: Sequence[str]) -> Iterator[Problem]:
+def _conflict(
+    members: list[Seen], copies: Copies, leaders: list[int], equal: Groups, classes: Sequence[str]
+) -> Iterator[Problem]:
     # A test split may have no labels at all, which contradicts nothing.
-    labelled = [one for one in members if one.labels != Labels(-1, "", None, None)]
-    for other in labelled[1:]:
-        if difference := _difference(labelled[0].labels, other.labels, classes):
-            rest = [one for one in labelled[1:] if one is not other]
-            detail = f"equal pictures have {difference}"
-            yield _problem("conflicting_labels", [labelled[0], other, *rest], detail)
+    rows = [row for row, one in enumerate(members) if one.labels != Labels()]
+    for row in rows:
+        if leaders[row] != leaders[rows[0]] and (what := copies.difference(rows[0], row, classes)):
+            pair = [members[rows[0]], members[row]]
+            detail = f"{'equal' if _are_one(equal, pair) else 'near-equal'} pictures have {what}"
+            rest = (members[other] for other in rows[1:] if other != row)
+            yield _problem("conflicting_labels", [*pair, *rest], detail)
             return
-
-
-def _difference(one: Labels, other: Labels, classes: Sequence[str]) -> str:
-    """In a kind of label that both have."""
-    if one.label != other.label and min(one.label, other.label) >= 0:
-        return f"the classes {classes[one.label]} and {classes[other.label]}"
-    if one.text != other.text and one.text and other.text:
-        return f"the texts {one.text!r} and {other.text!r}"
-    if one.mask != other.mask and None not in (one.mask, other.mask):
-        return "different masks"
-    if one.objects is None or other.objects is None or one.objects == other.objects:
-        return ""
-    ours, theirs = (
-        np.frombuffer(rows, np.float32).reshape(-1, 5) for rows in (one.objects, other.objects)
-    )
-    if _all_match(ours, theirs) and _all_match(theirs, ours):
-        return ""
-    if len(ours) != len(theirs):
-        return f"{len(ours):,} and {len(theirs):,} boxes"
-    is_same_classes = sorted(ours[:, 0]) == sorted(theirs[:, 0])
-    return "boxes in different places" if is_same_classes else "boxes of different classes"
-
-
-def _all_match(ours: Array, theirs: Array) -> bool:
-    for row in ours:
-        boxes = theirs[theirs[:, 0] == row[0], 1:]
-        is_near = np.abs(boxes - row[1:]).max(axis=1) <= _ROUNDING
-        if not is_near.any() and not (box_iou(row[None, 1:], boxes) >= SAME_IOU).any():
-            return False
-    return True

@@ -5,26 +5,29 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from .. import _storage
 from .._dataset import stage
 from .._dataset.chunks import Chunk, references_in
 from .._dataset.executor import Executor, Values
-from .._duplicates.reading import fingerprint_sample
+from .._dataset.linking import link, prints_of
+from .._duplicates.fingerprints import fingerprint
+from .._duplicates.labels import labels_of
+from .._duplicates.links import Prints
+from .._duplicates.masks import Regions, regions_of
 from .._errors import BadSample
 from .._job.job import Job, output_of
 from .._model import metadata
 from .._model.reference import Dataset, Reference, Skip
 from .._recipes.recipe import Recipe
 from .._samples.decoding import Fetched, decode_sample, fetch
-from .._storage.staged import crc32c
 from ..transforms._sample import IGNORE, Array, Sample
 from .boxes import box_sides, suspect_boxes
-from .pixels import classes_in_mask, suspect_mask, suspect_picture
+from .locations import suspect_location
+from .pixels import suspect_mask, suspect_picture
 from .problems import UNUSED_FILE, Kind, Problem, Suspicion
-from .records import ROW_BITS, Examined, Labels, Records, Seen, Tally
+from .records import ROW_BITS, Examined, Records, Seen, Tally
 
 _LABEL_FILE_IS_OPTIONAL = ("ultralytics", "darknet")
 """In other layouts, a picture without one is no sample, and the listing names it."""
@@ -33,11 +36,11 @@ _LABEL_FILE_IS_OPTIONAL = ("ultralytics", "darknet")
 def examine_dataset(run: Executor, job: Job) -> Values:
     """The job's output is a scratch folder, which gets the `Records`."""
     chunks = stage.dataset(run, job, for_pixels=True)
-    fingerprints = run.map("Examine", _examine, chunks, is_slow=True)
-    return run.map("Record", _record_links, stage.link(run, fingerprints))
+    prints = run.map("Examine", _examine, chunks, is_slow=True)
+    return run.map("Record", _record_links, link(run, job, prints))
 
 
-def _examine(job: Job, chunk: Chunk) -> Iterator[bytes]:
+def _examine(job: Job, chunk: Chunk) -> Iterator[Prints]:
     """Record the findings of one chunk, and yield its fingerprints."""
     records, references = Records(output_of(job)), references_in(chunk)
     records.check_shared()
@@ -47,7 +50,10 @@ def _examine(job: Job, chunk: Chunk) -> Iterator[bytes]:
     for reference, fetched in zip(references, _storage.ahead(started), strict=True):
         group.add(reference, fetched)
     records.add_group(group.examined)
-    yield b"".join(group.fingerprints)
+    seen = group.examined.seen
+    prints = prints_of(chunk.dataset, group.decoded, b"".join(one.fingerprint for one in seen))
+    prints.fingerprints["number"] = [one.number for one in seen]
+    yield prints
 
 
 def _record_links(job: Job, links: bytes) -> list[None]:
@@ -64,7 +70,7 @@ class _Group:
     def __init__(self, recipe: Recipe, number: int) -> None:
         self._recipe = recipe
         self.examined = Examined(number, defaultdict(Tally), [], [])
-        self.fingerprints: list[bytes] = []
+        self.decoded: list[Reference] = []
 
     def add(self, reference: Reference, fetched: Fetched | None) -> None:
         dataset, skip = _dataset(reference), reference.skip
@@ -89,31 +95,35 @@ class _Group:
         needs, split, key = self._recipe.labels_from(dataset), dataset.split, reference.key
         number = (examined.number << ROW_BITS) + len(examined.seen)
         sample = decode_sample(fetched, dataset, needs)
-        fingerprint = fingerprint_sample(sample, reference, number)
-        self.fingerprints.append(fingerprint.tobytes())
-
-        in_mask = [] if sample.mask is None else classes_in_mask(sample.mask)
-        _count(examined.tallies[split], sample, in_mask)
+        record = fingerprint(sample.image, number)
+        regions = None if sample.mask is None else regions_of(sample.mask)
+        in_mask = regions.classes.tolist() if regions else []
+        classes = _count(examined.tallies[split], sample, regions)
+        labels = labels_of(sample, needs.intersection(dataset.listed_as(reference).labels), regions)
         packed = msgspec.Raw(metadata.encode(replace(reference, dataset=None, inspection=None)))
-        examined.seen.append(Seen(number, split, key, sample.size, _labels(sample, needs), packed))
+        seen = Seen(number, split, key, sample.size, classes, labels, record.tobytes(), packed)
+        examined.seen.append(seen)
+        self.decoded.append(reference)
         examined.problems += (
             Problem("repaired", reason, split, key, detail, samples=(number,))
             for reason, detail in sample.notes
         )
         examined.problems += (
             Problem("suspect", reason, split, key, detail, boxes=boxes, samples=(number,))
-            for reason, detail, boxes in _suspicions(reference, sample, fingerprint, in_mask, needs)
+            for reason, detail, boxes in _suspicions(reference, sample, record, in_mask, needs)
         )
 
 
 def _suspicions(
     reference: Reference,
     sample: Sample,
-    fingerprint: Array,
+    record: Array,
     in_mask: list[int],
     needs: frozenset[str],
 ) -> Iterator[Suspicion]:
-    yield from suspect_picture(sample.image, fingerprint["grey"])
+    yield from suspect_picture(sample.image, record["grey"])
+    if sample.original and not reference.window:
+        yield from suspect_location(sample.original.file, sample.original.format)
     if in_mask:
         yield from suspect_mask(in_mask)
     dataset = _dataset(reference)
@@ -124,19 +134,19 @@ def _suspicions(
         yield Suspicion("no_label_file", "it has no label file, so it is taken to hold no object")
 
 
-def _count(tally: Tally, sample: Sample, in_mask: list[int]) -> None:
-    for number in sample.objects.classes.tolist() or set(in_mask) - {IGNORE}:
+def _count(tally: Tally, sample: Sample, regions: Regions | None) -> list[int]:
+    """Returns the classes that it has counted."""
+    pixels = (
+        dict(zip(regions.classes.tolist(), regions.pixels.tolist(), strict=True)) if regions else {}
+    )
+    classes: list[int] = sample.objects.classes.tolist() or [one for one in pixels if one != IGNORE]
+    classes += [sample.label] if sample.label >= 0 else sample.labels
+    for number in classes:
         tally.classes[number] += 1
+    for number, count in pixels.items():
+        tally.mask_pixels[number] += count
     for width, height in box_sides(sample.objects).tolist():
         tally.box_sizes[int(math.log2(max(1, width * height))) // 2] += 1
-    if sample.label >= 0:
-        tally.classes[sample.label] += 1
     if sample.text:
         tally.text_lengths[len(sample.text)] += 1
-
-
-def _labels(sample: Sample, needs: frozenset[str]) -> Labels:
-    mask = None if sample.mask is None else crc32c(sample.mask.tobytes())
-    rows = np.empty((len(sample.objects), 5), np.float32)
-    rows[:, 0], rows[:, 1:] = sample.objects.classes, sample.objects.boxes
-    return Labels(sample.label, sample.text, mask, rows.tobytes() if "boxes" in needs else None)
+    return classes

@@ -32,13 +32,6 @@ def suspect_picture(pixels: Array, thumbnail: Array) -> Iterator[Suspicion]:
         yield Suspicion("bright_picture", f"its levels start at {low} of 255")
 
 
-def classes_in_mask(mask: Array) -> list[int]:
-    """With IGNORE, if it is there."""
-    counts = _histogram(mask, 0) if mask.dtype == np.uint8 else np.bincount(mask.ravel())
-    present: list[int] = np.flatnonzero(counts).tolist()
-    return present
-
-
 def suspect_mask(present: list[int]) -> Iterator[Suspicion]:
     if present == [IGNORE]:
         yield Suspicion("ignored_mask", "every pixel of its mask is ignored")

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 Kind = Literal["bad", "suspect", "repaired", "skipped"]
 UNUSED_FILE = "unused_file"
-_EDITS = ("class_dropped", "class_renamed", "small_box")
+_EDITS = ("class_dropped", "class_renamed", "small_box", "split_moved")
+_MINOR = ("gps_location", "missing_class", "no_outline")
 
 
 class Problem(Struct, omit_defaults=True):
@@ -31,6 +32,11 @@ class Problem(Struct, omit_defaults=True):
             return self.reason not in _LEFT_OVER
         return self.kind == "repaired" and self.reason in _EDITS
 
+    @property
+    def is_minor(self) -> bool:
+        """Whether it is common in a sound dataset, and above all in a merged one."""
+        return self.kind != "bad" and (self.reason in _MINOR or self.is_asked)
+
 
 class Suspicion(NamedTuple):
     """Found in one sample."""
@@ -51,12 +57,13 @@ SUSPICIONS = {
         "Pictures in more than one split",
         "A model is scored on what it was trained on, so the score is too high. `--drop-duplicates`"
         " keeps only the evaluation copy; `--resplit` splits anew and keeps each group on one side,"
-        " Roboflow's augmented copies included.",
+        " Roboflow's augmented copies and the frames of a video included.",
     ),
     "conflicting_labels": Reason(
         "Conflicting labels",
         "One picture, or one box, is labelled in two ways. Decide which is right, and remove the"
-        " other. If two classes mean the same, join them with `--class-map`.",
+        " other; `--drop-duplicates` keeps both. Under a fixed camera, both may be right."
+        " If two classes mean the same, join them with `--class-map`.",
     ),
     "similar_classes": Reason(
         "Class names that nearly match",
@@ -68,8 +75,8 @@ SUSPICIONS = {
     ),
     "near_duplicate": Reason(
         "Near-equal pictures",
-        "One picture was resized, recompressed, mirrored or brightened, or shot twice. Unless that"
-        " is meant, `--drop-duplicates` keeps one of each group.",
+        "One picture was resized, recompressed, turned, cropped or brightened, or shot twice."
+        " Unless that is meant, `--drop-duplicates` keeps one of each group.",
     ),
     "duplicate_box": Reason(
         "Repeated boxes",
@@ -79,11 +86,6 @@ SUSPICIONS = {
         "Pictures without a label file",
         "They are taken to hold no object. If they are not background pictures, label them, or"
         " leave them out with `--keep-empty 0`.",
-    ),
-    "missing_class": Reason(
-        "Classes that a split lacks",
-        "A class cannot be learnt without training samples, or scored without evaluation ones."
-        " `--resplit` spreads rare classes over the splits; `--class-map` can drop them.",
     ),
     "ignored_mask": Reason(
         "Masks that are all ignored",
@@ -120,6 +122,16 @@ SUSPICIONS = {
         "Pictures of outlying shape",
         "A resize will squash them or pad them heavily. Check that they are not banners or strips.",
     ),
+    "gps_location": Reason(
+        "Pictures that carry a GPS location",
+        "A pack or an export keeps the files' own bytes, and so tells where each was taken."
+        " `--store-images jpeg` takes the location out.",
+    ),
+    "missing_class": Reason(
+        "Classes that a split lacks",
+        "A class cannot be learnt without training samples, or scored without evaluation ones."
+        " `--resplit` spreads rare classes over the splits; `--class-map` can drop them.",
+    ),
 }
 """The worst first."""
 
@@ -152,7 +164,13 @@ def explain(kind: Kind, reason: str) -> Reason:
     return Reason(reason.replace("_", " ").capitalize(), _BY_KIND[kind])
 
 
-def worst_first(problem: Problem) -> tuple[int, int, str, int]:
+def worst_first(problem: Problem) -> tuple[bool, int, int, str, int]:
     """A sort key. Within a reason, large groups lead."""
     rank = list(SUSPICIONS).index(problem.reason) if problem.kind == "suspect" else 0
-    return get_args(Kind).index(problem.kind), rank, problem.reason, -len(problem.others)
+    return (
+        problem.is_minor,
+        get_args(Kind).index(problem.kind),
+        rank,
+        problem.reason,
+        -len(problem.others),
+    )

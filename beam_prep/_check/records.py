@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 
 from .. import _storage
 from .._dataset.inspection_cache import samples_in_names
+from .._duplicates.labels import Labels
 from .._duplicates.links import links_from
 from .._errors import RunError
 from .._model import metadata
@@ -23,17 +24,6 @@ ROW_BITS = 28
 _MARK = "started"
 
 
-class Labels(Struct, array_like=True, gc=False):
-    """Enough of a sample's labels to compare them with those of an equal picture."""
-
-    label: int
-    text: str
-    mask: int | None
-    """A checksum."""
-    objects: bytes | None
-    """Rows of float32: the class, then the box in pixels. None where its split has no boxes."""
-
-
 class Seen(Struct, array_like=True, gc=False):
     """A sample that was decoded."""
 
@@ -41,7 +31,10 @@ class Seen(Struct, array_like=True, gc=False):
     split: str
     key: str
     size: Size
+    classes: list[int]
+    """As a `Tally` counts them."""
     labels: Labels
+    fingerprint: bytes
     reference: Raw
     """Unpacked only if it is to be drawn."""
 
@@ -56,10 +49,12 @@ class Tally:
     box_sizes: dict[int, int] = field(default_factory=Counter)
     """By the power of two that the square root of their area reaches."""
     text_lengths: dict[int, int] = field(default_factory=Counter)
+    mask_pixels: dict[int, int] = field(default_factory=Counter)
+    """By class, with the ignored ones."""
 
     def merge(self, other: "Tally") -> None:
         self.samples += other.samples
-        for name in ("classes", "box_sizes", "text_lengths"):
+        for name in ("classes", "box_sizes", "text_lengths", "mask_pixels"):
             getattr(self, name).update(getattr(other, name))
 
 

@@ -10,7 +10,8 @@ from msgspec import Struct
 from .._batching.claiming import takeover
 from .._batching.estimate import GROWTH_OPENING, estimated_bytes, growth_warning
 from .._batching.serial import plan_shards
-from .._dataset.in_process import references_of, split_of
+from .._dataset import stage
+from .._dataset.in_process import InProcess, flattened, split_of
 from .._errors import RunError
 from .._job.job import Job, has_splits, without_screening
 from .._model.batch import Plan
@@ -63,10 +64,11 @@ class _Skips:
 
 def show(job: Job, *, as_json: bool) -> bool:
     """Returns whether nothing was found that would stop the run."""
-    skips = defaultdict[str, _Skips](_Skips)
+    skips, unscreened = defaultdict[str, _Skips](_Skips), without_screening(job)
+    run = InProcess(unscreened)
 
     def counted_references() -> Iterator[Reference]:
-        for reference in references_of(without_screening(job)):
+        for reference in flattened(stage.dataset(run, unscreened)):
             skips[split_of(reference)].add(reference)
             yield reference
 
@@ -83,12 +85,15 @@ def show(job: Job, *, as_json: bool) -> bool:
             forecasts[0].would_fail = True
             forecasts[0].warnings.append(f"the run would stop: {refusal}")
     records = {found.split: found.edits for found in forecasts}
+    [fates] = run.results.get(stage.DECIDE, [None])
+    history = fates.ledger.history if fates and fates.ledger else None
     if as_json:
-        print_json(
-            {"splits": {one.split: one for one in forecasts}} if has_splits(job) else forecasts[0]
-        )
+        splits = {"splits": {one.split: one for one in forecasts}, "history": history}
+        print_json(splits if has_splits(job) else forecasts[0])
     else:
         print(*map(describe, forecasts), sep="\n")
+        if sides := edits.describe_history(history):
+            print(table("in all:", {"splits": sides}))
         if edited := edits.describe(records):
             print(f"\n{edited}")
         if removed := forecasts[0].would_remove:

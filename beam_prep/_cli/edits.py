@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._check.classes import similar_classes
+from .._dataset.ledger import History
 from .phrases import counted, first_few
 
 Records = Mapping[str, Mapping[str, Any]]
 """Each output's `edits`, by its split."""
 
-ASKED_FOR = ("class_dropped", "duplicate", "empty_tile")
+ASKED_FOR = ("class_dropped", "duplicate", "empty_tile", "excluded")
 """Reasons to skip that an option asks for, and that are no cause for a warning."""
 _SHOWN_CLASSES = 100
 
@@ -33,6 +34,19 @@ def describe(records: Records) -> str:
         for name, *counts in rows
     )
     return "\n".join(lines)
+
+
+def describe_history(history: History | None) -> str:
+    """Empty for a first version."""
+    if history is None or not (earlier := history.kept + history.moved):
+        return ""
+    if history.is_afresh:
+        fate = f"made afresh: {history.moved:,} of {counted(earlier, 'earlier sample')} moved"
+    elif history.moved:
+        fate = f"{history.kept:,} stayed where they were, {history.moved:,} moved (see split_moved)"
+    else:
+        fate = f"all {counted(earlier, 'earlier sample')} stayed where they were"
+    return f"{fate}; {history.new:,} new"
 
 
 def _by_origin(record: Mapping[str, Any]) -> Counter[str]:

@@ -7,24 +7,25 @@ from .._check.audit import Audit
 from .._check.problems import UNUSED_FILE, Problem
 from .phrases import counted, first_few
 
-_SHOWN_FOR_EACH_REASON = 20
+_SHOWN_FOR_EACH_REASON, _SHOWN_IF_MINOR = 20, 3
 
 
 def describe(audit: Audit, shows_all: bool) -> str:
-    """Bad samples are always all named. The totals come last, where a terminal leaves them."""
+    """The worst first, and bad samples all named. The totals come last, to stay in sight."""
     sections = defaultdict[tuple[str, str], list[Problem]](list)
     for problem in audit.problems:
         sections[problem.kind, problem.reason].append(problem)
     lines = []
-    for kind, reason in sorted(sections, key=lambda heading: heading[0]):
-        problems = sections[kind, reason]
-        shown = problems if shows_all or kind == "bad" else problems[:_SHOWN_FOR_EACH_REASON]
+    for (kind, reason), problems in sections.items():
+        most = _SHOWN_IF_MINOR if problems[0].is_minor else _SHOWN_FOR_EACH_REASON
+        shown = problems if shows_all or kind == "bad" else problems[:most]
         lines.append(f"{reason} ({len(problems):,} {kind})")
         lines += (_line(problem, len(audit.splits) > 1, shows_all) for problem in shown)
         if hidden := len(problems) - len(shown):
             lines.append(f"  and {hidden:,} more; --all shows them")
     unused = len(sections["skipped", UNUSED_FILE])
-    return "\n".join([*lines, *_totals(audit, unused)])
+    lines = [line.replace("\n", r"\n") for line in lines]  # A name must not pass for a finding.
+    return "\n".join([*lines, *_mask_shares(audit, shows_all), *_totals(audit, unused)])
 
 
 def _line(problem: Problem, names_splits: bool, shows_all: bool) -> str:
@@ -39,10 +40,19 @@ def _line(problem: Problem, names_splits: bool, shows_all: bool) -> str:
     return line
 
 
+def _mask_shares(audit: Audit, shows_all: bool) -> Iterator[str]:
+    for split, tally in audit.splits.items():
+        if shares := [f"{name} {share:.2%}" for name, share in audit.mask_shares(tally).items()]:
+            place = f" in {split}" if len(audit.splits) > 1 else ""
+            yield f"mask pixels{place}: {', '.join(shares) if shows_all else first_few(shares, 40)}"
+
+
 def _totals(audit: Audit, unused: int) -> Iterator[str]:
     if len(audit.splits) > 1:
         sizes = [f"{name} {tally.samples:,}" for name, tally in audit.splits.items()]
         yield f"{counted(len(sizes), 'split')}: {first_few(sizes)}"
+    if located := audit.gps_locations:
+        yield f"{counted(located, 'picture')} with a GPS location"
     if suspicions := audit.count("suspect"):
         yield f"{counted(suspicions, 'suspicion')}, which only --strict fails on"
     yield (

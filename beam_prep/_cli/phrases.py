@@ -21,8 +21,8 @@ def reasons(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in Counter(counts).most_common())
 
 
-def first_few(names: Sequence[str]) -> str:
-    shown, hidden = ", ".join(names[:_SHOWN_NAMES]), len(names) - _SHOWN_NAMES
+def first_few(names: Sequence[str], most: int = _SHOWN_NAMES) -> str:
+    shown, hidden = ", ".join(names[:most]), len(names) - most
     return f"{shown}, and {hidden:,} more" if hidden > 0 else shown
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from .._dataset.ledger import History
 from .._output.integrity import read_findings
 from .._output.manifest import FINDINGS, Counts, Manifest
 from .._runners.launch import Outcome, SplitOutcomes
@@ -44,19 +45,20 @@ class Summary(Struct):
 
 def show(outcome: Outcome | SplitOutcomes, output: str, seconds: float, *, as_json: bool) -> None:
     if isinstance(outcome, Outcome):
-        runs, ties = [summarise(outcome, output, seconds)], []
+        runs, ties, history = [summarise(outcome, output, seconds)], [], None
     else:
         splits, ties = outcome.splits.items(), [f"{output}/{name}" for name in outcome.ties]
         runs = [summarise(one, f"{output}/{name}", seconds) for name, one in splits]
+        history = outcome.history
     records = {run.split: run.edits for run in runs}
     if not as_json:
-        print(*map(describe, runs), _ending(runs, ties), sep="\n")
+        print(*map(describe, runs), _ending(runs, ties, history), sep="\n")
         if edited := edits.describe(records):
             print(f"\n{edited}")
     elif isinstance(outcome, Outcome):
         print_json(runs[0])
     else:
-        print_json({"splits": {run.split: run for run in runs}, "files": ties})
+        print_json({"splits": {run.split: run for run in runs}, "files": ties, "history": history})
     warn([*(warning for run in runs for warning in run.warnings), *edits.warnings(records)])
 
 
@@ -104,12 +106,13 @@ def describe(run: Summary) -> str:
     return table(f"{run.recipe}: {run.output}", rows)
 
 
-def _ending(runs: Sequence[Summary], ties: Sequence[str]) -> str:
+def _ending(runs: Sequence[Summary], ties: Sequence[str], history: History | None) -> str:
     """What holds for all of a job's outputs."""
     fresh = sum(run.counts.written * (1 - run.kept_shards / run.shards) for run in runs)
     seconds = runs[0].seconds
     rows = {
         "left out": _losses([one for run in runs for one in run.left_out]),
+        "splits": edits.describe_history(history),
         "beside": ", ".join(ties),
         "time": f"{seconds:.1f} s" + (f", {fresh / seconds:,.1f} samples/s" if fresh else ""),
     }

@@ -1,4 +1,4 @@
-"""A job's edits in their order: classes, small boxes, duplicates, empty pictures, splits, tiles."""
+"""A job's edits in their order: splits, classes, small boxes, duplicates, empty pictures, tiles."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,8 +14,10 @@ from .._model.settings import Settings, flag
 from ..transforms._kernels.boxes import describe_box
 from .chunks import Chunk
 from .classes import ClassEditor
-from .decisions import DUPLICATE, EMPTY, Fates
+from .decisions import DUPLICATE, EMPTY, PAST_LIMIT, Fates
+from .earlier import MOVED
 from .headers import header_of
+from .ledger import NONE
 from .merging import COMPARED_ONLY
 from .survey import takes_part
 from .tiling import Tiler
@@ -30,12 +32,13 @@ _SHUFFLED_TILES = (
 
 
 def compares_pictures(settings: Settings) -> bool:
-    return bool(settings.drop_duplicates or settings.resplit)
+    return bool(settings.drop_duplicates or settings.shares)
 
 
 def needs_fates(settings: Settings) -> bool:
     """Whether some choice needs a look at the whole dataset."""
-    return compares_pictures(settings) or settings.keep_empty < 1
+    filters = settings.drop_duplicates or settings.keep_empty < 1 or settings.limits_last
+    return bool(settings.resplit or filters)
 
 
 def is_still_to_edit(job: Job, dataset: Dataset) -> bool:
@@ -73,6 +76,9 @@ class Editor:
             replace(origin, edits=(*origin.edits, _described(settings)), pending_edits=())
             for origin in dataset.origins
         )
+        if settings.resplit:
+            facts = {"is_resplit": bool(settings.shares), "knows_output": job.output is not None}
+            origins = tuple(replace(origin, **facts) for origin in origins)
         self.dataset = replace(dataset, origins=origins, outputs=_outputs(settings, dataset))
         if settings.keep_empty < 1 and "boxes" not in recipe.labels_from(merged):
             raise UsageError("the input has no objects for --keep-empty to go by; leave it out")
@@ -90,7 +96,8 @@ class Editor:
         warnings = self.dataset.warnings + (fates.warnings if fates else ())
         if self._tiler and self._settings.shuffle:
             warnings += (_SHUFFLED_TILES,)
-        dataset = replace(self.dataset, warnings=warnings)
+        outputs = (fates and fates.outputs) or self.dataset.outputs
+        dataset = replace(self.dataset, warnings=warnings, outputs=outputs)
         return [Chunk(replace(dataset, split=split), own) for split, own in splits.items()]
 
     def relabel(self, reference: Reference) -> Reference:
@@ -104,12 +111,19 @@ class Editor:
         split = self.dataset.origins[reference.origin].split
         if split == COMPARED_ONLY:
             return
-        fate = int(fates.by_index[reference.index]) if fates else 0
-        if self._settings.resplit:
-            # What is left out is accounted for in the first split.
-            split = self.dataset.outputs[max(fate, 0)]
+        side, moved_from, fate = fates.by_index.item(reference.index) if fates else (0, NONE, 0)
+        if fate == PAST_LIMIT:
+            return
+        if fates and fates.outputs:
+            split = fates.outputs[side]
         elif not (self._settings.all_splits and split):
             split = self.dataset.split
+        if fates and moved_from != NONE:
+            detail = (
+                f"it was in {fates.outputs[moved_from]}, but newer data ties it to a sample of "
+                f"{split}; evaluation wins, so it moved there"
+            )
+            reference = replace(reference, changes=(*reference.changes, Change(MOVED, detail)))
         if fates and fate == DUPLICATE:
             detail = f"it is a copy of {fates.kept_copy(reference.index)}, which stays"
             reference = replace(reference, skip=Skip("duplicate", detail, bad=False))
@@ -143,4 +157,4 @@ class Editor:
 def _outputs(settings: Settings, dataset: Dataset) -> tuple[str, ...]:
     if settings.all_splits and not dataset.outputs:
         return tuple(dict.fromkeys(origin.split or dataset.split for origin in dataset.origins))
-    return tuple(settings.resplit or dataset.outputs)
+    return dataset.outputs

@@ -47,12 +47,15 @@ class InProcess:
 
     def __init__(self, job: Job, workers: int | None = None) -> None:
         self._job, self._workers = job, usable_cores() if workers is None else workers
+        self.results: dict[str, list[Any]] = {}
+        """Of the steps that run once, by name."""
 
     def start(self) -> Values:
         return [({}, {})]
 
     def once(self, name: str, step: Step, *sides: One | All) -> Values:
-        return list(step(self._job, *map(_side, sides)))
+        self.results[name] = list(step(self._job, *map(_side, sides)))
+        return self.results[name]
 
     def map(
         self, name: str, step: Step, values: Values, *sides: One | All, is_slow: bool = False

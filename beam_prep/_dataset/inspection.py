@@ -1,29 +1,31 @@
 """Decoding each sample once, ahead of planning, for all who ask about its pixels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from .. import _storage
-from .._duplicates.fingerprints import FINGERPRINT
-from .._duplicates.reading import fingerprint_sample
+from .._duplicates.fingerprints import FINGERPRINT, fingerprint
 from .._errors import BadSample
 from .._job.job import Job, identity_of
 from .._model.metadata import encode
 from .._model.reference import Dataset, Inspection, Reference, Skip
 from .._output.ownership import holds_finished_output
 from .._samples.decoding import Fetched, fetch, finish_decoding, open_sample
+from .._storage.staged import crc32c
 from . import inspection_cache
 from .admission import admit
+from .basis import split_kinds
 from .chunks import Chunk
 from .editor import compares_pictures, is_still_to_edit
 from .executor import Aside, Counted
 from .inspection_cache import Known
-from .survey import takes_part
+from .ledger import content_of
+from .merging import is_basis
+from .survey import is_sample, takes_part
 from .tiling import classes_in_mask, windows_of
 
 
@@ -31,9 +33,13 @@ class _Questions(NamedTuple):
     """Beyond whether a sample can be decoded."""
 
     fingerprint: bool
-    mask_classes: bool
+    is_for_split: bool
+    """Then also of samples that are left out or whose labels are bad, and with masks' classes."""
     tiles: tuple[int, int] | None
     """The size and overlap of the tiles whose own mask classes are wanted."""
+
+
+_FINGERPRINT_ONLY = _Questions(True, False, None)
 
 
 def is_asked(job: Job) -> bool:
@@ -49,13 +55,13 @@ def _questions(job: Job) -> _Questions:
     settings = job.settings
     reads_masks = "mask" in job.recipe.needs | job.recipe.wants
     tiles = settings.tiling if reads_masks and settings.tile_keep_empty < 1 else None
-    return _Questions(compares_pictures(settings), bool(settings.resplit), tiles)
+    return _Questions(compares_pictures(settings), bool(settings.shares), tiles)
 
 
 def recall(job: Job) -> list[Known | None]:
     """What earlier runs found out. None if there turns out to be no reason to look."""
     if keeps_inspections(job):
-        return [inspection_cache.recall(job.output)]
+        return [inspection_cache.recall(job.output, job.settings.previous)]
     return [Known() if job.output and holds_finished_output(job.output) else None]
 
 
@@ -85,7 +91,8 @@ def inspect_chunk(
     references = [
         _with(one, found[keys[row]]) if row in keys else one for row, one in enumerate(references)
     ]
-    yield Counted("rejected", sum(bool(one.skip and one.skip.bad) for one in references))
+    if not is_basis(dataset):
+        yield Counted("rejected", sum(bool(one.skip and one.skip.bad) for one in references))
     yield Chunk(dataset, references)
 
 
@@ -96,18 +103,17 @@ def screened(job: Job, dataset: Dataset, references: Sequence[Reference]) -> lis
     return [one if one.skip else _with(one, next(found)) for one in references]
 
 
-def fingerprints_of(references: Iterable[Reference]) -> np.ndarray:
-    seen = [one for one in references if one.inspection and one.inspection.fingerprint]
-    data = bytearray().join(one.inspection.fingerprint for one in seen if one.inspection)
-    fingerprints = np.frombuffer(data, FINGERPRINT)
-    fingerprints["number"] = [one.index for one in seen]
-    return fingerprints
+def _needs(job: Job, dataset: Dataset) -> frozenset[str]:
+    if not is_basis(dataset):
+        return job.recipe.labels_from(dataset)
+    return frozenset({"mask"} & {k for one in dataset.origins for k in split_kinds(one.dataset)})
 
 
 def _with(reference: Reference, found: Inspection) -> Reference:
+    is_out = not takes_part(reference)
     return replace(
         reference,
-        skip=found.fault or reference.skip,
+        skip=reference.skip if is_out else found.fault or reference.skip,
         inspection=found,
         mask_classes=found.mask_classes or reference.mask_classes,
     )
@@ -117,11 +123,12 @@ def _cache_keys(
     job: Job, dataset: Dataset, questions: _Questions, references: Sequence[Reference]
 ) -> dict[int, int]:
     """By row, for the samples to be looked at. A sample's place in the listing plays no part."""
-    needs = sorted(job.recipe.labels_from(dataset))
+    needs = sorted(_needs(job, dataset))
     shared = (
         identity_of(job)["libraries"],
         needs,
         questions,
+        FINGERPRINT.itemsize,
         dataset.classes,
         dataset.keypoint_names,
     )
@@ -135,9 +142,12 @@ def _cache_keys(
     keys = {}
     for row, one in enumerate(references):
         is_answered = one.inspection and (one.inspection.fingerprint or not questions.fingerprint)
-        if takes_part(one) and (questions.fingerprint or not one.skip) and not is_answered:
+        is_wanted = takes_part(one) and (questions.fingerprint or not one.skip)
+        is_dealt = questions.is_for_split and is_sample(one) and one.image.exists
+        if (is_wanted or is_dealt) and not is_answered:
             key = starts[one.origin].copy()
-            key.update(encode(replace(one, index=0, image_id=None, origin=0, dataset=None)))
+            bare = replace(one, index=0, image_id=None, origin=0, dataset=None, skip=None)
+            key.update(encode(bare))
             keys[row] = int.from_bytes(key.digest())
     return keys
 
@@ -145,12 +155,23 @@ def _cache_keys(
 def _inspect(
     job: Job, dataset: Dataset, questions: _Questions, references: Sequence[Reference]
 ) -> Iterator[Inspection]:
-    needs = job.recipe.labels_from(dataset)
+    needs = _needs(job, dataset)
     for fetched in _storage.ahead(fetch(one, needs) for one in references):
         try:
             yield _answers(fetched, dataset, needs, questions)
         except BadSample as problem:
-            yield Inspection(fault=Skip(problem.reason, problem.detail))
+            found = (
+                _of_image(fetched.reference, dataset) if questions.is_for_split else Inspection()
+            )
+            yield replace(found, fault=Skip(problem.reason, problem.detail))
+
+
+def _of_image(reference: Reference, dataset: Dataset) -> Inspection:
+    """A label that is bad for one recipe must not give it another split than the others have."""
+    try:
+        return _answers(fetch(reference, frozenset()), dataset, frozenset(), _FINGERPRINT_ONLY)
+    except BadSample:
+        return Inspection()
 
 
 def _answers(
@@ -161,10 +182,12 @@ def _answers(
     finish_decoding(sample, with_pixels=questions.fingerprint)
     found = Inspection(size=sample.size)
     if questions.fingerprint:
-        found = replace(found, fingerprint=fingerprint_sample(sample, reference, 0).tobytes())
+        data = sample.original.file if sample.original else b""
+        content = content_of(len(data), crc32c(data))
+        found = replace(found, fingerprint=fingerprint(sample.image, 0).tobytes(), content=content)
     if sample.mask is None or reference.mask is None:
         return found
-    if questions.mask_classes and not reference.objects:
+    if questions.is_for_split and not reference.objects:
         found = replace(found, mask_classes=classes_in_mask(sample.mask))
     if questions.tiles:
         parts = (sample.mask[one.pixels] for one in windows_of(sample.size, *questions.tiles))

@@ -9,18 +9,21 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from .._errors import DataError
-from .._model.classes import ids_from_one, positions_in, renumbered, through
+from .._model.classes import ids_from_one, renumbered, through
 from .._model.reference import Dataset, Origin, Reference
 from .._model.split_names import standard_name
 from .._recipes.recipe import Recipe
 from .._storage import paths
 from ..transforms._labels import KINDS
+from .class_lists import joined_classes
 from .classes import BACKGROUND, check_mask_classes, draws_mask, with_drawn_classes
 
 T = TypeVar("T")
 
 COMPARED_ONLY = "/"
 """In place of a split, for an origin that is only searched for duplicates and is not written."""
+BASIS = "//"
+"""The same, for one that is listed only for the split to go by."""
 
 _NUMBERED_POINT = re.compile(r"\D*\d+")
 
@@ -32,22 +35,33 @@ class Merger:
     """
 
     def __init__(
-        self, recipe: Recipe, listings: Sequence[Origin], warnings: Iterable[str] = ()
+        self,
+        recipe: Recipe,
+        listings: Sequence[Origin],
+        warnings: Iterable[str] = (),
+        *,
+        first_index: int = 0,
+        basis: "Merger | None" = None,
     ) -> None:
+        """`basis` joins the listings that the split goes by, if those are others."""
+        self.basis = basis
         datasets = [listing.dataset for listing in listings]
-        classes, class_ids, positions = _joined_classes(recipe, listings)
-        self.listings = [
+        classes, class_ids, positions = joined_classes(recipe, listings)
+        self.listings: list[Origin] = [
             replace(
                 listing,
                 positions=own,
                 prefix=_prefix(listing, listings),
-                draws_masks=_draws_masks(recipe, listing.dataset),
+                draws_masks=draws_masks(recipe, listing.dataset),
+                basis_samples=sum(one.samples for one in basis.listings) if basis else 0,
             )
             for listing, own in zip(listings, positions, strict=True)
         ]
         origins = [_origins_in(listing) for listing in self.listings]
         self._first_origins = [0, *accumulate(map(len, origins))]
-        self.starts = [0, *accumulate(listing.samples for listing in listings)]
+        self.starts: list[int] = list(
+            accumulate((one.samples for one in listings), initial=first_index)
+        )
         self._id_stride = power_of_ten_above(len(listings))
         self._renumbers = [own != tuple(range(len(classes))) for own in positions]
         all_origins = tuple(origin for own in origins for origin in own)
@@ -84,6 +98,10 @@ class Merger:
         return renumbered(reference, own.positions) if self._renumbers[listing] else reference
 
 
+def is_basis(dataset: Dataset) -> bool:
+    return dataset.origins[0].split == BASIS
+
+
 def _joined_facts(recipe: Recipe, listings: Sequence[Origin]) -> Dataset:
     datasets = [listing.dataset for listing in listings]
     keypoint_names, flip_order = _joined_keypoints(recipe, listings)
@@ -105,7 +123,7 @@ def _joined_facts(recipe: Recipe, listings: Sequence[Origin]) -> Dataset:
 
 def with_background(recipe: Recipe, dataset: Dataset) -> Dataset:
     """For references that were listed before it was known that masks would be drawn from them."""
-    if not _draws_masks(recipe, dataset) or any(origin.draws_masks for origin in dataset.origins):
+    if not draws_masks(recipe, dataset) or any(origin.draws_masks for origin in dataset.origins):
         return dataset
     classes = dataset.classes
     if not (classes and classes[0].lower() in BACKGROUND):
@@ -151,11 +169,11 @@ def _prefix(listing: Origin, listings: Sequence[Origin]) -> str:
         return f"{listing.name}/{listing.dataset.split}/"
     has_several_inputs = any(other.name != listing.name for other in listings)
     siblings = sum((one.name, one.split) == (listing.name, listing.split) for one in listings)
-    input = f"{listing.name}/" if has_several_inputs else ""
+    input = f"{listing.name}/" if has_several_inputs else listing.prefix
     return f"{input}{listing.dataset.split}/" if siblings > 1 else input
 
 
-def _draws_masks(recipe: Recipe, dataset: Dataset) -> bool:
+def draws_masks(recipe: Recipe, dataset: Dataset) -> bool:
     return "mask" in recipe.needs and "mask" not in dataset.labels and "segments" in dataset.labels
 
 
@@ -197,29 +215,6 @@ def _lacking_labels(recipe: Recipe, listings: Sequence[Origin]) -> list[str]:
         if not label.is_on_objects
         if kind not in own and any(kind in other for other in kinds.values())
     ]
-
-
-def _joined_classes(
-    recipe: Recipe, listings: Sequence[Origin]
-) -> tuple[tuple[str, ...], tuple[int, ...], list[tuple[int, ...]]]:
-    """The names, their ids, and where each listing's classes are among them."""
-    named = [listing.dataset for listing in listings if listing.dataset.classes]
-    for listing in listings:
-        if named and not listing.dataset.classes and "mask" in recipe.labels_from(listing.dataset):
-            raise DataError(
-                f"the masks of {listing.dataset.root} have no class names, so they cannot be "
-                "joined to the others by name; put a classes.txt there, or pass --classes"
-            )
-    if len({dataset.classes for dataset in named}) == 1:
-        # Left as it is: a list may hold a name twice, as ImageNet's does `crane`.
-        classes = named[0].classes
-        positions = [tuple(range(len(listing.dataset.classes))) for listing in listings]
-        if len({dataset.class_ids for dataset in named}) == 1:
-            return classes, named[0].class_ids, positions
-    else:
-        classes = tuple(dict.fromkeys(name for dataset in named for name in dataset.classes))
-        positions = [positions_in(classes, one.dataset.classes) for one in listings]
-    return classes, ids_from_one(classes), positions
 
 
 def _joined_keypoints(

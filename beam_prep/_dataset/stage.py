@@ -1,30 +1,34 @@
 """The stage before planning, described once for every executor.
 
-    read or merge -> inspect -> decide -> edit -> admit
+    read or merge -> select keys -> inspect -> decide: split, then filter -> edit -> admit
 
 Its values are `Chunk`s. A step passes over what the data says was already done, so references can
 go through any part of the stage twice.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-import numpy as np
-
-from .._duplicates.fingerprints import FINGERPRINT
-from .._duplicates.links import cells_of, link_cell, links_from
-from .._job.job import Job
+from .._duplicates.links import Prints, links_from
+from .._job.job import Job, root_of
 from .._model.reference import Reference
-from . import inspection, inspection_cache, own_references
+from ..transforms._sample import Array
+from . import earlier, inspection, inspection_cache, own_references
 from .admission import admit
 from .chunks import Chunk, small_runs
 from .decisions import Fates, decide
 from .editor import Editor, compares_pictures, is_still_to_edit, needs_fates
 from .executor import All, Aside, Counted, Executor, One, Values
 from .inputs import Inputs, NumberedPart, Prefetched, load_part
-from .merging import Merger
+from .ledger import PROPOSAL, save_ledger
+from .linking import link, prints_of
+from .merging import Merger, is_basis
+from .selection import select
 from .survey import Survey, survey
+from .variants import find_variants
 
-_CHUNKS_LINKED_AT_ONCE = 200
+DECIDE = "Decide"
+"""The step that gives the `Fates`."""
 
 
 def dataset(run: Executor, job: Job, *, for_pixels: bool = False) -> Values:
@@ -32,7 +36,8 @@ def dataset(run: Executor, job: Job, *, for_pixels: bool = False) -> Values:
 
     With `for_pixels`, the chunks are small enough to spread the decoding of them.
     """
-    return refine(run, job, load(run, job, *scan(run), for_pixels=for_pixels))
+    parts, merger = run.fork("Scan", _scan_with_basis, run.start())
+    return _refine(run, job, load(run, job, parts, merger, for_pixels=for_pixels))
 
 
 def read(run: Executor, job: Job) -> Values:
@@ -78,26 +83,41 @@ def inspect(run: Executor, job: Job, chunks: Values) -> Values:
 
 
 def refine(run: Executor, job: Job, chunks: Values) -> Values:
+    """For references from anywhere, which another step may have split already."""
+    if job.output and job.settings.overwrite:
+        ledger = One(run.once("RecallLedger", earlier.recall_for_guard))
+        chunks = run.map("RefuseMoves", earlier.refuse_moves, chunks, ledger)
+    return _refine(run, job, chunks)
+
+
+def _refine(run: Executor, job: Job, chunks: Values) -> Values:
+    if job.settings.selects_keys:
+        chunks = select(run, chunks)
+    # Before the pixels, so that a mistyped --previous ends the job at once.
+    before = One(run.once("RecallSplits", earlier.recall)) if job.settings.shares else None
     chunks = inspect(run, job, chunks)
     if not needs_fates(job.settings):
         return run.map("Edit", _edit, chunks, is_slow=bool(job.settings.tile))
     chunks, surveys = run.fork("Survey", _survey, chunks)
-    sides = [All(surveys)]
+    sides: list[One | All] = [All(surveys)]
     if compares_pictures(job.settings):
-        sides.append(All(link(run, run.map("Fingerprints", _fingerprints, chunks))))
-    fates = One(run.once("Decide", _decide, *sides))
+        blobs = link(run, job, run.map("Fingerprints", _fingerprints, chunks))
+        links = run.once("Links", _links, All(blobs))
+        sides += [One(links), All(find_variants(run, chunks, links)), *filter(None, [before])]
+    fates = One(run.once(DECIDE, _decide_and_propose if run.writes else _decide, *sides))
     return run.map("Edit", _edit, chunks, fates, is_slow=bool(job.settings.tile))
-
-
-def link(run: Executor, fingerprints: Values) -> Values:
-    """From the bytes of FINGERPRINT records to blobs for `links_from`."""
-    batches = run.batch("Buffer", fingerprints, _CHUNKS_LINKED_AT_ONCE)
-    return run.map("Link", _link_cell, run.group("ByCell", _by_cell, batches))
 
 
 def _scan(job: Job, prefetched: Prefetched) -> Iterator[NumberedPart | Aside]:
     inputs = Inputs(job, *prefetched)
     yield from inputs.parts()
+    yield Aside(inputs.merger())
+
+
+def _scan_with_basis(job: Job, prefetched: Prefetched) -> Iterator[NumberedPart | Aside]:
+    inputs = Inputs(job, *prefetched)
+    yield from inputs.parts()
+    yield from inputs.basis_parts()
     yield Aside(inputs.merger())
 
 
@@ -113,8 +133,11 @@ def _spread_finely(_: Job, part: NumberedPart) -> Iterator[tuple[int, NumberedPa
 def _load(job: Job, group: tuple[int, Iterable[NumberedPart]], merger: Merger) -> Iterator[object]:
     [numbered] = group[1]
     references = load_part(job, merger, numbered)
-    yield Counted("listed", len(references))
-    yield Chunk(merger.dataset, references)
+    if numbered.is_basis and merger.basis:
+        yield Chunk(merger.basis.dataset, references)
+    else:
+        yield Counted("listed", len(references))
+        yield Chunk(merger.dataset, references)
 
 
 def _same(_: Job, keyed: tuple[int, object]) -> list[tuple[int, object]]:
@@ -123,31 +146,37 @@ def _same(_: Job, keyed: tuple[int, object]) -> list[tuple[int, object]]:
 
 def _survey(job: Job, chunk: Chunk) -> Iterator[Chunk | Aside]:
     yield chunk
+    dataset, references = chunk
+    if is_still_to_edit(job, dataset):
+        edited = () if is_basis(dataset) else map(Editor(job, dataset).relabel, references)
+        yield Aside(survey(job.settings, dataset, references, edited))
+
+
+def _fingerprints(job: Job, chunk: Chunk) -> Iterator[Prints]:
     if is_still_to_edit(job, chunk.dataset):
-        editor = Editor(job, chunk.dataset)
-        yield Aside(survey(job.settings, editor.dataset, map(editor.relabel, chunk.references)))
+        seen = [one for one in chunk.references if one.inspection and one.inspection.fingerprint]
+        data = b"".join(one.inspection.fingerprint for one in seen if one.inspection)
+        yield prints_of(chunk.dataset, seen, data)
 
 
-def _fingerprints(job: Job, chunk: Chunk) -> Iterator[bytes]:
-    if is_still_to_edit(job, chunk.dataset):
-        yield inspection.fingerprints_of(chunk.references).tobytes()
+def _links(_: Job, blobs: Iterable[bytes]) -> list[Array]:
+    return [links_from(blobs)]
 
 
-def _by_cell(_: Job, blobs: list[bytes]) -> Iterator[tuple[int, bytes]]:
-    fingerprints = np.frombuffer(b"".join(blobs), FINGERPRINT)
-    return ((cell, fingerprints[rows].tobytes()) for cell, rows in cells_of(fingerprints))
+def _decide(job: Job, surveys: Iterable[Survey], *compared: Any) -> list[Fates | None]:
+    return [decide(job.settings, surveys, *compared) if any(surveys) else None]
 
 
-def _link_cell(_: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[bytes]:
-    cell, blobs = group
-    yield link_cell(cell, np.frombuffer(b"".join(blobs), FINGERPRINT)).tobytes()
-
-
-def _decide(job: Job, surveys: Iterable[Survey], links: Iterable[bytes] = ()) -> list[Fates | None]:
-    return [decide(job.settings, surveys, links_from(links)) if any(surveys) else None]
+def _decide_and_propose(job: Job, surveys: Iterable[Survey], *compared: Any) -> list[Fates | None]:
+    [fates] = _decide(job, surveys, *compared)
+    if fates and fates.ledger and (root := root_of(job)):
+        save_ledger(root, fates.ledger, PROPOSAL)
+    return [fates and fates._replace(ledger=None)]
 
 
 def _edit(job: Job, chunk: Chunk, fates: Fates | None = None) -> Iterator[Chunk]:
+    if is_basis(chunk.dataset):
+        return
     edited = (
         Editor(job, chunk.dataset).edit(chunk.references, fates)
         if is_still_to_edit(job, chunk.dataset)

@@ -1,41 +1,35 @@
 """A picture's fingerprint: about 300 bytes that stand for it when copies are looked for."""
 
-import hashlib
-import re
-
 import cv2
 import numpy as np
 
 from .._storage.staged import crc32c
 from ..transforms._kernels.resample import resample_box
 from ..transforms._sample import Array
+from .names import hash_of
 
 SIDE = 16
 FINGERPRINT = np.dtype(
     [
         ("number", "<i8"),  # The caller's name for the picture.
         ("digest", "<u8"),  # Of its pixels, whatever file held them.
-        ("original", "<u8"),  # Of the name that Roboflow made it from, or 0.
         ("size", "<u4", 2),  # Height and width.
         ("grey", "u1", (SIDE, SIDE)),
         ("colour", "u1", (4, 4, 2)),  # Cr and Cb.
     ]
 )
 
-_ROBOFLOW_NAME = re.compile(r"([^/]+)\.rf\.[0-9a-f]{8,}(?:\.\w+)?$")
 
-
-def fingerprint(pixels: Array, number: int, name: str = "") -> Array:
-    """One FINGERPRINT record, for upright RGB pixels and their file's name."""
+def fingerprint(pixels: Array, number: int) -> Array:
+    """One FINGERPRINT record, for upright RGB pixels."""
     pixels = np.ascontiguousarray(pixels)
     # Averaging a finer thumbnail keeps neighbouring cells from blurring into one another.
     fine = cv2.cvtColor(_thumbnail(pixels, 2 * SIDE), cv2.COLOR_RGB2YCrCb)
     grey = cv2.resize(fine, (SIDE, SIDE), interpolation=cv2.INTER_AREA)[..., 0]
     colour = cv2.resize(fine, (4, 4), interpolation=cv2.INTER_AREA)[..., 1:]
     checksum = crc32c(pixels.reshape(-1))
-    digest = _hash(f"{pixels.shape} {checksum}".encode() + fine.tobytes())
-    original = _hash(stem.encode()) if (stem := roboflow_original(name)) else 0
-    return np.array([(number, digest, original, pixels.shape[:2], grey, colour)], FINGERPRINT)
+    digest = hash_of(f"{pixels.shape} {checksum}".encode() + fine.tobytes())
+    return np.array([(number, digest, pixels.shape[:2], grey, colour)], FINGERPRINT)
 
 
 def _thumbnail(pixels: Array, side: int) -> Array:
@@ -45,13 +39,3 @@ def _thumbnail(pixels: Array, side: int) -> Array:
         height, width = height // 2, width // 2
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
     return resample_box(pixels, (0, 0, width, height), (side, side), "bilinear")
-
-
-def roboflow_original(name: str) -> str:
-    """Roboflow exports each augmented copy of `cat.jpg` as `cat_jpg.rf.<hash>.jpg`."""
-    match = _ROBOFLOW_NAME.search(name)
-    return match[1] if match else ""
-
-
-def _hash(data: bytes) -> int:
-    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little")

@@ -17,10 +17,13 @@ class Kind(IntEnum):
     NEAR = 1
     NAMED = 2
     """Their names say that they come from one original."""
+    MOVING = 3
+    """Neighbouring frames of a video."""
+    STILL = 4
+    """Neighbours that show one scene, which does not drift: a video, or parts under a camera."""
 
 
 COPIES = (Kind.EQUAL, Kind.NEAR)
-RELATIVES = (*COPIES, Kind.NAMED)
 
 
 class Groups(NamedTuple):
@@ -36,6 +39,10 @@ class Groups(NamedTuple):
             return numbers
         places = np.searchsorted(self.numbers, numbers).clip(max=len(self.numbers) - 1)
         return np.where(self.numbers[places] == numbers, self.firsts[places], numbers)
+
+    def has(self, numbers: ArrayLike) -> Array:
+        ends = (np.searchsorted(self.numbers, numbers, side) for side in ("left", "right"))
+        return np.not_equal(*ends)
 
     def members(self) -> Iterator[Array]:
         order = np.argsort(self.firsts, kind="stable")

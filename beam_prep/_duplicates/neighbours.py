@@ -5,15 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..transforms._sample import Array
-from .similarity import LEAST_CORRELATION, UNIT
+from .similarity import LEAST_CROP_CORRELATION, UNIT
 
-MARGIN = 20
+MARGIN = 35
 """Vectors this near to a cut go to both sides of it, as a copy may have fallen on the other."""
-_LARGEST_OVERLAP = 0.08
+_LARGEST_OVERLAP = 0.12
 """Of a node, on each side of its cut. It bounds the work when all pictures are alike."""
-_LEAF = 384
+_LEAF = 2048
 _NEAREST = 3
-_IS_EARLIER = np.tri(_LEAF, k=-1, dtype=np.float32)
+_ROWS_AT_ONCE = 128
+"""Of a leaf. Their products with the others stay in the processor's cache."""
+_IS_EARLIER = np.tri(_ROWS_AT_ONCE, k=-1, dtype=np.float32)
 
 
 def close_pairs(vectors: Array) -> list[Array]:
@@ -21,7 +23,8 @@ def close_pairs(vectors: Array) -> list[Array]:
 
     Pairs with earlier vectors only are enough to join a cluster, however large it is.
     """
-    found = np.concatenate([_pairs_in(vectors, leaf) for leaf in _leaves(vectors)])
+    pieces = (pairs for leaf in _leaves(vectors) for pairs in _pairs_in(vectors, leaf))
+    found = np.concatenate([np.empty((0, 3), np.int32), *pieces])
     found = found[np.lexsort(found.T)]
     found = found[np.diff(found, axis=0, prepend=-1).any(axis=1)]  # Leaves overlap.
     earlier, _, later = found.T
@@ -46,17 +49,17 @@ def _leaves(vectors: Array) -> Iterator[Array]:
         nodes.append(np.sort(node[order[max(low, middle - most) :]]))
 
 
-def _pairs_in(vectors: Array, leaf: Array) -> Array:
+def _pairs_in(vectors: Array, leaf: Array) -> Iterator[Array]:
     """Rows of an earlier position, a distance, and a later position."""
     points = vectors[leaf].astype(np.float32)
-    products = points @ points.T.copy()  # Without the copy, BLAS takes a slower path.
-    products *= _IS_EARLIER[: len(leaf), : len(leaf)]
-    least = LEAST_CORRELATION * UNIT**2
-    later = np.flatnonzero(products.max(axis=1, initial=0) >= least)
-    products, rows = products[later], [np.empty((0, 3), np.int32)]
-    for _ in range(_NEAREST if len(later) else 0):
-        nearest = np.arange(len(later)), products.argmax(axis=1)
-        found = np.column_stack([leaf[nearest[1]], UNIT**2 - products[nearest], leaf[later]])
-        rows.append(found[products[nearest] >= least].astype(np.int32))
-        products[nearest] = 0
-    return np.concatenate(rows)
+    for start in range(0, len(leaf), _ROWS_AT_ONCE):
+        own = points[start : start + _ROWS_AT_ONCE]
+        products, rows = own @ points[: start + len(own)].T, np.arange(len(own))
+        products[:, start:] *= _IS_EARLIER[: len(own), : len(own)]
+        for _ in range(_NEAREST):
+            nearest = rows, products.argmax(axis=1)
+            found = np.column_stack(
+                [leaf[nearest[1]], UNIT**2 - products[nearest], leaf[start + rows]]
+            )
+            yield found[products[nearest] >= LEAST_CROP_CORRELATION * UNIT**2].astype(np.int32)
+            products[nearest] = 0

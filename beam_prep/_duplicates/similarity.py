@@ -1,16 +1,20 @@
-"""When two fingerprints are of one picture: resized, recompressed, mirrored or brightened.
+"""When two fingerprints are of one picture: resized, recompressed, turned, cropped or brightened.
 
 Features are whole numbers, so that every machine ranks the same neighbours alike.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..transforms._sample import Array
+from .crops import fit_crops
 from .fingerprints import SIDE
 
 UNIT = 1024
 """The length of a feature vector."""
 LEAST_CORRELATION = 0.93
+LEAST_CROP_CORRELATION = 0.85
 LEAST_DETAIL = 0.6
 """In grey levels. A thumbnail with less is a plain background, and only its equals count."""
 LEAST_DETAIL_CORRELATION = 0.8
@@ -18,14 +22,29 @@ LARGEST_GAIN = 1.5
 LARGEST_SHIFT = 56
 """Of the mean grey level."""
 
+_LEAST_CLIPPED_CORRELATION = 0.97
 _CELLS = SIDE * SIDE
 _CHUNK = 4096
 _FREQUENCIES = 8
-_ROWS, _COLUMNS = np.divmod(np.arange(1, _FREQUENCIES**2), _FREQUENCIES)
-IS_SYMMETRIC = (_ROWS % 2 == 0) & (_COLUMNS % 2 == 0)
+FEATURES = _FREQUENCIES**2 - 1
+_ROWS, _COLUMNS = np.divmod(1 + np.arange(FEATURES), _FREQUENCIES)
+_IS_SYMMETRIC = (_ROWS % 2 == 0) & (_COLUMNS % 2 == 0)
 """The features that no mirror changes. A mirror turns only the sign of the others."""
+_TRANSPOSED = _COLUMNS * _FREQUENCIES + _ROWS - 1
 _MIRRORS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 _SIGNS = np.array([down**_ROWS * across**_COLUMNS for down, across in _MIRRORS], np.float32)
+
+
+class Turn(NamedTuple):
+    """One of the eight ways to mirror a picture and turn it by quarters. The axes swap first."""
+
+    swaps_axes: bool
+    down: int
+    across: int
+    """-1 where that axis is reversed."""
+
+
+TURNS = [Turn(swaps, *mirror) for swaps in (False, True) for mirror in _MIRRORS]
 
 
 def _frequencies() -> Array:
@@ -50,7 +69,7 @@ _FREQUENCY_BASIS, _LIGHTING = _frequencies(), _lighting()
 
 def features(fingerprints: Array) -> Array:
     """(N, 63) vectors of length UNIT, which brightness and contrast do not change; 0 if plain."""
-    found = np.empty((len(fingerprints), len(_ROWS)), np.int16)
+    found = np.empty((len(fingerprints), FEATURES), np.int16)
     for start in range(0, len(fingerprints), _CHUNK):
         rows = slice(start, start + _CHUNK)
         grey = fingerprints["grey"][rows].reshape(-1, _CELLS).astype(np.float64)
@@ -62,9 +81,39 @@ def features(fingerprints: Array) -> Array:
     return found
 
 
-def unmirrored(vectors: Array) -> Array:
-    """Features that a picture shares with its mirror images."""
-    return np.where(IS_SYMMETRIC, vectors, np.abs(vectors))
+def unturned(vectors: Array) -> Array:
+    """Features that no mirror or quarter turn changes. No two vectors get further apart."""
+    folded = np.where(_IS_SYMMETRIC, vectors, np.abs(vectors))
+    swapped = folded[:, _TRANSPOSED]
+    return np.where(_ROWS < _COLUMNS, np.maximum(folded, swapped), np.minimum(folded, swapped))
+
+
+def feature(row: int, column: int) -> int:
+    """The place of a frequency among the features."""
+    return row * _FREQUENCIES + column - 1
+
+
+def correlations(ones: Array, others: Array) -> Array:
+    """(N, 8): of features, with `others` under each of `TURNS`."""
+    ones = ones.astype(np.float32)
+    products = [(ones * turned) @ _SIGNS.T for turned in (others, others[:, _TRANSPOSED])]
+    scores: Array = np.hstack(products) / UNIT**2
+    return scores
+
+
+def turned(fingerprints: Array, turns: Array) -> Array:
+    """Each as it would be under its own of `TURNS`."""
+    result = fingerprints.copy()
+    for number in set(turns.tolist()) - {0}:
+        rows, (swaps_axes, down, across) = turns == number, TURNS[number]
+        for name in ("grey", "colour"):
+            cells = fingerprints[name][rows]
+            result[name][rows] = (cells.swapaxes(1, 2) if swaps_axes else cells)[
+                :, ::down, ::across
+            ]
+        if swaps_axes:
+            result["size"][rows] = fingerprints["size"][rows, ::-1]
+    return result
 
 
 def are_copies(fingerprints: Array, vectors: Array, pairs: Array) -> Array:
@@ -72,18 +121,21 @@ def are_copies(fingerprints: Array, vectors: Array, pairs: Array) -> Array:
     verdicts = np.zeros(len(pairs), bool)
     for start in range(0, len(pairs), _CHUNK):
         first, second = pairs[start : start + _CHUNK].T
-        correlations = (vectors[first].astype(np.float32) * vectors[second]) @ _SIGNS.T
-        for (down, across), correlation in zip(_MIRRORS, correlations.T, strict=True):
-            is_open = ~verdicts[start : start + _CHUNK]
-            rows = np.flatnonzero(is_open & (correlation >= LEAST_CORRELATION * UNIT**2))
-            ones, others = fingerprints[first[rows]], fingerprints[second[rows]]
-            for name in ("grey", "colour"):
-                others[name] = others[name][:, ::down, ::across].copy()
-            verdicts[start + rows] = _agree_everywhere(ones, others)
+        found, scores = (
+            verdicts[start : start + _CHUNK],
+            correlations(vectors[first], vectors[second]),
+        )
+        for turn, score in enumerate(scores.T):
+            rows = np.flatnonzero(~found & (score >= LEAST_CORRELATION))
+            others = turned(fingerprints[second[rows]], np.full(len(rows), turn))
+            found[rows] = _agree_everywhere(fingerprints[first[rows]], others, score[rows])
+        rows = np.flatnonzero(~found & (scores.max(axis=1) >= LEAST_CROP_CORRELATION))
+        others = turned(fingerprints[second[rows]], scores[rows].argmax(axis=1))
+        found[rows] = fit_crops(fingerprints[first[rows]], others).is_crop
     return verdicts
 
 
-def _agree_everywhere(ones: Array, others: Array) -> Array:
+def _agree_everywhere(ones: Array, others: Array, scores: Array) -> Array:
     """A correlation overlooks one changed letter or a small object; the worst cell does not."""
     greys = np.stack([ones["grey"], others["grey"]]).reshape(2, -1, _CELLS).astype(np.float64)
     means = greys.mean(axis=2)
@@ -97,7 +149,7 @@ def _agree_everywhere(ones: Array, others: Array) -> Array:
     greys *= (contrast / contrasts)[..., None]
     differences = np.abs(greys[0] - greys[1]) - _blur(greys[0] + greys[1], coarseness)
     noise = np.sqrt(coarseness.prod(axis=1))
-    clipping = np.minimum(1.3 * shift, 0.7 * contrast)
+    clipping = np.minimum(1.3 * shift, 0.7 * contrast) * (scores >= _LEAST_CLIPPED_CORRELATION)
     has_same_shapes = differences.max(axis=1) <= 2.5 + noise * (6 + 0.3 * contrast) + clipping
 
     colours = np.stack([ones["colour"], others["colour"]]) - 128.0

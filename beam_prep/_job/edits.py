@@ -13,12 +13,13 @@ from .. import _storage
 from .._codecs import documents
 from .._errors import BadSample, UsageError
 from .._model.settings import Settings, flag
+from .._model.settings.edits import column_in
 from .._recipes.recipe import Recipe
 from .._storage import paths
 
 _SHARE = re.compile(r"\s*([^=:]*?)\s*[=:]\s*(\d+\.?\d*|\.\d+)\s*%?\s*")
 _SPLIT_NAME = re.compile(r"[^\W_]([\w-]{0,48}[^\W_])?")
-_MOST_SPLITS = 100
+MOST_SPLITS = 100
 
 
 def plain_edits(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,10 +28,10 @@ def plain_edits(options: Mapping[str, Any]) -> dict[str, Any]:
     if (renames := options.get("class_map")) is not None:
         is_file = isinstance(renames, str | os.PathLike)
         plain["class_map"] = _read_class_map(paths.absolute(renames)) if is_file else renames
-    for option in ("keep_classes", "columns"):
+    for option in ("keep_classes", "columns", "reasons"):
         if isinstance(names := options.get(option), str):
             plain[option] = [name.strip() for name in names.split(",") if name.strip()]
-    if isinstance(shares := options.get("resplit"), str):
+    if isinstance(shares := options.get("resplit"), str) and not column_in(shares):
         plain["resplit"] = _parse_shares(shares)
     return plain
 
@@ -68,7 +69,9 @@ def _parse_shares(text: str) -> dict[str, float]:
     shares = {}
     for part in text.split(","):
         if not (match := _SHARE.fullmatch(part)):
-            raise UsageError(f"--resplit takes shares such as train=80,val=20, not {text!r}")
+            raise UsageError(
+                f"--resplit takes shares such as train=80,val=20, or column:NAME, not {text!r}"
+            )
         if match[1] in shares:
             raise UsageError(f"--resplit names {match[1]!r} twice")
         shares[match[1]] = float(match[2])
@@ -86,12 +89,28 @@ def check_edits(recipe: Recipe, settings: Settings, inputs: int) -> None:
         if name in edits and "boxes" not in recipe.needs | recipe.wants:
             raise UsageError(f"{flag(name)} is about objects, which {recipe.name} does not read")
     _check_classes(settings)
-    if settings.resplit is not None:
-        _check_shares(settings.resplit)
-    if settings.group_by is not None:
+    _check_key_lists(settings)
+    if settings.shares is not None:
+        _check_shares(settings.shares)
+    for name in ("split_seed", "previous", "group_by") if settings.split_column else ():
+        if name in edits:
+            raise UsageError(f"{flag(name)} has no say in a split by a column; leave it out")
+    if settings.group_by is not None and not settings.group_column:
         _check_pattern(settings.group_by)
     if settings.tile and "text" in recipe.needs:
         raise UsageError("--tile would cut words away from their labels; leave it out")
+
+
+def holds_findings(given: object) -> bool:
+    """For the value of `--include` or `--exclude`."""
+    return isinstance(given, str) and paths.suffix(given) in (".json", ".jsonl")
+
+
+def _check_key_lists(settings: Settings) -> None:
+    if settings.reasons and not any(map(holds_findings, (settings.include, settings.exclude))):
+        raise UsageError(
+            "--reasons needs --include or --exclude with a .json or .jsonl of findings"
+        )
 
 
 def _check_classes(settings: Settings) -> None:
@@ -113,8 +132,8 @@ def _check_shares(shares: Mapping[str, float]) -> None:
             raise UsageError(f"--resplit gives {name} a share of {share:g}; leave it out")
     if len({name.casefold() for name in shares}) < len(shares):
         raise UsageError("--resplit has names that differ only in case; rename one")
-    if len(shares) > _MOST_SPLITS:
-        raise UsageError(f"--resplit makes up to {_MOST_SPLITS} splits, not {len(shares)}")
+    if len(shares) > MOST_SPLITS:
+        raise UsageError(f"--resplit makes up to {MOST_SPLITS} splits, not {len(shares)}")
     total = sum(shares.values())
     # Three times 33 is meant as the whole.
     if not any(math.isclose(total, whole, rel_tol=0.015) for whole in (1, 100)):

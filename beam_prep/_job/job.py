@@ -86,8 +86,8 @@ class Job:
         """The job that writes one split of `resplit` or `all_splits`, in `output`/`name`."""
         if not has_splits(self):
             raise UsageError("this job has one output; for_split needs resplit or all_splits")
-        if self._settings.resplit and name not in self._settings.resplit:
-            raise UsageError(unknown_name("split", name, self._settings.resplit))
+        if self._settings.shares and name not in self._settings.shares:
+            raise UsageError(unknown_name("split", name, self._settings.shares))
         job = copy.copy(self)
         job.output = self.output and f"{self.output}/{name}"
         job._output_split = name
@@ -164,6 +164,11 @@ def output_of(job: Job) -> str:
     if job.output is None:
         raise UsageError("this step writes files, so the Job needs an output")
     return job.output
+
+
+def root_of(job: Job) -> str | None:
+    """The folder that holds its splits, also if it writes only one of them."""
+    return paths.parent(job.output) if job.output and job._output_split else job.output
 
 
 def _by_input(given: Inputs) -> dict[str, dict[str, Any]]:

@@ -28,7 +28,7 @@ class _PackedReferences:
     """Each row's index in the listing."""
 
     def __call__(self, rows: list[int]) -> list[Reference]:
-        indexes, (origin, _, part) = self.usable[rows], self.whole
+        indexes, (origin, _, part, _) = self.usable[rows], self.whole
         items: Any = part.items
         chosen = NumberedPart(origin, 0, Part(items[indexes], part.load))
         return load_part(self.job, self.merger, chosen, indexes.tolist())

@@ -98,6 +98,8 @@ class Inspection(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fa
     mask_classes: tuple[int, ...] = ()
     tile_classes: tuple[tuple[int, ...], ...] = ()
     """The classes in each tile's part of the mask."""
+    content: int = 0
+    """Its file's size and checksum."""
 
 
 class Column(Struct, frozen=True):
@@ -139,6 +141,11 @@ class Origin(Struct, frozen=True):
     """Each set of edits that its references have been through, as JSON."""
     pending_edits: tuple[str, ...] = ()
     """The options of the job that listed it, if they are edits that are still to be made."""
+    basis_samples: int = 0
+    """If the split goes by another listing of the inputs: how many samples that has."""
+    is_resplit: bool = False
+    knows_output: bool = False
+    """Whether the step that split it had an output, whose samples it kept in their splits."""
 
 
 class Dataset(Struct, frozen=True):

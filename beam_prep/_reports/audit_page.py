@@ -9,8 +9,9 @@ from typing import NamedTuple
 from markupsafe import escape
 
 from .._check.audit import Audit
-from .._check.problems import Problem, explain
+from .._check.problems import UNUSED_FILE, Problem, explain
 from .._dataset.in_process import split_of
+from .._dataset.key_lists import ABOUT_CLASSES
 from .._errors import BadSample
 from .._job.job import Job
 from .._storage import paths
@@ -29,13 +30,15 @@ _MOST_SECTIONS, _MOST_SIZES = 60, 12
 _DRAWN = {"suspect": 12, "repaired": 4}
 """Findings of one reason, by their kind."""
 _MEMBERS, _ROWS, _NAMED = 6, 200, 5
-_LONGEST_KEY, _LONGEST_DETAIL = 160, 400
+_LONGEST_KEY, _LONGEST_DETAIL, _LONGEST_PATH = 160, 400, 1024
 _ROOM, _LETTER_SIZE = (400, 480), 18
 
 
 class Shown(NamedTuple):
     split: str
     tile: Tile
+    key: str
+    """In full, for the list of ticked samples."""
 
 
 class Entry(NamedTuple):
@@ -45,6 +48,8 @@ class Entry(NamedTuple):
     key: str
     detail: str
     others: str
+    sample: str
+    """The key in full, if it is that of a sample."""
 
 
 class Card(NamedTuple):
@@ -82,8 +87,12 @@ def write_audit_page(job: Job, audit: Audit, path: str, *, has_recipe: bool) -> 
     datasets = [audit.datasets[name] for name in audit.splits]
     listed = [origin.dataset for one in datasets for origin in one.origins] or datasets
     counted = set[int]().union(*(tally.classes for tally in audit.splits.values()))
+    shown = [*examples, *(tile for one in sections for card in one.cards for tile in card.tiles)]
+    keys = {one.key for one in shown} | {entry.sample for one in sections for entry in one.entries}
     page = render(
         "audit.html",
+        script="ticking.html",
+        shared_keys=audit.shared_keys(keys),
         title=_cut(" + ".join(map(paths.name, job.inputs)), _LONGEST_KEY),
         recipe=job.recipe.name if has_recipe else None,
         sources=sorted({one.source for one in listed}),
@@ -94,6 +103,7 @@ def write_audit_page(job: Job, audit: Audit, path: str, *, has_recipe: bool) -> 
         examples=examples,
         example_shape=_usual_shape(examples),
         by_class=split_comparison.by_class(audit.splits, audit.classes),
+        by_mask_pixels=split_comparison.by_mask_pixels(audit.splits, audit.classes),
         by_box_size=split_comparison.by_box_size(audit.splits),
         by_text_length=split_comparison.by_text_length(audit.splits),
         unseen_classes=[name for n, name in enumerate(audit.classes) if n not in counted],
@@ -123,7 +133,7 @@ class _Painter:
         scene = scene.replace(key=_cut(scene.key, _LONGEST_KEY), text=text)
         tile = tile_of(scene, draw(scene, classes, _ROOM, _LETTER_SIZE), facts, quality=78)
         self.used += len(tile.picture) + len(tile.labels or "")
-        yield Shown(split_of(reference), tile)
+        yield Shown(split_of(reference), tile, _tickable(reference.key))
 
     def card(self, problem: Problem) -> Card:
         numbers = problem.samples[:_MEMBERS]
@@ -164,11 +174,18 @@ def _entries(problems: list[Problem], room: int) -> Iterator[Entry]:
         if hidden := len(problem.others) - len(others):
             others.append(f"and {hidden:,} more")
         key, detail = _cut(problem.key, _LONGEST_KEY), _cut(problem.detail, _LONGEST_DETAIL)
-        entry = Entry(problem.split, key, detail, ", ".join(others) if problem.samples else "")
+        is_sample = problem.reason not in (*ABOUT_CLASSES, UNUSED_FILE)
+        sample = _tickable(problem.key) if is_sample else ""
+        entry = Entry(problem.split, key, detail, ", ".join(others) if is_sample else "", sample)
         room -= len(escape("".join(entry)).encode(errors="backslashreplace"))
         if room < 0:
             return
         yield entry
+
+
+def _tickable(key: str) -> str:
+    """Empty for one that a list of keys cannot hold."""
+    return key if len(key) <= _LONGEST_PATH and key.isprintable() else ""
 
 
 def _usual_shape(tiles: Sequence[Shown]) -> float:

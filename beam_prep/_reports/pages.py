@@ -1,10 +1,12 @@
 """What the HTML pages share: their templates, and pictures that lie in the page itself."""
 
 import base64
+import hashlib
 import io
 from typing import Any, NamedTuple
 
 import jinja2
+from markupsafe import Markup
 from PIL import Image
 
 from ..transforms._scene import Scene
@@ -24,7 +26,8 @@ class Tile(NamedTuple):
     labels: str | None
 
 
-def render(template: str, **values: Any) -> bytes:
+def render(template: str, script: str | None = None, **values: Any) -> bytes:
+    """`script` names a template too. The page's policy lets that script run, and no other."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -33,6 +36,9 @@ def render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": "{:,}".format, "bytes": byte_size}
+    code = environment.get_template(script).render() if script else ""
+    checksum = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    values |= {"script": Markup(code), "script_checksum": checksum}
     return environment.get_template(template).render(values).encode(errors="backslashreplace")
 
 

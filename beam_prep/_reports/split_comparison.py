@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .._check.classes import class_name
 from .._check.records import Tally
+from ..transforms._sample import IGNORE
 from .charts import css_colour
 
 MOST_SPLITS = 6
@@ -34,7 +35,20 @@ class Comparison(NamedTuple):
 
 
 def by_class(splits: Mapping[str, Tally], classes: tuple[str, ...]) -> Comparison | None:
-    counts = {name: tally.classes for name, tally in splits.items()}
+    return _by_class({name: tally.classes for name, tally in splits.items()}, classes)
+
+
+def by_mask_pixels(splits: Mapping[str, Tally], classes: tuple[str, ...]) -> Comparison | None:
+    counts = {
+        name: {number: count for number, count in tally.mask_pixels.items() if number != IGNORE}
+        for name, tally in splits.items()
+    }
+    return _by_class(counts, classes)
+
+
+def _by_class(
+    counts: Mapping[str, Mapping[int, int]], classes: tuple[str, ...]
+) -> Comparison | None:
     totals = sum(map(Counter, counts.values()), Counter[int]())
     order = sorted(totals, key=lambda number: (-totals[number], number))[:_MOST_CLASSES]
     if not (table := _compare(counts, order, lambda number: class_name(classes, number))):

@@ -12,6 +12,7 @@ from .._model.settings import Options
 from .engines import Engine, start_engine
 
 if TYPE_CHECKING:
+    from .._dataset.ledger import History
     from .._job.job import Inputs, Job
     from .._output.manifest import Manifest
 
@@ -27,6 +28,8 @@ class SplitOutcomes(NamedTuple):
     splits: dict[str, Outcome]
     ties: list[str]
     """The files beside those outputs that tie them together."""
+    history: "History | None"
+    """Where its samples lay before, if it has split them."""
 
 
 def launch(
@@ -53,6 +56,7 @@ def launch(
 
 def _write(engine: Engine, job: "Job", *, shows_progress: bool) -> Outcome | SplitOutcomes:
     from .._batching.claiming import refuse_taken_output
+    from .._dataset.ledger import load_ledger
     from .._job.job import has_splits, output_of
     from .._output.claim import load_split_names
     from .._output.folder import Folder, clear_staging, exclusively
@@ -74,7 +78,8 @@ def _write(engine: Engine, job: "Job", *, shows_progress: bool) -> Outcome | Spl
         if not has_splits(job):
             return outcomes[0]
         splits = dict(zip(load_split_names(root) or (), outcomes, strict=True))
-        return SplitOutcomes(splits, sorted(Folder(root).ours))
+        ledger = load_ledger(root)
+        return SplitOutcomes(splits, sorted(Folder(root).ours), ledger.history if ledger else None)
 
 
 def run(

@@ -8,14 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from beam_prep._duplicates.groups import COPIES, group
-from beam_prep._duplicates.links import find_links, links_from
+from beam_prep._duplicates.links import Prints, find_links, links_from
+from beam_prep._duplicates.names import NAME, name_of
+from beam_prep._output.folder import clear_staging
 from beam_prep._runners.engines import start_engine
 
-_PART = 20_000
+_PART = 256
 
 
-def _part(start: int, file: str) -> bytes:
-    return np.load(file, mmap_mode="r")[start : start + _PART].tobytes()
+def _part(start: int, file: str) -> Prints:
+    """Every picture has a numbered name, so each is also looked at as a frame."""
+    every = np.load(file, mmap_mode="r")
+    fingerprints = np.array(every[start : start + _PART])
+    names = [name_of(f"{number}.jpg") for number in fingerprints["number"].tolist()]
+    return Prints(fingerprints, np.array(names, NAME), len(every))
 
 
 def _save(links: bytes, output: str) -> None:
@@ -26,14 +32,14 @@ def graph(pipeline, job):
     import apache_beam as beam
 
     from beam_prep._beam.executor import Box, OnBeam
-    from beam_prep._dataset import stage
+    from beam_prep._dataset.linking import link
 
     fingerprints = (
         pipeline
         | beam.Create(range(0, len(np.load(job.input, mmap_mode="r")), _PART))
         | beam.Map(lambda start: Box(_part(start, job.input))).with_output_types(Box)
     )
-    links = stage.link(OnBeam(job, pipeline), fingerprints)
+    links = link(OnBeam(job, pipeline), job, fingerprints)
     _ = links | beam.Map(lambda box: _save(box.open(), job.output))
 
 
@@ -48,6 +54,7 @@ def main(how: str, file: str, output: str) -> None:
 
             job = Job("tf-classification", input=file, output=output)
             engine.run("benchmarks.sides.grouping:graph", job, lambda: None)
+        clear_staging(output)
     groups = group(links_from(path.read_bytes() for path in Path(output).iterdir()), COPIES)
     print(sum(1 for _ in groups.members()), "groups")
 

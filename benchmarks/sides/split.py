@@ -13,7 +13,7 @@ from beam_prep._dataset.decisions import decide
 from beam_prep._dataset.editor import Editor
 from beam_prep._dataset.survey import survey
 from beam_prep._duplicates.groups import Kind, links_between
-from beam_prep._model.reference import Dataset, Origin
+from beam_prep._model.reference import Dataset, Inspection, Origin
 
 CLASSES, OBJECTS, FRAMES, RUN = 1000, 3, 10, 4096
 SHARES = {"train": 80, "val": 10, "test": 10}
@@ -27,7 +27,9 @@ def runs_of(labels: np.ndarray) -> Iterator[list[Reference]]:
         for index, own in enumerate(labels[start : start + RUN].tolist(), start):
             is_frame = index < len(labels) // 2
             key = f"video{index // FRAMES}_{index}.jpg" if is_frame else f"{index}.jpg"
-            run.append(Reference(key, File(key, 1), index, objects=tuple(objects[n] for n in own)))
+            seen = Inspection(fingerprint=b"given", content=index)
+            labelled = tuple(objects[n] for n in own)
+            run.append(Reference(key, File(key, 1), index, objects=labelled, inspection=seen))
         yield run
 
 
@@ -40,10 +42,12 @@ def main(count: int) -> None:
     job = Job("detect-val", input="made", resplit=SHARES, group_by=r"(video\d+)_")
 
     editor = Editor(job, dataset)
-    surveys = [survey(job.settings, dataset, map(editor.relabel, run)) for run in runs_of(labels)]
-    links = links_between(*copies, Kind.NEAR)
+    surveys = [
+        survey(job.settings, dataset, run, map(editor.relabel, run)) for run in runs_of(labels)
+    ]
+    links = links_between(*copies, Kind.EQUAL)
     fates = decide(job.settings, surveys, links)
-    splits = fates.by_index
+    splits = fates.by_index["side"]
     numbers = {name: number for number, name in enumerate(SHARES)}
 
     videos = splits[: count // 2 // FRAMES * FRAMES].reshape(-1, FRAMES)

@@ -5,15 +5,21 @@ import pytest
 from PIL import Image
 
 from beam_prep._duplicates import links, neighbours, similarity
-from beam_prep._duplicates.fingerprints import fingerprint, roboflow_original
-from beam_prep._duplicates.groups import COPIES, RELATIVES, Kind, group, links_between
+from beam_prep._duplicates.fingerprints import fingerprint
+from beam_prep._duplicates.groups import COPIES, Kind, group, links_between
 from beam_prep._duplicates.links import find_links
+from beam_prep._duplicates.names import NAME, name_of, roboflow_original
 from tests.support import copies
 from tests.support.datasets import picture
 
 
-def members(fingerprints, kinds=COPIES):
-    return [one.tolist() for one in group(find_links(fingerprints), kinds).members()]
+def members(fingerprints, kinds=COPIES, keys=None):
+    names = keys and np.array(list(map(name_of, keys)), NAME)
+    return [one.tolist() for one in group(find_links(fingerprints, names), kinds).members()]
+
+
+def fingerprints_of(pictures):
+    return np.concatenate([fingerprint(np.asarray(one), n) for n, one in enumerate(pictures)])
 
 
 def noise_fingerprints(count, rng):
@@ -30,13 +36,45 @@ def test_copies_of_real_pictures_are_found_and_nothing_else(data):
         shares, false_groups = copies.plant_and_find(sets[name][:20], copies.CHANGES, rng)
         assert false_groups == 0
         found.append(shares)
-    assert np.hstack(found).mean(axis=1).min() >= 0.95
+    shares = dict(zip(copies.CHANGES, np.hstack(found).mean(axis=1), strict=True))
+    assert all(share >= (0.85 if "crop" in one.__name__ else 0.95) for one, share in shares.items())
 
 
 @pytest.mark.parametrize("make", copies.LOOKALIKES[:3])
 def test_pictures_that_only_look_alike_are_not_grouped(make):
     rng = np.random.default_rng(0)
     assert copies.plant_and_find([make(rng) for _ in range(200)], (), rng)[1] == 0
+
+
+@pytest.mark.parametrize("change", [copies.turned, copies.cropped, copies.turned_and_cropped])
+def test_quarter_turns_and_small_crops_are_copies(change):
+    pictures = [Image.fromarray(picture(150, 200, seed)) for seed in range(30)]
+    found, false_groups = copies.plant_and_find(pictures, [change], np.random.default_rng(0))
+    assert (found.all(), false_groups) == (True, 0)
+
+
+def test_the_frames_of_a_pan_are_no_copies_but_one_sequence():
+    frames = fingerprints_of(copies.video(0, 8) + copies.video(1, 8))
+    clips = [list(range(8)), list(range(8, 16))]
+    assert members(frames) == []
+    for keys in (
+        [f"clip{n // 8}_{n % 8}.jpg" for n in range(16)],
+        [f"IMG_{30 * n:04d}.png" for n in range(16)],
+        [f"{('train', 'val')[n % 2]}/{n // 8}/{n % 8}" for n in range(16)],
+        [f"class{n % 3}/run_mp4-{n}_jpg.rf.{n * 7919 % 64:032x}.jpg" for n in range(16)],
+    ):
+        assert members(frames, [Kind.MOVING], keys) == clips
+    assert members(frames, list(Kind), [f"{'ab' * n}.jpg" for n in range(16)]) == []
+
+
+@pytest.mark.parametrize("make", copies.LOOKALIKES[:3])
+@pytest.mark.parametrize("in_stem", [6, 300])
+def test_numbered_pictures_of_one_kind_are_no_video(make, in_stem):
+    rng = np.random.default_rng(0)
+    found = fingerprints_of(make(rng) for _ in range(300))
+    keys = [f"batch{n // in_stem}_{n:04d}.jpg" for n in range(300)]
+    assert members(found, [Kind.MOVING], keys) == []
+    assert sum(map(len, members(found, [Kind.STILL], keys))) <= 12
 
 
 def test_one_changed_pixel_is_near_and_another_colour_is_no_copy():
@@ -51,15 +89,15 @@ def test_one_changed_pixel_is_near_and_another_colour_is_no_copy():
 def test_roboflow_copies_are_relatives_but_not_copies():
     names = [f"{folder}/a_jpg.rf.{n:032x}.jpg" for n, folder in enumerate(["train", "valid"])]
     names += [f"train/b_jpg.rf.{0:032x}.jpg", "train/a_jpg.jpg"]
-    found = np.concatenate([fingerprint(picture(40, 40, n), n, one) for n, one in enumerate(names)])
-    assert (members(found), members(found, RELATIVES)) == ([], [[0, 1]])
+    found = fingerprints_of(picture(40, 40, n) for n in range(4))
+    assert (members(found, COPIES, names), members(found, list(Kind), names)) == ([], [[0, 1]])
     assert roboflow_original(f"x/a.b_png.rf.{7:032x}") == "a.b_png"
     assert roboflow_original("antenna.rf.photo.jpg") == ""
 
 
 def test_the_tree_finds_every_planted_copy_in_any_order(monkeypatch):
     monkeypatch.setattr(neighbours, "_LEAF", 256)
-    monkeypatch.setattr(links, "_CUTS", links._CUTS[:2])  # Few cells, so that each needs a tree.
+    monkeypatch.setattr(links, "_PICTURES_IN_CELL", 1000)
     rng = np.random.default_rng(0)
     found = noise_fingerprints(4000, rng)
     found["grey"][3500:] = found["grey"][:500, :, ::-1] * 1.1 + rng.normal(0, 0.7, (500, 16, 16))

@@ -1,22 +1,27 @@
 """What the audit finds. The truth is what was planted."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from beam_prep import RunError
-from beam_prep._check.boxes import SAME_IOU, suspect_boxes
+from beam_prep._check.boxes import suspect_boxes
 from beam_prep._check.classes import similar_classes
 from beam_prep._check.outliers import odd_sizes
 from beam_prep._check.records import Records
 from beam_prep._cli.arguments import parse
+from beam_prep._cli.findings import describe
+from beam_prep._duplicates.box_index import SAME_IOU, BoxIndex
 from beam_prep.transforms import Objects
 from beam_prep.transforms._kernels.boxes import box_iou
 from tests.support import datasets, messy
 from tests.support.running import cli
+from tests.support.scenes import Scene, some_scenes, write_coco, write_yolo
 
 
 def found(audit):
@@ -89,7 +94,10 @@ def test_masks(tmp_path):
             source / f"images/{name}.png", datasets.picture(2, 64, name not in "ab" and seed + 9)
         )
         datasets.save(source / f"masks/{name}.png", np.tile(np.uint8(ids), (2, 32)))
-    problems = messy.audit(source, tmp_path, mask_values="ids").problems
+    audit = messy.audit(source, tmp_path, mask_values="ids", classes=["sky", "sea"])
+    assert audit.document()["splits"]["data"]["mask_shares"] == {"sky": 0.5, "sea": 0.5}
+    assert "mask pixels: sky 50.00%, sea 50.00%" in describe(audit, False)
+    problems = audit.problems
     assert [(one.reason, one.key.rpartition("/")[2].partition(".")[0]) for one in problems] == [
         ("conflicting_labels", "a"),
         ("duplicate", "a"),
@@ -107,6 +115,44 @@ def test_repeats_are_those_that_comparing_all_boxes_finds(seed):
     named = [one.boxes[1] for one in suspect_boxes(Objects.of(boxes), ["a"])]
     assert named
     np.testing.assert_allclose(named, boxes[repeated], atol=0.06)
+
+
+@pytest.mark.parametrize("step", [(0, 0), (0, 0.001), (0, 40), (40, 0)])
+def test_boxes_are_compared_with_only_a_few_others(step, monkeypatch):
+    compared, is_match = [], BoxIndex._is_match
+    monkeypatch.setattr(BoxIndex, "_is_match", lambda *a: compared.append(1) or is_match(*a))
+    corners = np.arange(5000)[:, None] * step
+    found = list(suspect_boxes(Objects.of(np.hstack([corners, corners + 100])), ["a"]))
+    assert len(found) == (0 if 40 in step else 4999)
+    assert len(compared) < 10 * 5000
+
+
+def test_pictures_with_a_position_are_counted(tmp_path):
+    for seed, (name, gps) in enumerate(
+        [
+            ("a.jpg", {2: (48.0, 8.0, 0.0)}),
+            ("b.png", {2: (1.0, 2.0, 3.0)}),
+            ("c.jpg", {0: b"\2\2\0\0"}),
+        ]
+    ):
+        exif = Image.Exif()
+        exif[ExifTags.IFD.GPSInfo] = gps
+        datasets.save(tmp_path / "in" / name, datasets.picture(32, 32, seed), exif=exif)
+    audit = messy.audit(tmp_path / "in", tmp_path)
+    assert found(audit) == {("gps_location", "data", name, ()) for name in ("a.jpg", "b.png")}
+    assert audit.document()["gps_locations"] == 2
+    assert "2 pictures with a GPS location" in describe(audit, False)
+
+
+def test_on_a_merge_the_harmless_findings_come_last(tmp_path):
+    scenes = some_scenes(6, ["cat", "dog"])
+    outlined = write_coco(tmp_path / "a", scenes, ["cat", "dog"])
+    write_coco(outlined, scenes[:1], ["cat", "dog"], "val")
+    boxed = write_yolo(tmp_path / "b", [Scene("t.png", [("cat", 1, 1, 3, 3)], 9)], ["cat"])
+    lines = describe(messy.audit([outlined, boxed], tmp_path), False).splitlines()
+    reasons = [line.split()[0] for line in lines if re.match(r"\w+ \(", line)]
+    assert reasons[:2] == ["split_leak", "tiny_box"]
+    assert "missing_class" in reasons[2:]
 
 
 def test_crowds_and_crossing_oriented_boxes_are_no_repeats():

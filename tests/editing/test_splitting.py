@@ -22,7 +22,8 @@ def dealt(classes_by_group, shares, seed, sizes=None):
     sizes = np.array(sizes or [1] * len(classes_by_group), np.int32)
     rows = [(g, c, sizes[g]) for g, own in enumerate(classes_by_group) for c in sorted(own)]
     holdings = Holdings(*np.array(rows, np.int32).reshape(-1, 3).T)
-    return deal(sizes, holdings, shares, np.random.default_rng(seed))
+    tickets = np.sort(np.random.default_rng(seed).random(len(sizes)))
+    return deal(sizes, holdings, shares, tickets, np.full(len(sizes), -1))
 
 
 def splits_with(label, classes_by_group, splits):
@@ -104,7 +105,8 @@ def related(tmp_path_factory):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_group_spans_two_splits(related, seed):
-    options = {"resplit": "train=50,val=25,test=25", "group_by": r"^(video\d+)_", "seed": seed}
+    options = {"resplit": "train=50,val=25,test=25", "group_by": r"^(video\d+)_"}
+    options["split_seed"] = seed
     found, splits = sides(related, **options), defaultdict(set)
     for key, split in found.items():
         splits[re.search(r"/([a-z]+\d+)", key)[1]].add(split)
@@ -113,13 +115,14 @@ def test_no_group_spans_two_splits(related, seed):
     assert [counts[name] for name in ("train", "val", "test")] == pytest.approx([22, 11, 11], abs=1)
 
 
-def test_the_split_follows_the_seed_and_not_the_recipe(tmp_path):
+def test_the_split_follows_its_own_seed_and_not_the_recipe(tmp_path):
     scenes = [*some_scenes(14, CLASSES), *(Scene(f"e{n}.png", [], 50 + n) for n in range(6))]
     root, shares = write_coco(tmp_path, scenes, CLASSES), {"train": 0.8, "val": 0.2}
     first = sides(root, resplit=shares)
     assert Counter(first.values()) == {"train": 16, "val": 4}
     assert sides(root, "rcnn-train", resplit=shares) == first
-    assert sides(root, resplit=shares, seed=1) != first
+    assert sides(root, resplit=shares, seed=1) == first
+    assert sides(root, resplit=shares, split_seed=1) != first
 
 
 def test_a_pictures_tiles_stay_together(related):

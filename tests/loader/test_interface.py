@@ -44,7 +44,8 @@ def test_under_max_rejected_the_epochs_are_those_without_it(photos, made):
         loader = load("ssd-train", input=photos, workers=1, max_rejected=2, **_OPTIONS)
     assert [one["key"][-8:] for one in loader.skipped] == ["0006.jpg", "0007.jpg"]
     with loader:
-        assert_equal(list(loader), prepare("ssd-train", made.coco, limit=6, **_OPTIONS)[0])
+        sound, _ = prepare("ssd-train", made.coco, exclude=["0006.jpg", "0007.jpg"], **_OPTIONS)
+        assert_equal(list(loader), sound)
     with pytest.raises(DataError, match="2 of 8 samples are bad"):
         load("ssd-train", input=photos, workers=0, max_rejected=1, **_OPTIONS)
 

@@ -130,6 +130,7 @@ def test_tolerated_samples_are_named_and_batches_stay_full(spoilt, tmp_path):
 
 def test_check_names_every_problem_by_reason(spoilt, made):
     lines = cli("check", "ocrnet", "--input", spoilt, status=1).stdout.splitlines()
+    assert lines.pop(-2).startswith("mask pixels: rider")
     assert lines[::2] == [
         "corrupt_image (1 bad)",
         "missing_file (1 bad)",

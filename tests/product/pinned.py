@@ -81,6 +81,7 @@ CASES = {
             "--drop-duplicates": {"input": ["objects", "copies"], "drop_duplicates": True},
             "--all-splits": {"split": None, "all_splits": True},
             "--resplit": {"resplit": "train=75,val=25"},
+            "--limit --shuffle": {"limit": 4, "shuffle": True},
             "--group-by": {"resplit": "train=50,val=50", "group_by": "([0-2])"},
         }.items()
     },

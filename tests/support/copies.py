@@ -50,7 +50,40 @@ def all_at_once(image, rng):
     return recompressed(brightened(mirrored(resized(image, rng), rng), rng), rng)
 
 
+def _without_edges(image, shares):
+    left, top, right, bottom = np.multiply(shares, image.size * 2).round().astype(int).tolist()
+    return saved(image.crop((left, top, image.width - right, image.height - bottom)), 90)
+
+
+def cropped(image, rng):
+    """By 1% or 2% all round, or by 2% at one edge or at two."""
+    ways = [[1, 1, 1, 1], [2, 2, 2, 2], [2, 0, 0, 0], [2, 2, 0, 0]]
+    return _without_edges(image, np.roll(ways[rng.integers(4)], rng.integers(4)) / 100)
+
+
+def cropped_more(image, rng):
+    """By up to 5% at each edge."""
+    return _without_edges(image, rng.uniform(0, 0.05, 4))
+
+
+def turned(image, rng):
+    return saved(image.rotate(int(rng.choice([90, 270])), expand=True), 90)
+
+
+def turned_and_cropped(image, rng):
+    return turned(cropped(resized(image, rng), rng), rng)
+
+
 CHANGES = (resized, stretched, recompressed, mirrored, brightened, all_at_once)
+CHANGES += (turned, cropped, cropped_more, turned_and_cropped)
+
+
+def video(seed, frames, step=4, size=(72, 96)):
+    """A camera that pans across a scene of its own."""
+    height, width = size
+    cells = np.random.default_rng([1, seed]).integers(0, 256, (6, 8 + frames * step // 12, 3))
+    scene = Image.fromarray(cells.astype(np.uint8)).resize((width + frames * step, height))
+    return [np.asarray(scene)[:, step * n : step * n + width] for n in range(frames)]
 
 
 def _canvas(size, colour):

@@ -15,6 +15,7 @@ from beam_prep._runners.auditing import job_options
 from tests.support.datasets import picture, save
 
 BOXES = "0 0.3 0.3 0.2 0.2\n1 0.7 0.6 0.3 0.3\n"
+MIRRORED_BOXES = "0 0.7 0.3 0.2 0.2\n1 0.3 0.6 0.3 0.3\n"
 ROBOFLOW = "leaf_jpg.rf.{:032x}".format
 PLANTED = {
     ("corrupt_image", "train", "cut", ()),
@@ -62,7 +63,7 @@ def shapes(root, *, is_clean=False):
     cut = root / "images/train/cut.png"
     cut.write_bytes(cut.read_bytes()[:-2000])
     add("val", "leak", train[0])
-    add("val", "mirror", ImageOps.mirror(Image.fromarray(train[1])))
+    add("val", "mirror", ImageOps.mirror(Image.fromarray(train[1])), MIRRORED_BOXES)
     add("train", ROBOFLOW(1))
     add("val", ROBOFLOW(2))
     add("train", "t2_again", train[2], "".join(reversed(BOXES.splitlines(keepends=True))))

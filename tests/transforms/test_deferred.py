@@ -197,7 +197,7 @@ def test_a_run_names_a_picture_that_lacks_its_middle(recipe, tmp_path):
     (root / "train/0002.jpg").write_bytes(data[:900] + data[-300:])
     with pytest.raises(DataError, match=r"^0002\.jpg: .*is corrupt"):
         prepare(recipe, root, split="train", batch_size=4)
-    _, findings = prepare(recipe, root, split="train", batch_size=1, limit=2)
+    _, findings = prepare(recipe, root, split="train", batch_size=1, limit=2, shuffle=False)
     assert not [finding for finding in findings if finding.action == "skipped"]
 
 

@@ -24,7 +24,8 @@ def test_the_worst_comes_first_and_the_data_stays_text_in_a_browser(tmp_path):
     (source / "data.yaml").write_text(f"train: images/train\nval: images/val\nnames: {names}")
     page = page_of(source, messy.audit(source, tmp_path), tmp_path)
     planted = {reason for reason, *_ in messy.PLANTED}
-    order = ["corrupt_image", *(one for one in SUSPICIONS if one in planted), "unused_file"]
+    order = ["corrupt_image", *(one for one in SUSPICIONS if one in planted)]
+    order.insert(order.index("missing_class"), "unused_file")
     assert re.findall(r"<p><code>(\w+)</code> ·", page) == order
     leaks = text_of(page, "finding-2")
     assert re.search(r"(?s)--drop-duplicates.*val/leak.*train/t0", leaks)

@@ -55,6 +55,11 @@ class Settings(FileSettings, BatchSettings, EditSettings, InputSettings):
         return {name: getattr(self, name) for name in EDITS if self.is_set(name)}
 
     @property
+    def limits_last(self) -> bool:
+        """Whether `limit` counts what the split and the key lists leave, and not the listing."""
+        return bool(self.limit and (self.resplit or self.selects_keys))
+
+    @property
     def locations(self) -> dict[str, str]:
         """The options that are paths, by name."""
         return {name: value for name, value in vars(self).items() if is_location(name, value)}

@@ -6,8 +6,34 @@ from dataclasses import dataclass
 from .declaration import option, require
 
 
+def column_in(value: object) -> str | None:
+    """The NAME of `column:NAME`."""
+    kind, _, name = value.partition(":") if isinstance(value, str) else ("", "", "")
+    return name.strip() or None if kind == "column" else None
+
+
 @dataclass(frozen=True)
 class EditSettings:
+    include: str | tuple[str, ...] | None = option(
+        None,
+        "only these samples: keys, one a line, or findings as JSON; in Python, also a list",
+        "FILE",
+        accepts="PathLike | Sequence[str]",
+        is_path=True,
+    )
+    exclude: str | tuple[str, ...] | None = option(
+        None,
+        "leave out these samples, which are given as for --include",
+        "FILE",
+        accepts="PathLike | Sequence[str]",
+        is_path=True,
+    )
+    reasons: list[str] | None = option(
+        None,
+        "the findings that --include or --exclude takes from what `check --json` printed",
+        "A,B",
+        accepts="str | Sequence[str]",
+    )
     class_map: dict[str, str | None] | None = option(
         None,
         "YAML: `old: new` renames and merges classes, `old: null` drops one",
@@ -28,14 +54,26 @@ class EditSettings:
         False, "deduplicate: keep one of each group of equal or near-equal images"
     )
     all_splits: bool = option(False, "write every split, each in OUTPUT/<split>")
-    resplit: dict[str, float] | None = option(
+    resplit: dict[str, float] | str | None = option(
         None,
-        "pool the samples and make a new stratified split",
+        "pool the samples and make a stratified split; or one for each value of column:NAME",
         "train=80,val=20",
         accepts="str | Mapping[str, float]",
     )
+    split_seed: int = option(0, "of --resplit", "N", least=0, most=2**63 - 1, needs="resplit")
+    previous: str | None = option(
+        None,
+        "an earlier output of --resplit, whose samples stay in their splits",
+        "OUTPUT",
+        accepts="PathLike",
+        is_path=True,
+        needs="resplit",
+    )
     group_by: str | None = option(
-        None, "keys with the same first group stay in one split", "REGEX", needs="resplit"
+        None,
+        "samples stay in one split if their keys have the same first group, or a column one value",
+        "REGEX|column:NAME",
+        needs="resplit",
     )
     tile: int | None = option(None, "cut images into square tiles", "SIZE", least=1)
     tile_overlap: int | None = option(
@@ -52,6 +90,23 @@ class EditSettings:
     tile_keep_empty: float = option(
         1.0, "keep this share of the tiles without objects", "SHARE", least=0, most=1, needs="tile"
     )
+
+    @property
+    def shares(self) -> dict[str, float] | None:
+        """Those of `resplit`, unless it goes by a column."""
+        return self.resplit if isinstance(self.resplit, dict) else None
+
+    @property
+    def split_column(self) -> str | None:
+        return column_in(self.resplit)
+
+    @property
+    def group_column(self) -> str | None:
+        return column_in(self.group_by)
+
+    @property
+    def selects_keys(self) -> bool:
+        return self.include is not None or self.exclude is not None
 
     @property
     def tiling(self) -> tuple[int, int] | None:

@@ -21,6 +21,9 @@ class Options(TypedDict, total=False):
     index: PathLike | None
     limit: int | None
     max_rejected: int | str | None
+    include: PathLike | Sequence[str] | None
+    exclude: PathLike | Sequence[str] | None
+    reasons: str | Sequence[str] | None
     class_map: PathLike | Mapping[str, str | None] | None
     keep_classes: str | Sequence[str] | None
     keep_empty: float | None
@@ -28,6 +31,8 @@ class Options(TypedDict, total=False):
     drop_duplicates: bool | None
     all_splits: bool | None
     resplit: str | Mapping[str, float] | None
+    split_seed: int | None
+    previous: PathLike | None
     group_by: str | None
     tile: int | None
     tile_overlap: int | None
