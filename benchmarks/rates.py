@@ -76,14 +76,20 @@ def _rows(inputs: Inputs) -> Iterator[list[str]]:
         steady = written / (seconds - start_up)
         rates = (f"{rate:,.0f}" for rate in (written / seconds, steady, floor))
         sizes = (
-            f"{_shuffled_bytes(Job(recipe, input=input, limit=2048)):,.0f}",
+            f"{_shuffled_bytes(Job(recipe, input=input, split=_split(input), limit=2048)):,.0f}",
             f"{size / 1000:,.0f}",
         )
         yield [f"`{recipe}`", f"{written:,}", *rates, f"{steady / floor:.0%}", *sizes]
 
 
+def _split(input: Path) -> str | None:
+    """The COCO input has only `train`, which a validation recipe must be told to take."""
+    return "train" if input.name.startswith("coco") else None
+
+
 def _seconds(recipe: str, input: Path, output: Path) -> float:
     flags = () if Job(recipe, input=input).recipe.is_per_sample else ("--format=bin",)
+    flags += ("--split=train",) if _split(input) else ()
     with draining(output):
         return measure(
             beam_prep("run", recipe, "--input", input, "--output", output, *flags)
@@ -100,7 +106,7 @@ def _input_for(recipe: str, inputs: Inputs):
 
 def _decoding(recipe: str, input: Path) -> float:
     """Seconds for each sample, over one round of the real files."""
-    job = Job(recipe, input=input)
+    job = Job(recipe, input=input, split=_split(input))
     distinct = 6 if "cityscapes" in input.name else 200 if "words" in input.name else 50
     fetched = [fetch(one, job.recipe.needs) for one in islice(references_of(job), distinct)]
     started = time.perf_counter()

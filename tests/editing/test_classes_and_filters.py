@@ -22,7 +22,7 @@ def pets(tmp_path_factory):
 
 def test_classes_are_renamed_joined_and_dropped(pets):
     renames = {"cat": "pet", "dog": "pet", "bird": None}
-    edited = output("detect-val", pets / "coco", class_map=renames)
+    edited = output("detect-val", pets / "coco", split="train", class_map=renames)
     assert edited.classes == ("pet",)
     assert edited.samples["all.png"].objects.boxes.tolist() == [[2, 2, 12, 12], [20, 2, 24, 22]]
     assert not len(edited.samples["bird.png"].objects)
@@ -31,7 +31,9 @@ def test_classes_are_renamed_joined_and_dropped(pets):
 
 def test_kept_classes_come_after_the_map_and_in_their_own_order(pets):
     swap = {"cat": "dog", "dog": "cat"}
-    edited = output("detect-val", pets / "coco", class_map=swap, keep_classes="bird, dog")
+    edited = output(
+        "detect-val", pets / "coco", split="train", class_map=swap, keep_classes="bird, dog"
+    )
     assert edited.classes == ("bird", "dog")
     sample = edited.samples["all.png"]
     assert edited.names_in(sample) == ["dog", "bird"]
@@ -61,7 +63,7 @@ def test_a_recipe_that_skips_empty_pictures_skips_those_that_an_edit_emptied(pet
 )
 def test_names_that_the_data_lacks_are_refused(pets, options, message):
     with pytest.raises(UsageError, match=message):
-        output("detect-val", pets / "coco", **options)
+        output("detect-val", pets / "coco", split="train", **options)
 
 
 def test_a_class_map_keeps_every_name_as_text(tmp_path):
@@ -116,14 +118,14 @@ def test_wrong_options_are_refused_at_once(tmp_path, options, message):
 
 @pytest.mark.parametrize("layout", ["coco", "yolo"])
 def test_small_boxes_are_measured_in_pixels_however_they_are_stated(pets, layout):
-    edited = output("detect-val", pets / layout, min_box=4)
+    edited = output("detect-val", pets / layout, split="train", min_box=4)
     assert [edited.names_in(one) for one in edited.samples.values()][:2] == [["cat", "dog"], []]
     assert edited.reasons("repaired") == {"small_box": 2}
 
 
 @pytest.mark.parametrize(("share", "kept"), [(0, 0), (0.3, 3), (0.95, 10)])
 def test_a_share_of_the_empty_pictures_stays(pets, share, kept):
-    edited = output("detect-val", pets / "coco", keep_empty=share)
+    edited = output("detect-val", pets / "coco", split="train", keep_empty=share)
     assert len(edited.samples) == 2 + kept
     assert {"all.png", "bird.png"} <= edited.samples.keys()
     assert edited.reasons("skipped")["no_objects"] == 10 - kept

@@ -147,7 +147,7 @@ def test_inputs_must_agree_on_their_keypoints_if_those_are_read(tmp_path):
     inputs = [tmp_path / "a", tmp_path / "b"]
     with pytest.raises(DataError, match=r"keypoints head, tail, but .* has tail, head"):
         output("pack", inputs)
-    assert len(output("detect-val", inputs).samples) == 2
+    assert len(output("detect-val", inputs, split="train").samples) == 2
 
 
 def test_an_input_without_the_others_labels_is_packed_with_a_warning(exports, tmp_path):

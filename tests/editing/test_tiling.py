@@ -53,7 +53,10 @@ def test_whatever_is_no_larger_than_the_overlap_is_whole_in_some_tile(width, siz
 def test_painted_shapes_lie_under_their_labels(tmp_path_factory, scene, write, size, overlap):
     root, pixels = write(tmp_path_factory.mktemp("scene"), [scene], CLASSES), scene.pixels()
     options = {"tile": size, "tile_overlap": overlap, "tile_min_visible": 0}
-    tiled, whole = output("detect-val", root, set={"masks": write is write_coco}, **options), set()
+    tiled, whole = (
+        output("detect-val", root, split="train", set={"masks": write is write_coco}, **options),
+        set(),
+    )
     for key, tile in tiled.samples.items():
         left, top = tile.to_original[:, 2].astype(int)
         assert key.replace(".png", "").endswith(f"scene_y{top:05d}_x{left:05d}")
@@ -84,7 +87,7 @@ def with_annotation(root, **changes):
 
 
 def halves(root, **options):
-    tiled = output("detect-val", root, tile=60, tile_overlap=0, **options)
+    tiled = output("detect-val", root, split="train", tile=60, tile_overlap=0, **options)
     return [tile.objects for tile in tiled.samples.values()]
 
 
@@ -117,7 +120,9 @@ def test_an_oriented_box_counts_only_in_tiles_that_it_really_enters(tmp_path):
     root = write_yolo(tmp_path, [Scene("scene.png", [], 0, (100, 100))], ["cat"])
     corners = np.array([[10, 14], [14, 10], [70, 66], [66, 70]]) + np.array([0, 10])
     (root / "labels/train/scene.txt").write_text("0 " + " ".join(map(str, corners.ravel() / 100)))
-    tiled = output("detect-val", root, tile=50, tile_overlap=0, set={"oriented": True})
+    tiled = output(
+        "detect-val", root, split="train", tile=50, tile_overlap=0, set={"oriented": True}
+    )
     objects = [tile.objects for tile in tiled.samples.values()]
     assert [len(one) for one in objects] == [1, 0, 1, 1]
     assert objects[0].corners[0, :2] == pytest.approx(corners[:2])
@@ -127,7 +132,7 @@ def test_an_oriented_box_counts_only_in_tiles_that_it_really_enters(tmp_path):
 def test_masks_are_cut_and_tiles_of_background_can_be_left_out(tmp_path):
     scene = Scene("scene.png", [("dog", 5, 5, 30, 12)], 0, SIZE)
     root = write_masks(tmp_path, [scene], ["background", "cat", "dog"])
-    tiled = output("segment-val", root, tile=20, tile_overlap=0, tile_keep_empty=0)
+    tiled = output("segment-val", root, split="train", tile=20, tile_overlap=0, tile_keep_empty=0)
     assert (len(tiled.samples), tiled.reasons("skipped")) == (2, {"empty_tile": 13})
     for tile in tiled.samples.values():
         assert np.array_equal(tile.mask, 2 * painted(tile.image, "dog"))
@@ -136,7 +141,7 @@ def test_masks_are_cut_and_tiles_of_background_can_be_left_out(tmp_path):
 def test_a_share_of_the_empty_tiles_stays_and_a_lost_object_is_a_finding(tmp_path):
     scene = Scene("scene.png", [("cat", 0, 0, 100, 60)], 0, SIZE)
     root = write_coco(tmp_path, [scene], CLASSES)
-    tiled = output("detect-val", root, tile=20, tile_overlap=0, tile_keep_empty=0.2)
+    tiled = output("detect-val", root, split="train", tile=20, tile_overlap=0, tile_keep_empty=0.2)
     assert (len(tiled.samples), tiled.reasons("skipped")) == (3, {"empty_tile": 12})
     [lost] = (one for one in tiled.findings if one.reason == "in_no_tile")
     assert lost.detail.startswith("box (0, 0, 100, 60) shows too little in every tile")
@@ -155,7 +160,9 @@ def test_tiles_are_of_the_upright_picture(tmp_path, suffix):
 
 def test_to_original_leads_from_the_tensor_back_to_the_scene(tmp_path):
     root = write_coco(tmp_path, [Scene("scene.png", [("cat", 70, 10, 90, 30)], 0, SIZE)], CLASSES)
-    [batch], _ = prepare("detect-val", root, tile=60, tile_overlap=0, set={"size": 120})
+    [batch], _ = prepare(
+        "detect-val", root, split="train", tile=60, tile_overlap=0, set={"size": 120}
+    )
     matrix, corners = batch["to_original"][1], batch["boxes"][1].reshape(2, 2)
     assert (corners @ matrix[:, :2].T + matrix[:, 2]).ravel() == pytest.approx([70, 10, 90, 30])
 
@@ -164,23 +171,25 @@ def test_a_picture_is_decoded_once_for_all_its_tiles(tmp_path, monkeypatch):
     root = write_coco(tmp_path, [Scene(f"{n}.png", [], n, SIZE) for n in range(3)], CLASSES)
     opened, open_image = [], decoding.open_image
     monkeypatch.setattr(decoding, "open_image", lambda *a: opened.append(a) or open_image(*a))
-    assert len(output("detect-val", root, tile=20, tile_overlap=0).samples) == 45
+    assert len(output("detect-val", root, split="train", tile=20, tile_overlap=0).samples) == 45
     assert len(opened) == 3
-    shuffled = output("detect-val", root, tile=60, shuffle=True)
+    shuffled = output("detect-val", root, split="train", tile=60, shuffle=True)
     assert shuffled.plan.dataset.warnings[0].startswith("shuffled tiles each decode")
 
 
 def test_the_pixel_limit_holds_for_the_scene_and_can_be_set(tmp_path):
     root = write_coco(tmp_path, [Scene("scene.png", [], 0, SIZE)], CLASSES)
     with pytest.raises(DataError, match="limit of 5,999; --max-pixels raises it"):
-        output("detect-val", root, tile=60, max_pixels=5999)
-    assert len(output("detect-val", root, tile=60, max_pixels=6000).samples) == 2
+        output("detect-val", root, split="train", tile=60, max_pixels=5999)
+    assert len(output("detect-val", root, split="train", tile=60, max_pixels=6000).samples) == 2
 
 
 def test_a_mask_drawn_from_outlines_keeps_even_a_sliver_in_each_tile(tmp_path):
     scene = Scene("scene.png", [("dog", 10, 5, 51, 12), ("cat", 60, 30, 70, 55)], 0, SIZE)
     root = write_coco(tmp_path, [scene], CLASSES)
-    tiled = output("segment-val", root, tile=50, tile_overlap=0, keep_classes="dog,background")
+    tiled = output(
+        "segment-val", root, split="train", tile=50, tile_overlap=0, keep_classes="dog,background"
+    )
     assert len(tiled.samples) == 4
     for tile in tiled.samples.values():
         is_dog, is_cat = (painted(tile.image, name) for name in ("dog", "cat"))

@@ -62,5 +62,5 @@ def test_nan_in_a_recipe_is_refused(tmp_path):
 
 
 def test_far_more_ranks_than_samples_are_refused(made, tmp_path):
-    options = "--input", made.coco, "--output", tmp_path, "--replicas", 5000
+    options = "--input", made.coco, "--output", tmp_path, "--replicas", 5000, "--split", "train"
     assert "--replicas 5,000 is far above" in cli("run", "ssd-eval", *options, status=2).stderr

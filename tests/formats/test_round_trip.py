@@ -36,7 +36,8 @@ def job_for(recipe, made):
     others |= {"segment": made.cityscapes, "classify": made.class_folders}
     dataset = others.get(family, others.get(recipe, made.coco))
     remainder = "keep" if family == "tf" else "pad"
-    return dataset, {"set": parameters, "batch_size": 5, "remainder": remainder}
+    split = {"split": "train"} if dataset == made.coco else {}
+    return dataset, {"set": parameters, "batch_size": 5, "remainder": remainder} | split
 
 
 @pytest.mark.parametrize("format", ["tfrecord", "bin"])
@@ -70,11 +71,16 @@ def test_lossless_stores_give_the_same_arrays(recipe, store, made, tmp_path):
 
 def test_jpeg_is_close_and_small(made, tmp_path):
     manifest = write(
-        "yolov3-val", made.coco, tmp_path, store_images="jpeg", set={"input_shape": 128}
+        "yolov3-val",
+        made.coco,
+        tmp_path,
+        split="train",
+        store_images="jpeg",
+        set={"input_shape": 128},
     )
     [ours], ([exact], _) = (
         beam_prep.read(tmp_path),
-        prepare("yolov3-val", made.coco, set={"input_shape": 128}),
+        prepare("yolov3-val", made.coco, split="train", set={"input_shape": 128}),
     )
     assert 0 < abs(ours["images"] - exact["images"]).mean() < 3 / 255
     assert manifest["files"][0]["bytes"] < exact["images"].nbytes / 2

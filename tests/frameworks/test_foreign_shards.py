@@ -26,7 +26,7 @@ def test_parquet_from_datasets(tmp_path):
     path = tmp_path / "data/train-00000-of-00001.parquet"
     path.parent.mkdir()
     datasets.Dataset.from_list(rows, features).to_parquet(path, batch_size=2)
-    found = read(tmp_path, "pack")
+    found = read(tmp_path, "pack", input_boxes="xywh")
     assert found.boxes == {f"{number}.jpg": DOG * (number % 2) for number in range(5)}
     for row, sample in zip(rows, found.samples.values(), strict=True):
         assert sample.original.file == row["image"]["bytes"]

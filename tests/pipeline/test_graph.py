@@ -49,6 +49,7 @@ def test_any_number_of_workers_writes_the_same_bytes(made, expected, tmp_path, w
 def test_beam_decodes_no_more_than_a_plain_loop(recipe, tmp_path, decodings):
     """Beam measures some of the elements between steps, which must not make their pixels."""
     options = {"input": datasets.coco(tmp_path / "coco"), "batch_size": 2, "set": {"size": 16}}
+    options["split"] = "train"
     write(recipe, output=tmp_path / "loop", **options)
     in_a_loop = sorted(decodings)
     decodings.clear()

@@ -66,6 +66,14 @@ def test_folds_of_our_own(tmp_path, format):
     assert list(read(tmp_path / "out", split="a,c").boxes.values()) == [*apart[0], *apart[1]]
 
 
+def test_a_validation_recipe_does_not_take_the_training_split(tmp_path):
+    datasets.coco(tmp_path)
+    for input in (tmp_path, tmp_path / "annotations/instances_train.json"):
+        with pytest.raises(UsageError, match=r"only split .* is 'train'.*--split train"):
+            read(input, "detect-val")
+    assert len(read(tmp_path, "detect-val", split="train").samples) == 8
+
+
 def test_an_input_without_splits_is_taken_whole_and_says_so(tmp_path):
     lay_out(tmp_path, {"a.jpg": JPEG, "a.xml": voc_xml(voc_object())})
     assert "all of it was used" in read(tmp_path, "detect-val").dataset.warnings[0]

@@ -57,7 +57,7 @@ def own_recipe(folder, operations, arrangement, **sections):
     ],
 )
 def test_floats_are_the_bytes_normalised(recipe, kind, fields, inputs):
-    options = {"batch_size": 4, "split": "val" if kind == "masks" else None}
+    options = {"batch_size": 4, "split": {"masks": "val", "boxes": "train"}.get(kind)}
     floats, levels = (
         prepare(recipe, inputs[kind], set={"size": 48, "dtype": dtype}, **options)[0][0]
         for dtype in ("float32", "uint8")
@@ -94,7 +94,9 @@ def test_detect_val_holds_the_ground_truth_of_the_json(data):
 
 def test_box_formats(made):
     def first(box_format):
-        return samples_of("detect-val", made.coco, set={"size": 50, "box_format": box_format})[0]
+        return samples_of(
+            "detect-val", made.coco, split="train", set={"size": 50, "box_format": box_format}
+        )[0]
 
     sample = first("xyxy")
     [[x1, y1, x2, y2]] = sample["boxes"]

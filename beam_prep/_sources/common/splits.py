@@ -167,6 +167,11 @@ def _is_evaluating(request: Request) -> bool:
 
 def _doubt_only_split(request: Request, name: str) -> None:
     standard = split_names.standard_name(name)
+    if _is_evaluating(request) and standard in ("train", "trainval"):
+        raise UsageError(
+            f"this is a validation recipe, but the only split of {request.input} is {name!r}; "
+            f"set a part aside with --resplit, or pass --split {name} to evaluate on training data"
+        )
     if request.implied_split == "train" and standard in ("val", "test"):
         request.warn(
             f"this is a training recipe, but the only split is {name!r}; "
