@@ -20,21 +20,32 @@ from ._arrangements.paddle import (
     arrange_yolo_test,
     arrange_yolo_train,
 )
+from ._moves import to_original, warp
 from ._operations.albumentations import Albumentations
 from ._operations.chain import Operation, apply
-from ._operations.colour import RandomBlur, RandomDistort, RandomEnhance, RandomGrey, RandomHsv
+from ._operations.colour import (
+    RandomBlur,
+    RandomDistort,
+    RandomEnhance,
+    RandomErasing,
+    RandomGrey,
+    RandomHsv,
+)
+from ._operations.composing import AllOf, OneOf
 from ._operations.cropping import (
     CentreCrop,
+    LargeScaleJitter,
     RandomExpand,
     RandomIouCrop,
+    RandomMinIouCrop,
     RandomPlace,
     RandomResizedCrop,
     RandomScaleCrop,
     ResizedCentreCrop,
 )
-from ._operations.mixup import Mixup
-from ._operations.mosaic import Mosaic
+from ._operations.mixing import CopyPaste, CutMix, Mixup, Mosaic
 from ._operations.objects import DropCrowds, PaddleBoxes, ShuffleBoxes
+from ._operations.policies import RandAugment, TrivialAugment
 from ._operations.resizing import (
     FitText,
     RandomBatchSize,
@@ -49,29 +60,37 @@ from ._scene import Scene
 
 __all__ = [
     "Albumentations",
+    "AllOf",
     "Arrangement",
     "CentreCrop",
     "Context",
+    "CopyPaste",
+    "CutMix",
     "DropCrowds",
     "Field",
     "FitText",
+    "LargeScaleJitter",
     "Mixup",
     "Mosaic",
     "Objection",
     "Objects",
+    "OneOf",
     "Operation",
     "PaddleBoxes",
+    "RandAugment",
     "RandomAffine",
     "RandomBatchSize",
     "RandomBlur",
     "RandomDistort",
     "RandomEnhance",
+    "RandomErasing",
     "RandomExpand",
     "RandomFilterResize",
     "RandomFlip",
     "RandomGrey",
     "RandomHsv",
     "RandomIouCrop",
+    "RandomMinIouCrop",
     "RandomPlace",
     "RandomQuarterTurn",
     "RandomResizedCrop",
@@ -84,6 +103,7 @@ __all__ = [
     "Sample",
     "Scene",
     "ShuffleBoxes",
+    "TrivialAugment",
     "apply",
     "arrange_rcnn_eval",
     "arrange_rcnn_test",
@@ -94,4 +114,6 @@ __all__ = [
     "arrange_yolo_eval",
     "arrange_yolo_test",
     "arrange_yolo_train",
+    "to_original",
+    "warp",
 ]

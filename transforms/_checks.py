@@ -10,6 +10,9 @@ MOST_OF_A_KIND = 100_000
 """Boxes of one sample, trials of one crop, or steps of one sequence."""
 _LARGEST_FACTOR = 100
 
+Epochs = int | tuple[int, int | None] | None
+"""The first so many; or from `first` until before `stop`, which may be None; or all."""
+
 
 def check_probability(p: float) -> None:
     check_between(0, 1, p=p)
@@ -38,6 +41,13 @@ def check_range(**ranges: tuple[float, float]) -> None:
         if not 0 < low <= high:
             raise ValueError(f"{name} must be [low, high] with 0 < low <= high, got {[low, high]}")
         check_positive(_LARGEST_FACTOR, **{name: high})
+
+
+def check_epochs(epochs: Epochs) -> None:
+    first, stop = epochs if isinstance(epochs, tuple) else (0, epochs)
+    if first < 0 or (stop is not None and stop < first):
+        given = list(epochs) if isinstance(epochs, tuple) else epochs
+        raise ValueError(f"epochs must be a count, or [first, stop] from 0 upwards, got {given}")
 
 
 def check_colour(fill: tuple[int, int, int]) -> None:

@@ -1,5 +1,6 @@
 """The one element that every operation takes and returns."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, SupportsIndex
@@ -58,6 +59,22 @@ class _Trail(NamedTuple):
     picture: Picture
     to_original: Array | None
     original_size: Size
+
+
+class Share(NamedTuple):
+    """A part of a mixed picture, and the classes of the sample that it came from."""
+
+    labels: tuple[int, ...]
+    opacity: float
+    """Negative for a hole in an earlier share."""
+    region: Array
+    """A convex polygon."""
+
+    @property
+    def weight(self) -> float:
+        corners = self.region.tolist()
+        edges = zip(corners, corners[1:] + corners[:1], strict=True)
+        return self.opacity * abs(math.fsum(a * d - b * c for (a, b), (c, d) in edges)) / 2
 
 
 class Replaceable:
@@ -198,17 +215,21 @@ class Sample(Replaceable):
     corner_boxes: bool = False
     """Whether the dataset gave each box as two corners rather than with a width and height."""
     original: Original | None = None
-    partner: "Sample | None" = None
-    """A second sample, present only until `Mixup` has blended it in."""
     notes: tuple[Note, ...] = ()
     flip_order: tuple[int, ...] = ()
     """The keypoint that each one becomes in a mirror. Empty if the pairs are unknown."""
     partners: "tuple[Sample, ...]" = ()
-    """Three more samples, present only until `Mosaic` has joined them to this one."""
+    """The samples that `Mosaic`, `Mixup`, `CutMix` or `CopyPaste` is to mix into this one."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """Further values by name: text, numbers, booleans, times or arrays of numbers."""
     labels: tuple[int, ...] = ()
     """In a multi-label dataset: the positions of all its classes."""
+    epoch: int = 0
+    """The epoch that it is being augmented for, from 0."""
+    _shares: tuple[Share, ...] = field(default=(), repr=False)
+    _mixed_with: tuple[str, ...] = field(default=(), repr=False)
+    _is_cut: bool = field(default=False, repr=False)
+    """Whether an operation may have left little or nothing of some objects."""
     _trail: _Trail | None = field(default=None, repr=False)
     _listed: Any = field(default=None, repr=False)
     """In a user's pipeline: the reference that it was decoded from, which it is pickled as."""
@@ -226,6 +247,22 @@ class Sample(Replaceable):
         elif self._trail is None and "image" in changes:
             changes["_trail"] = _Trail(self._picture, self.to_original, self.original_size)
         return super().replace(**changes)
+
+    @property
+    def label_weights(self) -> dict[int, float]:
+        """Its classes, each with its share of the pixels if samples were mixed, and else with 1."""
+        parts = [(share.labels, share.weight) for share in self._shares]
+        if (total := math.fsum(weight for _, weight in parts)) <= 0:
+            return dict.fromkeys(self._own_labels, 1.0)
+        weights: dict[int, float] = {}
+        for labels, weight in parts:
+            for label in labels:
+                weights[label] = weights.get(label, 0) + weight / total
+        return {label: min(weight, 1) for label, weight in weights.items() if weight > 1e-9}
+
+    @property
+    def _own_labels(self) -> tuple[int, ...]:
+        return (self.label,) if self.label >= 0 else self.labels
 
     @property
     def to_original(self) -> Array | None:

@@ -1,6 +1,7 @@
 """What the views draw and count: one picture with whatever labels it has."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +23,8 @@ class Scene(Replaceable):
     label: int = -1
     stated_size: Size | None = None
     """What other fields say about a picture that was not stored."""
+    label_weights: Mapping[int, float] = field(default_factory=dict)
+    """All of its classes, if it may have several. `label` is then the heaviest."""
 
     @property
     def size(self) -> Size | None:
@@ -35,7 +38,13 @@ class Scene(Replaceable):
 
 def scene_of(sample: Sample) -> Scene:
     text = sample.text or None
-    return Scene(sample.key, sample.image, sample.objects, sample.mask, text, sample.label)
+    scene = Scene(sample.key, sample.image, sample.objects, sample.mask, text)
+    return with_classes(scene, sample.label_weights)
+
+
+def with_classes(scene: Scene, weights: Mapping[int, float]) -> Scene:
+    heaviest = max(weights, key=weights.__getitem__, default=-1)
+    return scene.replace(label=heaviest, label_weights=weights)
 
 
 def in_pixels(fractions: Array, scene: Scene) -> Array:

@@ -16,7 +16,7 @@ from .._output.receipts import reusable_receipt
 from .._recipes.recipe import Recipe
 from .label_total import level_labels
 from .ordering import Placed, Role
-from .partners import pairing_of
+from .partners import Pairing, pairing_of
 from .tally import decode_reference
 
 _REMAINDER = Skip("remainder", "it is in the last, short batch, which --remainder drop leaves out")
@@ -63,11 +63,11 @@ def _batches(
     for epoch, same_epoch in groupby(entries, lambda entry: entry.batch // per_epoch):
         pairing = pairing_of(recipe, seed, plan.layout, epoch)
         for number, own in groupby(same_epoch, attrgetter("batch")):
-            yield _batch(plan, number, own, pairing.pool(number), fingerprint)
+            yield _batch(plan, number, list(own), pairing, fingerprint)
 
 
 def _batch(
-    plan: Plan, number: int, entries: Iterable[Placed], pool: int, fingerprint: str
+    plan: Plan, number: int, entries: list[Placed], pairing: Pairing, fingerprint: str
 ) -> Batch:
     roles = {
         role: [decode_reference(entry.reference) for entry in own]
@@ -85,12 +85,16 @@ def _batch(
         for one in roles.get(role, ())
         for change in one.changes
     )
+    cast = pairing.cast(plan.layout.positions(number))
+    positions = (entry.position for entry in entries if entry.role == Role.PARTNER)
+    partners = dict(zip(positions, roles.get(Role.PARTNER, ()), strict=True))
     return Batch(
         number,
         roles.get(Role.SAMPLE) or [replace(one, key="") for one in roles[Role.STAND_IN]],
         _plan=plan,
-        _partners=roles.get(Role.PARTNER, []),
-        _pool=pool,
+        _cast=cast,
+        _partners=[partners[position] for position in cast.positions if position in partners],
+        _pool=pairing.pool(number),
         _findings=findings,
         _fingerprint=fingerprint,
     )

@@ -1,12 +1,14 @@
 """Giving every reference its place, without any worker sorting the whole dataset.
 
 References go into buckets of neighbouring sort keys, and the buckets are counted. Adding up the
-counts tells each bucket where it starts, so each can be sorted and placed alone.
+counts tells each bucket where it starts, so each can be sorted and placed alone. Where a
+sample's place depends on the others, the plan has a `Sampler`, which each bucket asks.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from .._codecs.blobs import from_blob, to_blob
@@ -18,9 +20,11 @@ from .._model.settings import Settings
 from .._recipes.recipe import Recipe
 from .claiming import ReadsWithin
 from .partners import Pairing, pairing_of
+from .sampling import Sampler
 from .tally import Tally, encode_reference
+from .traits import TraitCollector
 
-__all__ = ["Bucketer", "Placed", "Role", "Tally", "bucket_starts", "place"]
+__all__ = ["Bucketer", "Order", "Placed", "Role", "Tally", "bucket_starts", "place"]
 
 _SHUFFLE_BUCKET_BITS = 10
 _INDEXES_IN_BUCKET = 1 << 14
@@ -58,6 +62,7 @@ class Bucketer:
 
     def __init__(self, recipe: Recipe, settings: Settings, output: str | None = None) -> None:
         self._recipe, self._settings, self._reads = recipe, settings, ReadsWithin(output)
+        self._traits = TraitCollector(recipe, settings)
         self._start()
 
     def _start(self) -> None:
@@ -70,8 +75,9 @@ class Bucketer:
         encoded = encode_reference(reference)
         self._tally.add(reference, encoded, self._recipe, settings)
         self._reads.add(reference)
+        self._traits.add(reference, reference.dataset)
         for epoch in range(settings.epochs):
-            if settings.shuffle:
+            if settings.shuffle and not settings.needs_sampler:
                 order = shuffle_order(settings.seed, epoch, key)
                 bucket = order >> (64 - _SHUFFLE_BUCKET_BITS)
             else:
@@ -84,7 +90,7 @@ class Bucketer:
     def flush(self) -> tuple[Tally, Iterator[tuple[int, bytes]]]:
         """The count, and (bucket, serialised rows), of all that was added since the last flush."""
         tally, buckets = self._tally, self._rows
-        tally.reads = set(self._reads.files)
+        tally.reads, tally.traits = set(self._reads.files), self._traits.take()
         self._start()
         for bucket, rows in buckets.items():
             tally.usable[bucket] = sum(row[2] for row in rows)
@@ -100,16 +106,29 @@ def bucket_starts(usable: Counter[int]) -> dict[int, int]:
     return starts
 
 
+class Order(NamedTuple):
+    """What it takes to place one output's buckets."""
+
+    layout: Layout
+    starts: dict[int, int]
+    sampler: Sampler | None
+
+
 def place(
-    recipe: Recipe, seed: int, layout: Layout, bucket: int, start: int, blobs: Iterable[bytes]
+    recipe: Recipe, seed: int, order: Order, bucket: int, blobs: Iterable[bytes]
 ) -> Iterator[tuple[int, bytes]]:
     """Sort one bucket, and yield (shard, serialised rows) for each shard that it feeds."""
     rows = sorted(row for blob in blobs for row in from_blob(blob))
+    layout, start, epoch = order.layout, order.starts[bucket], bucket >> _EPOCH_SHIFT
+    keys = _usable_keys(rows)
+    if order.sampler:
+        positions: Iterable[Sequence[int]] = order.sampler.positions_of(keys, layout, epoch)
+    else:
+        positions = zip(range(start, start + len(keys)))
     by_shard: defaultdict[int, list[_PlacedRow]] = defaultdict(list)
     batch, target = -1, []
-    epoch = bucket >> _EPOCH_SHIFT
     pairing = pairing_of(recipe, seed, layout, epoch)
-    for entry in _entries(layout, epoch, start, rows, pairing):
+    for entry in _entries(layout, epoch, start, rows, iter(positions), pairing):
         if entry[0] != batch:
             batch = entry[0]
             target = by_shard[layout.shard_of(batch)]
@@ -117,30 +136,39 @@ def place(
     return ((shard, to_blob(entries)) for shard, entries in by_shard.items())
 
 
+def _usable_keys(rows: list[_Row]) -> list[str]:
+    usable = [(order, key) for order, key, is_usable, _ in rows if is_usable]
+    for previous, row in pairwise([None, *usable]):
+        if row and (not row[1] or row == previous):
+            raise DataError(f"the key {row[1]!r} is empty or used twice; give each sample its own")
+    return [key for _, key in usable]
+
+
 def _entries(
-    layout: Layout, epoch: int, position: int, rows: list[_Row], pairing: Pairing
+    layout: Layout,
+    epoch: int,
+    start: int,
+    rows: list[_Row],
+    positions: Iterator[Sequence[int]],
+    pairing: Pairing,
 ) -> Iterator[_PlacedRow]:
-    placed = layout.placed
+    """`positions` has those of each usable row. A skipped one goes where it would have stood."""
+    placed, first_batch = layout.placed, epoch * layout.batches_per_epoch
     sample, partner, stand_in, skipped, remainder = map(int, Role)
-    batch = stop = -1
-    previous = None
-    for order, key, is_usable, encoded in rows:
-        if position >= stop:
-            batch = layout.batch_at(epoch, position)
-            stop = layout.positions(batch).stop
+    batch, held = -1, range(0)
+    for order, _, is_usable, encoded in rows:
         if not is_usable:
-            yield batch, skipped, position, order, encoded
+            yield layout.batch_at(epoch, start), skipped, start, order, encoded
             continue
-        if not key or previous == (order, key):
-            raise DataError(f"the key {key!r} is empty or used twice; give each sample its own")
-        previous = order, key
-        yield batch, sample if position < placed else remainder, position, order, encoded
-        for turn, host in enumerate(pairing.hosts(position)):
-            if host < placed:
-                slot = host * pairing.count + turn
-                yield layout.batch_at(epoch, host), partner, slot, order, encoded
-        position += 1
-        if position == placed:
-            # A rank that the last step leaves empty still needs a picture's size for its padding.
-            for empty in range(batch + 1, (epoch + 1) * layout.batches_per_epoch):
-                yield empty, stand_in, position, order, encoded
+        start += 1
+        for position in next(positions):
+            if position not in held:
+                batch = layout.batch_at(epoch, position)
+                held = layout.positions(batch)
+            yield batch, sample if position < placed else remainder, position, order, encoded
+            for host in pairing.hosts(position):
+                yield first_batch + host, partner, position, order, encoded
+            if position == placed - 1:
+                # A rank that the last step leaves empty still needs a size for its padding.
+                for empty in range(batch + 1, first_batch + layout.batches_per_epoch):
+                    yield empty, stand_in, placed, order, encoded

@@ -1,7 +1,7 @@
 """From the counts to a plan: is the job sound, and how many batches and shards will it have?"""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,18 +11,22 @@ from msgspec.structs import replace
 from .._dataset.headers import blank_samples, header_of
 from .._errors import REJECT_REMEDY, BadSample, DataError, UsageError
 from .._model.batch import Plan
+from .._model.classes import ids_from_one
 from .._model.label_loss import refuse_lost_labels
 from .._model.layout import Layout, default_shards
 from .._model.metadata import Schema
 from .._model.randomness import digest
 from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
+from .._model.split_names import standard_name
 from .._output.formats.names import are_distinct
 from .._recipes.recipe import Recipe
 from .._samples.preparer import Preparer
+from ..transforms._arrangements.pack import Pack
 from ..transforms._labels import in_words
 from .estimate import probe_bytes
-from .ordering import bucket_starts
+from .ordering import Order, bucket_starts
+from .sampling import Sampler
 from .tally import Tally, decode_reference
 
 _FEW_RANKS = 16
@@ -32,8 +36,7 @@ class Planned(NamedTuple):
     """All of a job's outputs, by split."""
 
     plans: dict[str, Plan]
-    starts: dict[str, dict[int, int]]
-    """Each bucket's first position."""
+    orders: dict[str, Order]
     reads: set[str]
 
 
@@ -53,15 +56,26 @@ def make_plans(
     for total in totals.values():  # So that the splits' files have the same columns.
         schema.merge(total.schema)
         total.schema = schema
-    return Planned(
-        {split: make_plan(recipe, settings, totals[split]) for split in splits},
-        {split: bucket_starts(totals[split].usable) for split in splits},
-        {path for total in totals.values() for path in total.reads},
-    )
+    plans, orders = {}, {}
+    for split in splits:
+        sampler = sampler_of(recipe, settings, totals[split])
+        plans[split] = plan = make_plan(recipe, settings, totals[split], sampler)
+        orders[split] = Order(plan.layout, bucket_starts(totals[split].usable), sampler)
+    return Planned(plans, orders, {path for total in totals.values() for path in total.reads})
 
 
-def make_plan(recipe: Recipe, settings: Settings, total: Tally) -> Plan:
-    samples = total.listed - total.skipped.total()
+def sampler_of(recipe: Recipe, settings: Settings, total: Tally) -> Sampler | None:
+    if settings.is_sampled and isinstance(recipe.arrangement, Pack):
+        raise UsageError(
+            "a pack holds each sample once; give --weights, --input-weights and --repeats to the "
+            "recipe that reads it"
+        )
+    return Sampler(settings, total.dataset or Dataset(), total.traits) if total.traits else None
+
+
+def make_plan(recipe: Recipe, settings: Settings, total: Tally, sampler: Sampler | None) -> Plan:
+    usable = total.listed - total.skipped.total()
+    samples = sampler.length if sampler else usable
     layout = Layout(
         samples, settings.batch_size, settings.remainder, settings.replicas, settings.epochs
     )
@@ -73,28 +87,28 @@ def make_plan(recipe: Recipe, settings: Settings, total: Tally) -> Plan:
         _refuse_lacking_labels(recipe, dataset)
     if dataset.origins and "boxes" in recipe.labels_from(dataset):
         _try_boxes(dataset, [decode_reference(encoded) for _, encoded in total.with_objects])
-    if "boxes" in recipe.needs and not total.objects and not recipe.skips_empty:
-        warning = f"none of the {samples:,} pictures has a box; check --input and --source"
-        dataset = replace(dataset, warnings=(*dataset.warnings, warning))
-    if "segments" in recipe.needs and dataset.labels and "segments" not in dataset.labels:
-        warning = "the input has no outlines, so every object's mask is empty; leave out masks=true"
-        dataset = replace(dataset, warnings=(*dataset.warnings, warning))
+    _refuse_lacking_outlines(recipe, dataset, total)
+    warnings = _warnings(recipe, settings, total, sampler)
+    dataset = replace(dataset, warnings=(*dataset.warnings, *warnings))
+    if recipe.alphabet_learner:
+        dataset = _with_alphabet(recipe, dataset, total.alphabet)
     dataset = total.schema.of(replace(dataset, has_distinct_names=are_distinct(total.names)))
     Preparer(recipe, settings, dataset).fields()  # It refuses columns that there are none of.
     label_total = settings.label_total
     if label_total == "mean":
-        label_total = round(total.characters / samples * settings.batch_size)
+        label_total = round(total.characters / usable * settings.batch_size)
     input_digest = digest(total.digest, msgspec.json.encode(dataset)).hex()
     plan = Plan(
         dataset,
         layout,
-        total.listed,
+        total.listed + samples - usable,
         input_digest,
         label_total,
         census=total.census if dataset.is_edited else None,
-        input_bytes=total.input_bytes,
+        input_bytes=total.input_bytes * samples // usable,
         probe=total.probe and decode_reference(total.probe[1]),
-        objects=total.objects,
+        objects=total.objects * samples // usable,
+        repeats=samples - usable,
         unused_files=total.skipped["unused_file"],
     )
     shards = (
@@ -103,6 +117,48 @@ def make_plan(recipe: Recipe, settings: Settings, total: Tally) -> Plan:
         else _default_shards(recipe, settings, plan)
     )
     return replace(plan, layout=replace(layout, shards=shards))
+
+
+def _warnings(
+    recipe: Recipe, settings: Settings, total: Tally, sampler: Sampler | None
+) -> Iterator[str]:
+    if "boxes" in recipe.needs and not total.objects and not recipe.skips_empty:
+        usable = total.listed - total.skipped.total()
+        yield f"none of the {usable:,} pictures has a box; check --input and --source"
+    if settings.weights == "repeat-factor" and sampler and sampler.changes_nothing:
+        yield (
+            f"no class is in under {settings.repeat_threshold:g} of the images, so repeat-factor "
+            "repeats none; raise --repeat-threshold"
+        )
+
+
+def _with_alphabet(recipe: Recipe, dataset: Dataset, characters: set[str]) -> Dataset:
+    """Line breaks come last, since an alphabet's file cannot hold them."""
+    classes = tuple(sorted(characters, key=lambda one: (one in "\r\n", one)))
+    dataset = replace(dataset, classes=classes, class_ids=ids_from_one(classes))
+    if "labels" not in recipe.fields.values():
+        return dataset
+    remedy = "take it from the training split alone, and pass that as alphabet or alphabet_file"
+    if len(dataset.outputs) > 1:
+        raise UsageError(f"alphabet=auto would give each split codes of its own; {remedy}")
+    if standard_name(dataset.split) not in ("val", "test"):
+        return dataset
+    warning = f"this alphabet is the split {dataset.split}'s own; to match a model, {remedy}"
+    return replace(dataset, warnings=(*dataset.warnings, warning))
+
+
+def _refuse_lacking_outlines(recipe: Recipe, dataset: Dataset, total: Tally) -> None:
+    """An input without any would give every object an empty mask."""
+    if "segments" not in recipe.needs:
+        return
+    outlined = {dataset.origins[number].name for number in total.outlined if dataset.origins}
+    for number, origin in enumerate(dataset.origins):
+        if number in total.boxed and origin.name not in outlined:
+            other = "leave out this input" if outlined else "use an export that has polygons"
+            raise DataError(
+                f"{origin.input or origin.name or 'the input'} has boxes but no outlines, so every "
+                f"mask would be empty; leave out masks=true to use the boxes alone, or {other}"
+            )
 
 
 def _refuse_bad_samples(settings: Settings, total: Tally) -> None:

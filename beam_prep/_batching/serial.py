@@ -37,8 +37,7 @@ def plan_shards(
         flush(split)
     planned = make_plans(job.recipe, settings, tallies, only=job._output_split)
     for (split, bucket), blobs in buckets.items():
-        layout, start = planned.plans[split].layout, planned.starts[split][bucket]
-        for shard, blob in place(job.recipe, settings.seed, layout, bucket, start, blobs):
+        for shard, blob in place(job.recipe, settings.seed, planned.orders[split], bucket, blobs):
             shards[split, shard].append(blob)
     return planned, dict(sorted(shards.items()))
 

@@ -1,5 +1,6 @@
 """Counting references, which is all that a plan needs to know of them."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -9,14 +10,16 @@ from msgspec.structs import replace
 
 from .._model import metadata
 from .._model.census import Census
-from .._model.reference import Dataset, Reference, Skip
+from .._model.reference import Annotation, Dataset, Reference, Skip
 from .._model.settings import Settings
 from .._output.formats.names import NAMING_FORMATS, name_digest
 from .._recipes.recipe import Recipe
+from .traits import Traits
 
 EXAMPLES = 5
 
 _PROBES = 32
+_DIGIT = re.compile(rb"\d")
 
 decode_reference = metadata.decode
 
@@ -24,6 +27,12 @@ decode_reference = metadata.decode
 def encode_reference(reference: Reference) -> bytes:
     """Without its dataset, which the plan holds once for all."""
     return metadata.encode(replace(reference, dataset=None, inspection=None))
+
+
+def has_outline(annotation: Annotation) -> bool:
+    """COCO files write its absence in many ways, none of which has a digit."""
+    outline = annotation.segmentation
+    return bool(_DIGIT.search(outline)) if isinstance(outline, bytes) else any(outline)
 
 
 class BadExample(NamedTuple):
@@ -57,6 +66,12 @@ class Tally:
     schema: metadata.Schema = field(default_factory=metadata.Schema)
     reads: set[str] = field(default_factory=set)
     """The files within the output that references lead to."""
+    boxed: set[int] = field(default_factory=set)
+    outlined: set[int] = field(default_factory=set)
+    """The origins that have any object, and those that have any outline."""
+    alphabet: set[str] = field(default_factory=set)
+    traits: list[Traits] = field(default_factory=list)
+    """These two only if the recipe or the settings go by them."""
     _is_edited: bool = False
 
     def add(self, reference: Reference, encoded: bytes, recipe: Recipe, settings: Settings) -> None:
@@ -75,12 +90,21 @@ class Tally:
             self.probe = reference.index, encoded
         if reference.objects:
             self._add_objects(reference, (digest, encoded))
+            if "segments" in recipe.needs:
+                self.add_outlines(reference)
+        if recipe.alphabet_learner:
+            self.alphabet.update(recipe.alphabet_learner.fold(reference.text))
         self.schema.add(reference)
         self.input_bytes += reference.image.size
         if settings.format in NAMING_FORMATS:
             self.names += name_digest(reference.key)
         if settings.label_total:
             self.characters += recipe.arrangement.label_length(reference.text)
+
+    def add_outlines(self, reference: Reference) -> None:
+        self.boxed.add(origin := reference.origin)
+        if origin not in self.outlined and any(map(has_outline, reference.objects)):
+            self.outlined.add(origin)
 
     def _add_objects(self, reference: Reference, drawn: tuple[int, bytes]) -> None:
         self.objects += len(reference.objects)
@@ -103,6 +127,10 @@ class Tally:
         self.with_objects = sorted(self.with_objects + other.with_objects)[:_PROBES]
         self.schema.merge(other.schema)
         self.reads |= other.reads
+        self.boxed |= other.boxed
+        self.outlined |= other.outlined
+        self.alphabet |= other.alphabet
+        self.traits += other.traits
         self.listed += other.listed
         self.digest += other.digest
         self.characters += other.characters

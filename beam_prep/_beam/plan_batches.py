@@ -93,8 +93,8 @@ class _PlanFn(JobFn):
 
 
 class _PlannedFn(JobFn):
-    def start_bundle(self) -> None:
-        self._planned: Planned | None = None
+    _planned: Planned | None = None
+    """Kept from bundle to bundle, with the epochs that its samplers have worked out."""
 
     def planned(self, blob: bytes) -> Planned:
         planned = self._planned = self._planned or from_blob(blob)
@@ -104,11 +104,8 @@ class _PlannedFn(JobFn):
 class _PlaceFn(_PlannedFn):
     def process(self, group: Any, plan_blob: Any) -> Iterator[_SplitBlob]:
         (split, bucket), blobs = group
-        plans, starts, _ = self.planned(plan_blob)
-        layout, start = plans[split].layout, starts[split][bucket]
-        for shard, blob in ordering.place(
-            self.job.recipe, self.job.seed, layout, bucket, start, blobs
-        ):
+        order = self.planned(plan_blob).orders[split]
+        for shard, blob in ordering.place(self.job.recipe, self.job.seed, order, bucket, blobs):
             yield (split, shard), blob
 
 

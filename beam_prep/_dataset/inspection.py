@@ -48,14 +48,23 @@ def is_asked(job: Job) -> bool:
 
 
 def keeps_inspections(job: Job) -> bool:
-    return job.settings.tolerates_bad_samples or any(_questions(job))
+    settings = job.settings
+    return settings.tolerates_bad_samples or settings.aspect_window > 0 or any(_questions(job))
+
+
+def _weighs_masks(job: Job) -> bool:
+    return (
+        job.settings.weights in ("class-balanced", "repeat-factor") and "mask" in job.recipe.needs
+    )
 
 
 def _questions(job: Job) -> _Questions:
     settings = job.settings
     reads_masks = "mask" in job.recipe.needs | job.recipe.wants
     tiles = settings.tiling if reads_masks and settings.tile_keep_empty < 1 else None
-    return _Questions(compares_pictures(settings), bool(settings.shares), tiles)
+    return _Questions(
+        compares_pictures(settings), bool(settings.shares) or _weighs_masks(job), tiles
+    )
 
 
 def recall(job: Job) -> list[Known | None]:
@@ -80,7 +89,9 @@ def inspect_chunk(
     if not job.settings.edits:  # What the recipe will not take need not be looked at.
         references = [admit(job.recipe, one) for one in references]
     questions = (
-        _questions(job) if is_still_to_edit(job, dataset) else _Questions(False, False, None)
+        _questions(job)
+        if is_still_to_edit(job, dataset)
+        else _Questions(False, _weighs_masks(job), None)
     )
     keys = _cache_keys(job, dataset, questions, references)
     found = known.look_up(keys.values())

@@ -46,6 +46,6 @@ def library_versions() -> dict[str, str]:
 
 def _optional_libraries(recipe: Recipe, settings: Settings) -> dict[str, str]:
     used = FORMATS[settings.format].libraries(settings)
-    if any("albumentations" in entry for entry in recipe.document["operations"]):
+    if recipe.uses_albumentations:
         used["albumentations"] = version("albumentations")
     return used

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .._batching.tally import Tally, decode_reference, encode_reference
+from .._batching.traits import TraitCollector
 from .._errors import SampleError
 from .._job.job import Job
 from .._model.reference import Finding, Reference
@@ -42,9 +43,11 @@ class EncodedReferences:
 def take_inventory(job: Job, references: Iterable[Reference]) -> Inventory:
     recipe, settings = job.recipe, job.settings
     tally, skipped, data, rows = Tally(), [], bytearray(), []
+    traits = TraitCollector(recipe, settings)
     for reference in references:
         encoded = encode_reference(reference)
         tally.add(reference, encoded, recipe, settings)
+        traits.add(reference, reference.dataset)
         if skip := reference.skip:
             skipped.append(Finding(reference.key, "skipped", skip.reason, skip.detail, 0))
             continue
@@ -52,6 +55,7 @@ def take_inventory(job: Job, references: Iterable[Reference]) -> Inventory:
         rows.append((reference.index, reference.key, len(data), len(data) + len(encoded), length))
         data += encoded
     rows.sort()
+    tally.traits = traits.take()
     spans = np.array([(start, end) for _, _, start, end, _ in rows], np.int64)
     lengths = [length for *_, length in rows] if settings.label_total else []
     return Inventory(

@@ -8,14 +8,18 @@ from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, NamedTuple, Self, Unpack
 
-from .._batching.plan import make_plan
+import numpy as np
+
+from .._batching.plan import make_plan, sampler_of
 from .._errors import UsageError
 from .._job.job import Job
 from .._model.batch import Plan
+from .._model.randomness import key_digests
 from .._model.reference import Finding
 from .._model.settings import Options, PathLike
 from .._pool.cores import cores_per_rank
 from .._pool.workers import InProcess, Workers, start_workers
+from ..transforms._sample import Array
 from .findings import Findings, LabelLoss
 from .inventory import Inventory
 from .listing import inventory_of
@@ -90,6 +94,7 @@ class Loader:
 
     def __init__(self, job: Job, inventory: Inventory, rank: Rank, workers: int | None) -> None:
         self._job, self._inventory, self._rank, self._workers = job, inventory, rank, workers
+        self._sampler = sampler_of(job.recipe, job.settings, inventory.tally)
         self._plans: dict[int, Plan] = {}
         """By world size, which an adapter may learn only when training starts."""
         self._plan = self._plan_for(rank.world_size)
@@ -220,13 +225,22 @@ class Loader:
 
     def _epoch(self, number: int, rank: Rank, steps: range) -> Epoch:
         settings = self._job.settings
-        order = epoch_order(self._inventory.keys, settings, number)
+        if self._sampler:
+            layout = self._plan_for(rank.world_size).layout
+            order = self._rows_by_number[self._sampler.order(layout, number)]
+        else:
+            order = epoch_order(self._inventory.keys, settings, number)
         if not settings.label_total:
             return Epoch(number, rank.index, steps, order)
         # A run levels each shard by itself, and where shards end depends on how much it stores.
         stored = number % _MOST_STORED_EPOCHS
         layout = self._new_plan(rank.world_size, max(settings.epochs, stored + 1)).layout
         return Epoch(number, rank.index, steps, order, steps_by_shard(layout, rank.index, stored))
+
+    @cached_property
+    def _rows_by_number(self) -> Array:
+        """The row of each sample, as the sampler numbers them."""
+        return np.argsort(key_digests(self._inventory.keys))
 
     def _plan_for(self, world_size: int) -> Plan:
         if world_size not in self._plans:
@@ -238,7 +252,7 @@ class Loader:
         if not job.settings.label_total:
             tally = dataclasses.replace(tally, probe=None)  # It would be prepared, to size shards.
         settings = dataclasses.replace(job.settings, epochs=epochs, replicas=world_size)
-        return make_plan(job.recipe, settings, tally)
+        return make_plan(job.recipe, settings, tally, self._sampler)
 
 
 def _described(findings: Iterable[Finding]) -> list[dict[str, str]]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from .._batching.tally import encode_reference
+from .._batching.traits import TraitCollector
 from .._dataset.admission import has_objections, refusal
 from .._dataset.inputs import NumberedPart, load_part
 from .._dataset.merging import Merger
@@ -16,7 +17,9 @@ from .._model.reference import File, Reference
 from .._sources.common.base import Part
 from .._sources.shards.pack_rows import Rows
 from ..transforms._sample import Array
-from .inventory import Inventory, take_inventory
+from .inventory import Inventory, Lookup, take_inventory
+
+_RUN = 256
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,14 @@ def pack_inventory(job: Job, merger: Merger, parts: Sequence[Any]) -> Inventory:
     prefix = merger.listings[origin].prefix
     keys = [prefix + key for key in rows.keys] if prefix else rows.keys
     left_out = dict(_left_out(job, lookup, rows, keys))
+    traits = TraitCollector(job.recipe, job.settings)
+    if job.settings.needs_sampler:
+        admitted = np.delete(lookup.usable, list(left_out))
+        find = lookup if traits.needs_labels(merger.dataset) else partial(_bare, lookup)
+        for row, reference in _in_runs(find, admitted):
+            traits.add(reference, merger.dataset)
+            if reference.skip:
+                left_out[row] = reference
     usable = np.delete(lookup.usable, list(left_out))
     if left_out:
         keys = [keys[index] for index in usable.tolist()]
@@ -67,12 +78,38 @@ def pack_inventory(job: Job, merger: Merger, parts: Sequence[Any]) -> Inventory:
     tally.dataset, tally.schema = merger.dataset, rows.schema()
     tally.listed += len(usable)
     tally.objects += int(rows.objects.sum())
+    tally.traits = traits.take()
+    if learner := job.recipe.alphabet_learner:
+        tally.alphabet.update("".join(map(learner.fold, rows[usable].texts)))
+    if "segments" in job.recipe.needs:  # The first outline settles it.
+        for _, reference in _in_runs(lookup, np.flatnonzero(rows.objects[usable])):
+            if reference.objects:
+                tally.add_outlines(reference)
+            if tally.outlined:
+                break
     if job.settings.label_total and keys:
         texts = rows[usable].texts
         lengths = np.fromiter(map(job.recipe.arrangement.label_length, texts), np.int32)
         [probe] = lookup([0])
         tally.characters, tally.probe = int(lengths.sum()), (probe.index, encode_reference(probe))
     return Inventory(keys, lookup, lengths, tally, inventory.skipped)
+
+
+def _in_runs(lookup: Lookup, rows: Array) -> Iterator[tuple[int, Reference]]:
+    for start in range(0, len(rows), _RUN):
+        run = rows[start : start + _RUN].tolist()
+        yield from zip(run, lookup(run), strict=True)
+
+
+def _bare(lookup: _PackedReferences, run: list[int]) -> list[Reference]:
+    """With no more than the index has, so that no record is read."""
+    origin, _, part, _ = lookup.whole
+    items: Any = part.items
+    rows = items[run]
+    return [
+        lookup.merger.join(origin, Reference(key, File(""), index, label=label))
+        for key, index, label in zip(rows.keys, run, rows.labels.tolist(), strict=True)
+    ]
 
 
 def _left_out(

@@ -132,7 +132,7 @@ def _with_substitutes(shared: Shared, batch: Batch, replaced: list[Finding]) -> 
 
 
 def _candidates(shared: Shared, lost: Reference, rng: np.random.Generator) -> Iterator[Reference]:
-    rows = np.arange(shared.plan.layout.samples)
+    rows = np.arange(shared.plan.layout.samples - shared.plan.repeats)
     if shared.plan.label_total is not None:
         rows = rows[shared.label_lengths == shared.job.recipe.arrangement.label_length(lost.text)]
     for row in rng.permutation(rows):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from .._batching.label_total import level_labels
 from .._batching.partners import pairing_of
 from .._job.job import Job
-from .._model.batch import Batch, Plan
+from .._model.batch import Batch, Cast, Plan
 from .._model.layout import Layout
 from .._model.randomness import shuffle_order
 from .._model.reference import File, Reference
@@ -68,6 +68,7 @@ class _Rows(NamedTuple):
     step: int
     own: list[int]
     partners: list[int]
+    cast: Cast
 
 
 class Schedule:
@@ -113,13 +114,13 @@ class Schedule:
 
     def _rows(self, step: int) -> _Rows:
         order, positions = self._epoch.order, self._layout.positions(self._number(step))
-        partners = [other for one in positions for other in self._pairing.partners(one)]
+        cast = self._pairing.cast(positions)
         if self._shared.plan.label_total is not None:
             own = self._levelled_rows(step)
         else:
             # A rank that the last step leaves empty takes its padding's size from the last sample.
             own = order[positions or [self._layout.placed - 1]].tolist()
-        return _Rows(step, own, order[partners].tolist())
+        return _Rows(step, own, order[list(cast.positions[len(positions) :])].tolist(), cast)
 
     def _levelled_rows(self, step: int) -> list[int]:
         if step not in self._levelled:
@@ -154,6 +155,7 @@ class Schedule:
             number,
             references,
             _plan=self._shared.plan,
+            _cast=rows.cast,
             _partners=[found[row] for row in rows.partners],
             _pool=self._pairing.pool(number),
         )

@@ -1,7 +1,8 @@
 """The element that flows from planning to writing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -17,7 +18,7 @@ class Plan(Struct, frozen=True):
     dataset: Dataset
     layout: Layout
     listed: int
-    """In each epoch, skipped samples included."""
+    """In each epoch, with the skipped samples and with those that sampling adds."""
     input_digest: str
     label_total: int | None = None
     census: Census | None = None
@@ -29,15 +30,29 @@ class Plan(Struct, frozen=True):
     """Among `listed`."""
     objects: int = 0
     """On the usable samples."""
+    repeats: int = 0
+    """Among `listed`: by how many sampling makes an epoch longer."""
 
     @property
     def listed_samples(self) -> int:
         """What a percentage of `max_rejected` is taken of."""
-        return self.listed - self.unused_files
+        return self.listed - self.unused_files - self.repeats
 
 
 UNPLANNED = Plan(Dataset(), Layout(2**40), 0, "")
 """That of a batch which was made by hand, as in a test."""
+
+
+class Cast(NamedTuple):
+    """The samples that a batch is made from: its own, and then partners from other batches."""
+
+    positions: Sequence[int] = ()
+    """Each one's place in the epoch."""
+    partners: Sequence[Sequence[int]] = ()
+    """For each, the numbers in this cast of those that are mixed into it. Empty if none is."""
+
+
+_NO_CAST = Cast()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +69,12 @@ class Batch(Replaceable):
     samples: list[Sample] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
     _plan: Plan = field(default=UNPLANNED, kw_only=True, repr=False)
+    _cast: Cast = field(default=_NO_CAST, repr=False)
     _partners: list[Reference] = field(default_factory=list, repr=False)
+    """Those of its cast that belong to other batches."""
+    _partner_samples: list[Sample] = field(default_factory=list, repr=False)
     _pool: int = 0
-    """Batches of one pool follow each other, and draw their mosaics from the same pictures."""
+    """Batches of one pool follow each other, and take their partners from each other."""
     _findings: list[Finding] = field(default_factory=list, repr=False)
     _keys: list[str] = field(default_factory=list, repr=False)
     """As written, padding included."""

@@ -23,7 +23,7 @@ class Layout(Struct, frozen=True):
     """
 
     samples: int
-    """Usable samples in each epoch."""
+    """In each epoch: the usable ones, or as many as are drawn from them."""
     batch_size: int = 1
     remainder: str = "keep"
     replicas: int = 1

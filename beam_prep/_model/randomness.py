@@ -1,10 +1,12 @@
 """Every random choice of a job, as a function of the seed and of what it is for."""
 
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
+from numpy.typing import NDArray
 
 _LOW_128_BITS = (1 << 128) - 1
 
@@ -41,4 +43,13 @@ def reseed(rng: np.random.Generator, *parts: object) -> np.random.Generator:
 
 def shuffle_order(seed: int, epoch: int, key: str) -> int:
     """A sample's place in a shuffled epoch, as a 64-bit number to sort by."""
-    return int.from_bytes(blake2b(f"{seed}/{epoch}/{key}".encode(), digest_size=8).digest())
+    return key_digest(f"{seed}/{epoch}/{key}")
+
+
+def key_digest(key: str) -> int:
+    """A 64-bit number that stands for a sample, wherever it is in the listing."""
+    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest())
+
+
+def key_digests(keys: Sequence[str]) -> NDArray[np.uint64]:
+    return np.fromiter(map(key_digest, keys), np.uint64, len(keys))

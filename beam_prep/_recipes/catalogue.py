@@ -4,40 +4,46 @@ import dataclasses
 import inspect
 import re
 import typing
-from collections.abc import Callable, Mapping
-from functools import partial, update_wrapper
-from typing import Any, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
 from .. import transforms
 from .._errors import UsageError, unknown_name
-from ..transforms._arrangements import ctc, detection, pack, paddle, plain, tf_examples, yolo
+from ..transforms._arrangements import detection, pack, paddle, plain, text, tf_examples, yolo
 from ..transforms._arrangements.base import Arrangement
-from ..transforms._operations.chain import Operation, StepOperation
 from .plugins import import_named
 
 T = TypeVar("T")
 
 OPERATIONS: Mapping[str, type] = {
     "albumentations": transforms.Albumentations,
+    "all_of": transforms.AllOf,
     "centre_crop": transforms.CentreCrop,
+    "copy_paste": transforms.CopyPaste,
+    "cutmix": transforms.CutMix,
     "drop_crowds": transforms.DropCrowds,
     "fit_text": transforms.FitText,
+    "large_scale_jitter": transforms.LargeScaleJitter,
     "mixup": transforms.Mixup,
     "mosaic": transforms.Mosaic,
+    "one_of": transforms.OneOf,
     "paddle_boxes": transforms.PaddleBoxes,
+    "rand_augment": transforms.RandAugment,
     "random_affine": transforms.RandomAffine,
     "random_batch_size": transforms.RandomBatchSize,
     "random_blur": transforms.RandomBlur,
     "random_distort": transforms.RandomDistort,
     "random_enhance": transforms.RandomEnhance,
+    "random_erasing": transforms.RandomErasing,
     "random_expand": transforms.RandomExpand,
     "random_filter_resize": transforms.RandomFilterResize,
     "random_flip": transforms.RandomFlip,
     "random_grey": transforms.RandomGrey,
     "random_hsv": transforms.RandomHsv,
     "random_iou_crop": transforms.RandomIouCrop,
+    "random_min_iou_crop": transforms.RandomMinIouCrop,
     "random_place": transforms.RandomPlace,
     "random_quarter_turn": transforms.RandomQuarterTurn,
     "random_resized_crop": transforms.RandomResizedCrop,
@@ -48,11 +54,12 @@ OPERATIONS: Mapping[str, type] = {
     "resize_short_side": transforms.ResizeShortSide,
     "resized_centre_crop": transforms.ResizedCentreCrop,
     "shuffle_boxes": transforms.ShuffleBoxes,
+    "trivial_augment": transforms.TrivialAugment,
 }
 
 ARRANGEMENTS: Mapping[str, type[Arrangement]] = {
     "classification": plain.Classification,
-    "ctc_labels": ctc.CtcLabels,
+    "ctc_labels": text.CtcLabels,
     "detection": detection.Detection,
     "image_only": plain.ImageOnly,
     "pack": pack.Pack,
@@ -60,6 +67,7 @@ ARRANGEMENTS: Mapping[str, type[Arrangement]] = {
     "paddle_ssd": paddle.PaddleSsd,
     "paddle_yolo": paddle.PaddleYolo,
     "segmentation": plain.Segmentation,
+    "text": text.Text,
     "tf_classification": tf_examples.TfClassification,
     "tf_detection": tf_examples.TfDetection,
     "tf_segmentation": tf_examples.TfSegmentation,
@@ -78,15 +86,6 @@ def named_entry(entry: object, kind: str) -> tuple[str, dict[str, Any]]:
     raise UsageError(f"write an {kind} as `name` or `name: {{parameter: value}}`, not {entry!r}")
 
 
-def build_operation(name: str, parameters: dict[str, Any]) -> Operation | StepOperation:
-    if ":" in name:
-        return _build_own_operation(name, parameters)
-    if name not in OPERATIONS:
-        raise UsageError(unknown_name("operation", name, OPERATIONS))
-    operation: Operation = build(OPERATIONS[name], parameters, name)
-    return operation
-
-
 def build_arrangement(name: str, parameters: dict[str, Any]) -> Arrangement:
     if ":" in name:
         return _build_own_arrangement(name, parameters)
@@ -98,15 +97,17 @@ def build_arrangement(name: str, parameters: dict[str, Any]) -> Arrangement:
 def build(form: type[T], values: Mapping[str, Any], place: str, kind: str = "parameter") -> T:
     """A dataclass from plain values, checked against its annotations."""
     types = {field.name: field.type for field in dataclasses.fields(form)}  # type: ignore[arg-type]
-    prefix = f"{place}: " if place else ""
+    prefix, values = f"{place}: " if place else "", dict(values)
     for name, value in values.items():
         if name not in types:
             raise UsageError(prefix + unknown_name(kind, name, types))
         is_choice = typing.get_origin(types[name]) is Literal
         if is_choice and value not in (choices := typing.get_args(types[name])):
             raise UsageError(prefix + unknown_name(name, value, choices))
+        if value is not None and (titled := _titled(types[name])):
+            values[name] = _as_titled(value, titled, f"{prefix}{name}")
     try:
-        return msgspec.convert(dict(values), form, strict=False)
+        return msgspec.convert(values, form, strict=False)
     except (ValueError, TypeError) as error:
         fact = re.sub(
             r"(.*) - at `\$\.(\w+).*", lambda m: f"{m[2]} is {values[m[2]]!r}: {m[1]}", str(error)
@@ -114,6 +115,24 @@ def build(form: type[T], values: Mapping[str, Any], place: str, kind: str = "par
         raise UsageError(
             prefix + fact.replace("Object missing required field", "it needs")
         ) from None
+
+
+def _titled(annotation: Any) -> Any:
+    """The part of an annotation that says in its own words what it takes, if there is one."""
+    parts = annotation, *typing.get_args(annotation)
+    return next((one for one in parts if typing.get_origin(one) is Annotated), None)
+
+
+def _as_titled(value: Any, annotation: Any, name: str) -> Any:
+    """A list may be given as text, with commas."""
+    form, meta = typing.get_args(annotation)
+    given = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, str) and typing.get_origin(form) is list:
+        given = [part.strip() for part in value.split(",")]
+    try:
+        return msgspec.convert(given, annotation, strict=False)
+    except ValueError:
+        raise UsageError(f"{name} takes {meta.title}, not {value!r}") from None
 
 
 def _build_own_arrangement(name: str, parameters: dict[str, Any]) -> Arrangement:
@@ -129,26 +148,3 @@ def _build_own_arrangement(name: str, parameters: dict[str, Any]) -> Arrangement
     if arrangement.image_field not in (None, "image", "images"):
         raise UsageError(f"{name}: image_field must be 'image', 'images' or None")
     return arrangement
-
-
-def _build_own_operation(name: str, parameters: dict[str, Any]) -> Operation:
-    """A function of (sample, rng, **parameters), or a class whose instances take (sample, rng)."""
-    target: Callable[..., Any] = import_named(name)
-    is_class = inspect.isclass(target)
-    call = inspect.getattr_static(target, "__call__", None) if is_class else target
-    # Checked first, so that a recipe cannot call just anything with arguments of its choice.
-    if not inspect.isfunction(call) or len(inspect.signature(call).parameters) < 2 + is_class:
-        raise UsageError(f"{name} is not an operation: it must be callable with (sample, rng)")
-    signature = inspect.signature(target)
-    accepted = list(signature.parameters)[0 if is_class else 2 :]
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
-    if unknown := [key for key in parameters if key not in accepted and not takes_any]:
-        raise UsageError(f"{name}: {unknown_name('parameter', unknown[0], accepted)}")
-    try:
-        if is_class:
-            operation: Operation = target(**parameters)
-            return operation
-        signature.bind(None, None, **parameters)
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"{name}: {error}") from None
-    return update_wrapper(partial(target, **parameters), target, ("__name__",), ())

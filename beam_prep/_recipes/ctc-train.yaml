@@ -3,10 +3,10 @@ name: ctc-train
 description: CNN-CTC training batches; shuffled, or in the order of --index.
 parameters:
   input_shape: [32, 100]  # height and width
-  alphabet: "0123456789abcdefghijklmnopqrstuvwxyz"  # or --set alphabet_file=PATH
+  alphabet: "0123456789abcdefghijklmnopqrstuvwxyz"  # or auto, from the data; or --set alphabet_file=PATH
   sequence_length: 26
   max_length: 13
-  lowercase: true
+  lowercase: null  # true or false; null only for a stated alphabet without capitals
   normalise: null  # or a Unicode form, such as NFC
 defaults: {split: train, batch_size: 192, remainder: drop, shuffle: true}
 operations:

@@ -1,24 +1,22 @@
 format_version: 1
 name: detect-train
-description: Detection training for Faster R-CNN or DETR; flip, a random short side, and padding.
+description: Detection training for DETR and its kin; flip, a random short side, and padding.
 parameters:
   size: 800  # of the short side; the long side stays within 1333/800 of it
-  dtype: float32  # normalised with ImageNet's mean and std; or uint8
+  dtype: float32  # or uint8, which is not normalised
+  mean: [0.485, 0.456, 0.406]  # of red, green and blue, from 0 to 1
+  std: [0.229, 0.224, 0.225]
   box_format: xyxy  # or xywh, cxcywh, or cxcywh_normalised for DETR
   masks: false  # true adds a bitmap for each object
-  keypoints: false
+  keypoints: false  # true adds each object's keypoints
   oriented: false  # true adds the corners of oriented boxes
-  background: false  # true counts labels from 1, as torchvision's detectors need
+  background: false  # true counts labels from 1, for models that keep 0 for the background
 defaults: {split: train, batch_size: 2, remainder: drop, shuffle: true}
 operations:
   - drop_crowds
   - random_flip: {p: 0.5}
   - resize_short_side: {size: $size, scale: [0.6, 1]}
-image:
-  dtype: $dtype
-  mean: [0.485, 0.456, 0.406]
-  std: [0.229, 0.224, 0.225]
-  pad_to: 1
+image: {dtype: $dtype, mean: $mean, std: $std, pad_to: 1}
 arrangement:
   detection:
     box_format: $box_format

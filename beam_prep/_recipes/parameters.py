@@ -49,7 +49,7 @@ def _read_typed(name: str, value: Any, default: Any) -> Any:
 
 
 def substitute(node: Any, values: Mapping[str, Any]) -> Any:
-    """Replace each `$name`, and each `{when: ..., then: ..., else: ...}` by its chosen side."""
+    """Replace each `$name`, and each `when` by the side or the case that it chooses."""
     if isinstance(node, str) and node.startswith("$") and node[1:].isidentifier():
         if node[1:] not in values:
             raise UsageError(unknown_name("parameter", node[1:], values))
@@ -63,6 +63,12 @@ def substitute(node: Any, values: Mapping[str, Any]) -> Any:
                 f"{str(node['when']).lstrip('$')} must be true or false, got {condition!r}"
             )
         return substitute(node["then" if condition else "else"], values)
+    if isinstance(node, dict) and set(node) == {"when", "is"} and isinstance(node["is"], dict):
+        value, cases = substitute(node["when"], values), node["is"]
+        if value not in list(cases):
+            name = str(node["when"]).lstrip("$")
+            raise UsageError(unknown_name(name, value, map(str, cases)))
+        return substitute(cases[value], values)
     if isinstance(node, dict):
         return {key: substitute(item, values) for key, item in node.items()}
     return node

@@ -10,18 +10,22 @@ from types import MappingProxyType
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from .. import _storage
 from .._codecs import documents
 from .._errors import BadSample, UsageError, unknown_name
 from .._model.reference import Dataset
 from .._storage import paths
-from ..transforms import Mixup
+from ..transforms import Albumentations, CopyPaste
 from ..transforms._arrangements.base import Arrangement, Field
 from ..transforms._arrangements.tensor import ImageTensor
-from ..transforms._operations.chain import Operation, StepOperation
+from ..transforms._arrangements.text import TextLabels
+from ..transforms._operations.chain import Operation, StepOperation, partners_of_chain
+from ..transforms._operations.composing import leaves
 from . import NAMES, builtin_path
-from .catalogue import build, build_arrangement, build_operation, named_entry
+from .catalogue import build, build_arrangement, named_entry
+from .operations import build_operations
 from .parameters import override, refuse_non_finite, substitute
 from .plugins import code_digest
 
@@ -77,7 +81,10 @@ class Recipe:
     @cached_property
     def wants(self) -> frozenset[str]:
         """Further labels to decode, if the source has them."""
-        return frozenset(self.arrangement.wants())
+        pastes = any(isinstance(one, CopyPaste) for one in leaves(self.operations))
+        return frozenset(self.arrangement.wants()) | (
+            {"segments"} - self.needs if pastes else set()
+        )
 
     def labels_from(self, dataset: Dataset) -> frozenset[str]:
         """The kinds of label that are decoded for `dataset`."""
@@ -92,9 +99,24 @@ class Recipe:
     def is_per_sample(self) -> bool:
         return self.arrangement.image_field is None
 
+    @cached_property
+    def alphabet_learner(self) -> TextLabels | None:
+        """Its arrangement, if that takes its alphabet from the data."""
+        arrangement = self.arrangement
+        return (
+            arrangement
+            if isinstance(arrangement, TextLabels) and arrangement.learns_alphabet
+            else None
+        )
+
     @property
-    def mixup_epochs(self) -> int:
-        return max((op.epochs for op in self.operations if isinstance(op, Mixup)), default=0)
+    def mixes(self) -> bool:
+        """Whether samples have partners in any epoch."""
+        return partners_of_chain(self.operations, None) > 0
+
+    @property
+    def uses_albumentations(self) -> bool:
+        return any(isinstance(one, Albumentations) for one in leaves(self.operations))
 
 
 def load_recipe(recipe: str | os.PathLike[str], given: Mapping[str, Any]) -> Recipe:
@@ -138,29 +160,30 @@ def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
     refuse_non_finite(parameters, "parameters")
     refuse_non_finite(document, "the recipe")
     sections = build(_Sections, substitute(document, parameters), "", "section")
-    entries = [named_entry(entry, "operation") for entry in sections.operations or ()]
-    operations = tuple(build_operation(*entry) for entry in entries)
-    if sum(hasattr(operation, "partner_count") for operation in operations) > 1:
-        raise UsageError("only one operation may take partners; keep either mixup or mosaic")
-    tensor = build(ImageTensor, sections.image or {}, "image")
+    built = build_operations(sections.operations or ())
+    operations = tuple(one.operation for one in built)
+    tensor = _tensor(sections.image or {}, operations)
     arrangement_name, arguments = named_entry(sections.arrangement, "arrangement")
     arrangement = build_arrangement(arrangement_name, arguments)
+    if partners_of_chain(operations, None):
+        try:
+            arrangement = arrangement.for_several_labels()
+        except ValueError as error:
+            raise UsageError(f"{arrangement_name}: {error}, so samples cannot be mixed") from None
     if arrangement.image_field is None and sections.image:
         raise UsageError(f"{arrangement_name} stores encoded pictures; remove the `image` section")
     fields = _choose_fields(sections.fields, offered_fields(arrangement, tensor))
     _check_bin_names(sections.bin_names, fields)
-    names = [*(name for name, _ in entries), arrangement_name]
+    names = [*(name for one in built for name in one.names), arrangement_name]
+    stated = arguments if ":" in arrangement_name else dataclasses.asdict(arrangement)  # type: ignore[call-overload]
     plain = {
         "name": sections.name,
         "parameters": parameters,
         "without_objects": sections.without_objects,
-        "operations": [
-            _describe(name, given, operation)
-            for (name, given), operation in zip(entries, operations, strict=True)
-        ],
+        "operations": [one.description for one in built],
         "own_code": {name: code_digest(name) for name in names if ":" in name},
         "image": dataclasses.asdict(tensor),
-        "arrangement": _describe(arrangement_name, arguments, arrangement),
+        "arrangement": {arrangement_name: stated},
         "fields": fields,
         "bin_names": sections.bin_names,
     }
@@ -178,14 +201,32 @@ def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
     )
 
 
-def _describe(name: str, given: dict[str, Any], built: Any) -> dict[str, Any]:
-    """Ours with their defaults filled in; a user's own as they were written."""
-    return {name: given if ":" in name else dataclasses.asdict(built)}
+def _tensor(section: dict[str, Any], operations: tuple[Any, ...]) -> ImageTensor:
+    """An Albumentations pipeline's `Normalize` fills in what the section leaves out."""
+    try:
+        pipelines = [one.normalisation for one in leaves(operations) if type(one) is Albumentations]
+    except ValueError as error:
+        raise UsageError(f"albumentations: {error}") from None
+    implied = {name: value for one in pipelines for name, value in one.items()}
+    tensor = build(ImageTensor, implied | section, "image")
+    for name, value in implied.items():
+        if not np.allclose(value, own := getattr(tensor, name)):
+            raise UsageError(
+                f"image: {name} is {own}, but the Albumentations pipeline's Normalize has {value}; "
+                "leave out one of them"
+            )
+    return tensor
 
 
 def offered_fields(arrangement: Arrangement, tensor: ImageTensor) -> dict[str, Field]:
-    image = {arrangement.image_field: Field(tensor.dtype)} if arrangement.image_field else {}
-    return image | arrangement.fields()
+    fields = dict(arrangement.fields())
+    if not arrangement.image_field:
+        return fields
+    if tensor.stacked:
+        return {arrangement.image_field: Field(tensor.dtype)} | fields
+    fields.pop("pixel_mask", None)  # There is no padding for it to mark.
+    shape = (3, None, None) if tensor.layout == "chw" else (None, None, 3)
+    return {arrangement.image_field: Field(tensor.dtype, shape, nesting=1)} | fields
 
 
 def _choose_fields(

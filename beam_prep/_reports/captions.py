@@ -16,6 +16,10 @@ def caption(scene: Scene, classes: Sequence[str]) -> str:
         facts.append("picture not stored")
     if count := len(scene.objects):
         facts.append("1 box" if count == 1 else f"{count} boxes")
-    if scene.label >= 0:
-        facts.append(class_name(classes, scene.label))
+    if weights := scene.label_weights or ({scene.label: 1} if scene.label >= 0 else {}):
+        names = (
+            class_name(classes, label) + (f" {weight:.0%}" if weight < 0.9999 else "")
+            for label, weight in sorted(weights.items(), key=lambda one: -round(one[1], 4))
+        )
+        facts.append(", ".join(names))
     return " \N{MIDDLE DOT} ".join(facts)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from .._batching.batches import cut_batches
+from .._batching.partners import pairing_of
 from .._batching.serial import plan_shards
 from .._codecs.images import decode_image
 from .._dataset.in_process import references_of
@@ -38,8 +39,7 @@ class FirstSamples(NamedTuple):
 
 def listed(job: Job) -> list[Reference]:
     """Bad samples are looked for only where the first ones depend on them, wherever they are."""
-    has_partners = any(getattr(one, "partner_count", 0) for one in job.recipe.operations)
-    needs_all = has_partners or job.settings.label_total
+    needs_all = job.recipe.mixes or job.settings.label_total or job.settings.needs_sampler
     return list(references_of(job if needs_all else without_screening(job)))
 
 
@@ -67,7 +67,7 @@ def first_samples(
                 raise
             references = [replace(one, skip=skips.get(one.key, one.skip)) for one in references]
         else:
-            pairs = [pair for batch in decoded for pair in _pairs(job, dataset, batch)]
+            pairs = [pair for batch in decoded for pair in _pairs(job, batch)]
             return FirstSamples(dataset, pairs, usable, fills)
 
 
@@ -90,6 +90,7 @@ def _first_batches(
     """In the order that `read` gives them, cut down to the samples that are shown."""
     planned, blobs = plan_shards(job, references, settings)
     [(split, plan)] = planned.plans.items()
+    pairing = pairing_of(job.recipe, job.seed, plan.layout, 0)
     shards: dict[int, Iterator[Batch]] = {}
     for number in range(plan.layout.batches_per_epoch):
         if (shard := plan.layout.shard_of(number)) not in shards:
@@ -97,10 +98,14 @@ def _first_batches(
         batch = next(shards[shard])
         names = enumerate(reference.key for reference in batch.references)
         if slots := [slot for slot, key in names if key and (keys is None or key in keys)][:count]:
-            each = len(batch._partners) // len(batch.references)
+            positions = batch._cast.positions
+            found = dict(zip(positions, (*batch.references, *batch._partners), strict=True))
+            cast = pairing.cast([positions[slot] for slot in slots])
+            members = [found[position] for position in cast.positions]
             yield batch.replace(
-                references=[batch.references[slot] for slot in slots],
-                _partners=[batch._partners[s * each + turn] for s in slots for turn in range(each)],
+                references=members[: len(slots)],
+                _cast=cast,
+                _partners=members[len(slots) :],
                 _findings=[],
             )
         count -= len(slots)
@@ -108,10 +113,11 @@ def _first_batches(
             return
 
 
-def _pairs(job: Job, dataset: Dataset, decoded: Batch) -> Iterator[Pair]:
-    recipe, store = job.recipe, job.settings.store_images
+def _pairs(job: Job, decoded: Batch) -> Iterator[Pair]:
+    recipe, store, dataset = job.recipe, job.settings.store_images, decoded._plan.dataset
     unpadded = dataclasses.replace(job.settings, remainder="keep", label_total=None)
-    encoded = encode(augment(decoded, recipe, unpadded), recipe, unpadded)
+    augmented = augment(decoded, recipe, unpadded)
+    encoded = encode(augmented, recipe, unpadded)
     fields: dict[str, Any] = encoded.fields | {"key": encoded._keys}
     for name, source in recipe.fields.items():
         if source == recipe.arrangement.image_field and store != "default":
@@ -119,8 +125,8 @@ def _pairs(job: Job, dataset: Dataset, decoded: Batch) -> Iterator[Pair]:
             images = stored if store == "uint8" else [decode_image(d, name).pixels for d in stored]
             fields[name] = recipe.tensor.stack(images)
     scenes = SceneReader(recipe.document, dataset.classes, dataset.class_ids).scenes(fields)
-    for sample, after in zip(decoded.samples, scenes, strict=True):
-        partners = [one.key for one in sample.partners or [sample.partner] if one]
+    for sample, mixed, after in zip(decoded.samples, augmented.samples, scenes, strict=True):
+        partners = list(dict.fromkeys(mixed._mixed_with))
         remarks = [f"mixed with {', '.join(partners)}"] if partners else []
         remarks += sorted({one.reason for one in encoded._findings if one.key == sample.key})
         yield Pair(scene_of(sample), after, remarks)

@@ -39,7 +39,7 @@ class SceneReader:
 
     def _picture(self, key: str, columns: Columns, slot: int) -> Array | None:
         if (name := self.arrangement.image_field) in columns:
-            return np.asarray(self.tensor.pictures(columns[name][slot : slot + 1])[0])
+            return np.asarray(self.tensor.pictures(columns[name][slot][None])[0])
         if (name := self.arrangement.encoded_field) in columns:
             stored = decode_image(columns[name][slot], key)
             return turn_pixels(stored.pixels, stored.orientation)

@@ -23,7 +23,7 @@ _BURST = 32
 
 @dataclass
 class _Opening:
-    """A sample that is opened once, however many mosaics it is part of."""
+    """A sample that is opened once, however often it is used."""
 
     fetched: Fetched
     sample: Sample | None = None
@@ -62,14 +62,17 @@ class BatchDecoder:
         self._pool: dict[str, _Opening] = {}
 
     def add(self, batch: Batch) -> Iterator[Batch]:
-        is_mosaic = len(batch._partners) > len(batch.references)
-        if not is_mosaic or batch._pool != self._pool_number:
+        references = (*batch.references, *batch._partners)
+        if batch._pool != self._pool_number or not batch._cast.partners:
             self._pool_number, self._pool = batch._pool, {}
         needs = self._recipe.labels_from(batch._plan.dataset)
+        # A mosaic is drawn from its partners' files; other mixtures from their finished pixels.
+        is_redrawn = bool(batch._partners) or any(len(own) > 1 for own in batch._cast.partners[:1])
+        is_shared = is_redrawn or len({one.key for one in references}) < len(references)
         openings = []
-        for reference in (*batch.references, *batch._partners):
+        for reference in references:
             if (opening := self._pool.get(reference.key)) is None:
-                opening = self._start(reference, needs, is_shared=is_mosaic)
+                opening = self._start(reference, needs, is_shared=is_shared)
             openings.append(opening)
         self._waiting.append(_Waiting(batch, openings, *self._due_at(batch)))
         while self._waiting and self._is_due(self._waiting[0]):
@@ -108,16 +111,8 @@ class BatchDecoder:
             # Word crops are used whole, and decode faster in a row than between other work.
             for sample in samples:
                 pixels_of(sample._picture)
-        own, partners = samples[: len(batch.references)], samples[len(batch.references) :]
-        if len(partners) == len(own):
-            own = [one.replace(partner=partner) for one, partner in zip(own, partners, strict=True)]
-        elif partners:
-            count = len(partners) // len(own)
-            own = [
-                one.replace(partners=tuple(partners[slot * count : (slot + 1) * count]))
-                for slot, one in enumerate(own)
-            ]
-        return batch.replace(samples=own)
+        own = len(batch.references)
+        return batch.replace(samples=samples[:own], _partner_samples=samples[own:])
 
 
 def decode(batch: Batch, recipe: Recipe) -> Batch:

@@ -9,16 +9,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._errors import DataError, SampleError, describe_exception
+from .._model.batch import Cast
 from .._model.randomness import generator, reseed
 from .._model.reference import Dataset
 from .._model.settings import Settings
 from .._output.formats.columns import check_types
 from .._recipes.recipe import Recipe, offered_fields
 from ..transforms import apply
-from ..transforms._arrangements.base import Columns, Context, Field
+from ..transforms._arrangements.base import Arrangement, Columns, Context, Field
 from ..transforms._arrangements.pack import Pack
 from ..transforms._kernels.encoding import encode_image
+from ..transforms._kernels.visibility import as_shown
 from ..transforms._labels import in_words
+from ..transforms._operations.chain import Ensemble
+from ..transforms._operations.composing import for_step
 from ..transforms._sample import IGNORE, Note, Sample
 from .metadata_fields import MetadataField, find_column, metadata_field, with_typed_metadata
 
@@ -39,8 +43,13 @@ class Preparer:
     settings: Settings
     dataset: Dataset
 
-    def augment(self, samples: Sequence[Sample], epoch: int, step: int) -> list[Sample]:
-        """A sample's draws follow from (seed, epoch, key); a batch's from (seed, epoch, step)."""
+    def augment(
+        self, samples: Sequence[Sample], epoch: int, step: int, cast: Cast, others: Sequence[Sample]
+    ) -> list[Sample]:
+        """A sample's draws follow from (seed, epoch, key); a batch's from (seed, epoch, step).
+
+        `others` are the rest of the cast, which belong to other batches.
+        """
         if not self.recipe.operations:
             return list(samples)
         seed = self.settings.seed
@@ -49,14 +58,27 @@ class Preparer:
             return generator("step", seed, epoch, position, step // every)
 
         operations = [
-            op.for_step(partial(draws, position)) if hasattr(op, "for_step") else op
-            for position, op in enumerate(self.recipe.operations)
+            for_step(operation, partial(draws, position))
+            for position, operation in enumerate(self.recipe.operations)
         ]
-        rng, augmented = generator(), []
-        for sample in samples:
-            reseed(rng, "sample", seed, epoch, sample.key)
+        members = [one.replace(epoch=epoch) if epoch else one for one in (*samples, *others)]
+        streams: list[tuple[object, ...]] = [("sample", seed, epoch, one.key) for one in members]
+        if self.settings.is_sampled and len(cast.positions) == len(members):
+            # Each occurrence of a sample has its own.
+            streams = [(*stream, at) for stream, at in zip(streams, cast.positions, strict=True)]
+        if cast.partners:
+            generators = [generator(*stream) for stream in streams]
+            finished = Ensemble(operations, members, cast.partners, generators).finished
+        else:
+            rng = generator()
+
+            def finished(number: int) -> Sample:
+                return apply(operations, members[number], reseed(rng, *streams[number]))
+
+        augmented = []
+        for number, sample in enumerate(samples):
             try:
-                augmented.append(apply(operations, sample, rng))
+                augmented.append(finished(number))
             except SampleError:
                 raise
             except Exception as error:
@@ -64,13 +86,13 @@ class Preparer:
                     f"{sample.key}: an operation failed with {describe_exception(error)}; "
                     "correct the operation or its parameters"
                 ) from error
-        return augmented
+        return augmented if self.arrangement._keeps_cut_boxes else list(map(as_shown, augmented))
 
     def encode(self, samples: Sequence[Sample]) -> Encoded:
         """One batch, padded if the settings ask for it."""
         samples, recipe, context = self._with_padding(samples), self.recipe, self.context()
         columns = {}
-        if image_field := recipe.arrangement.image_field:
+        if image_field := self.arrangement.image_field:
             self._check_sizes(samples)
             context.canvas = recipe.tensor.canvas([sample.size for sample in samples])
             if image_field in recipe.fields.values():
@@ -95,7 +117,7 @@ class Preparer:
 
     def fields(self) -> dict[str, Field]:
         """The form of each field that `encode` gives."""
-        arrangement = self.recipe.arrangement
+        arrangement = self.arrangement
         forms = offered_fields(arrangement, self.recipe.tensor)
         if arrangement.image_field and self.settings.store_images == "uint8":
             forms[arrangement.image_field] = Field("uint8", (None, None, 3), nesting=1)
@@ -103,6 +125,20 @@ class Preparer:
             forms[arrangement.image_field] = Field("bytes", nesting=1)
         own = {name: forms[source] for name, source in self.recipe.fields.items()}
         return own | {name: field.form for name, field in self._metadata_fields().items()}
+
+    @cached_property
+    def arrangement(self) -> Arrangement:
+        """The recipe's, in the form that the dataset calls for."""
+        arrangement = self.recipe.arrangement
+        if not (self.dataset.is_multi_label and "label" in self.recipe.needs):
+            return arrangement
+        try:
+            return arrangement.for_several_labels()
+        except ValueError as error:
+            raise DataError(
+                f"this dataset is multi-label, but in {self.recipe.name} {error}; "
+                "use pack, or a classification recipe such as classify-train"
+            ) from None
 
     @cached_property
     def kept(self) -> Dataset:
@@ -121,7 +157,7 @@ class Preparer:
 
     @property
     def _is_pack(self) -> bool:
-        return isinstance(self.recipe.arrangement, Pack)
+        return isinstance(self.arrangement, Pack)
 
     def _metadata_fields(self) -> dict[str, MetadataField]:
         names, is_per_sample = self.settings.columns or (), self.recipe.is_per_sample
@@ -133,6 +169,11 @@ class Preparer:
     def _for_pack(self, sample: Sample) -> Sample:
         """A pack's columns follow from the plan, so what was added since would be lost."""
         dataset = self.dataset
+        if sample._shares and "label" in self.recipe.labels_from(dataset):
+            raise DataError(
+                f"{sample.key} is mixed from several samples, but a pack has no place for the "
+                "weights of their classes; mix in the recipe that reads the pack"
+            )
         added = set(sample.metadata).difference(column.name for column in dataset.metadata)
         kinds: dict[str, object] = {
             "label": sample.label != -1 or sample.labels,
@@ -164,7 +205,7 @@ class Preparer:
         )
 
     def _arrange(self, samples: Sequence[Sample], context: Context) -> Columns:
-        arrangement = self.recipe.arrangement
+        arrangement = self.arrangement
         place = f"the batch that starts with {samples[0].key}"
         try:
             columns = arrangement(samples, context)
@@ -199,7 +240,7 @@ class Preparer:
     def _check_sizes(self, samples: Sequence[Sample]) -> None:
         first = samples[0]
         other = next((sample for sample in samples if sample.size != first.size), None)
-        if other and self.recipe.tensor.pad_to is None:
+        if other and self.recipe.tensor.stacked and self.recipe.tensor.pad_to is None:
             described = (f"{one.key} is {one.size[1]}x{one.size[0]}" for one in (first, other))
             raise DataError(
                 f"{' but '.join(described)}, and one batch must have one size; "

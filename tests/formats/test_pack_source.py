@@ -99,7 +99,7 @@ def test_every_container_is_a_source(format, tmp_path):
         ("yolo_dota8", "val", "detect-train", {"size": 64, "oriented": True}),
         ("yolo_dota8", "val", "detect-val", {"size": 64, "masks": True}),
         ("dota", None, "detect-val", {"size": 64, "masks": True}),
-        ("cvat_boxes", None, "tf-detection", {"masks": True}),
+        ("cvat_boxes", None, "tf-detection", {}),
         ("cityscapes_small", "val", "tf-segmentation", {}),
         ("image_folder_imagenet10", "val", "tf-classification", {}),
         ("text_words_mmocr", None, "ctc-test", {}),

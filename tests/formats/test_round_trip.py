@@ -21,6 +21,7 @@ SMALL = {
     "ssd": {"size": 40},
     "paddle": {"size": 64},
     **{family: {"size": 48} for family in ("classify", "segment", "detect", "mosaic")},
+    **{family: {"size": 48} for family in ("timm", "letterbox", "rtdetr", "lsj")},
 }
 FIELD_RECIPES = [name for name in NAMES if name != "pack"]
 
@@ -34,6 +35,7 @@ def job_for(recipe, made):
     others = {"ocrnet": made.cityscapes, "danet": made.cityscapes, "ctc": made.text_lmdb}
     others |= {"tf-segmentation": made.cityscapes, "tf-classification": made.class_folders}
     others |= {"segment": made.cityscapes, "classify": made.class_folders}
+    others |= {"timm": made.class_folders, "text": made.text_lmdb}
     dataset = others.get(family, others.get(recipe, made.coco))
     remainder = "keep" if family == "tf" else "pad"
     split = {"split": "train"} if dataset == made.coco else {}

@@ -78,7 +78,7 @@ def test_masks_without_outlines_are_not_empty_in_silence(made, tmp_path):
     (boxes := tmp_path / "train.txt").write_text("0000.jpg 2,2,20,20,0\n")
     (tmp_path / "classes.txt").write_text("cat\n")
     shutil.copy(made.coco / "train/0000.jpg", tmp_path)
-    with pytest.warns(UserWarning, match="no outlines, so every object's mask is empty"):
+    with pytest.raises(DataError, match="no outlines, so every mask would be empty"):
         load("detect-train", input=boxes, **options)
 
 

@@ -164,7 +164,7 @@ def test_yolo_training(originals, data, dataset):
             paddle.flip_normalised(record)
         paddle.normalise(record, paddle.IMAGENET)
         paddle.stretch(record, size, cv2.INTER_NEAREST)
-        sample = batch.samples[0].replace(partner=other_batch.samples[0])
+        sample = batch.samples[0].replace(partners=(other_batch.samples[0],))
         ours = training.run(batch, sample, replay, window, size)
         arrange = originals.ppdet_arrange().ArrangeYOLO()
         names = "gt_bbox gt_class gt_score"

@@ -100,13 +100,20 @@ def test_references_without_an_index_are_ordered_by_key_and_must_differ():
         order(job(), [Reference("a", File("one")), Reference("a", File("two"))])
 
 
+def mixtures(batch):
+    """The key of each of its samples, followed by those of its partners."""
+    keys = [one.key for one in (*batch.references, *batch._partners)]
+    own = batch._cast.partners[: len(batch.references)]
+    return [[keys[number] for number in (slot, *partners)] for slot, partners in enumerate(own)]
+
+
 @given(st.integers(2, 40), st.integers(0, 50))
 def test_a_mixup_partner_is_another_sample(count, seed):
     mixing = job("paddle-yolo-train", batch_size=2, seed=seed, epochs=2, shards=3)
     batches = planned(mixing, references(count))
     assert len(batches) == count // 2 * 2
     for batch in batches:
-        assert all(a.key != b.key for a, b in zip(batch.references, batch._partners, strict=True))
+        assert all(key != partner for key, partner in mixtures(batch))
 
 
 @settings(max_examples=50)
@@ -120,27 +127,39 @@ def test_mosaic_partners_come_from_one_pool_and_each_is_used_four_times(count, *
     assume(options["remainder"] == "keep" or count >= options["batch_size"] * options["replicas"])
     pools = defaultdict(list)
     for batch in planned(job("mosaic-train", shards=6, **options), references(count)):
-        own = [one.key for one in batch.references if one.key]
-        partners = [one.key for one in batch._partners]
-        assert len(partners) == 3 * len(own)
         assert batch._pool % options["replicas"] == batch.number % options["replicas"]
-        pools[batch._pool] += ([key, *partners[3 * n : 3 * n + 3]] for n, key in enumerate(own))
+        pools[batch._pool] += mixtures(batch)
     for mosaics in pools.values():
         assert Counter(chain(*mosaics)) == {mosaic[0]: 4 for mosaic in mosaics}
         assert len(mosaics) < 4 or all(len(set(mosaic)) == 4 for mosaic in mosaics)
         assert min(16, count // 16 // options["replicas"] * 15) <= len(mosaics) < 40
 
 
+@settings(max_examples=40)
+@given(count=st.integers(1, 60), batch_size=st.sampled_from([1, 3, 16]), replicas=st.integers(1, 3))
+def test_a_batch_gets_its_partners_partners_too(count, **options):
+    chosen = {"mixup": 0.1, "copy_paste": 0.1}
+    mixing = Job("mosaic-train", remainder="keep", shards=3, shuffle=False, set=chosen, **options)
+    for batch in planned(mixing, references(count)):
+        positions, partners = batch._cast
+        members = [one.key for one in (*batch.references, *batch._partners) if one.key]
+        assert members == [f"s{position}" for position in positions]
+        for own in partners[: len(batch.references)]:
+            *_, pasted, blended = own
+            assert (len(own), min(len(partners[blended]), 4)) == (5, 4)
+            assert min(len(partners[pasted]), len(partners[partners[blended][3]])) >= 3
+
+
 def test_mosaic_partners_change_with_the_epoch_even_unshuffled():
     still = job("mosaic-train", batch_size=16, epochs=2, shuffle=False)
     first, second = planned(still, references(16))
     assert first.references == second.references
-    assert first._partners != second._partners
+    assert mixtures(first) != mixtures(second)
 
 
 def test_mixup_ends_with_its_epochs():
     mixing = Job("paddle-yolo-train", input="unused", epochs=3, shards=1, set={"mixup_epochs": 2})
-    assert [len(batch._partners) for batch in planned(mixing, references(8))] == [8, 8, 0]
+    assert [len(batch._cast.partners) for batch in planned(mixing, references(8))] == [8, 8, 0]
 
 
 @pytest.mark.parametrize(

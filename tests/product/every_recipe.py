@@ -18,14 +18,22 @@ from tests.support.running import prepare
 
 _STREETS = {"input": "cityscapes", "split": "val"}
 _OBJECTS = {"input": "coco", "split": "train"}
+_MIXED = {"size": 150, "masks": True, "mixup": 0.3, "copy_paste": 0.3}
 _DRAWS = {"epochs": 4}
 # Smaller than the defaults, to be quick, but wide enough for the vector loops.
 _CASES = {
     "pack": _OBJECTS | {"set": {"size": 50}},
     "classify": {"input": "class_folders", "set": {"size": 70}} | _DRAWS,
+    "timm": {"input": "class_folders", "set": {"size": 70}, "epochs": 20},
+    "torchvision-train": _OBJECTS | _DRAWS | {"set": {"augmentation": "ssd", "masks": True}},
+    "torchvision-val": _OBJECTS,
+    "letterbox": _OBJECTS | {"set": {"size": 150}},
+    "rtdetr": _OBJECTS | _DRAWS | {"set": {"size": 150}},
+    "lsj": _OBJECTS | _DRAWS | {"set": {"size": 150, "masks": True}},
+    "text": {"input": "text_lmdb"},
     "segment": _STREETS | _DRAWS | {"set": {"size": 75}},
     "detect": _OBJECTS | _DRAWS | {"set": {"size": 150, "masks": True}},
-    "mosaic-train": _OBJECTS | _DRAWS | {"set": {"size": 150, "masks": True}},
+    "mosaic-train": _OBJECTS | _DRAWS | {"set": _MIXED},
     "ocrnet": _STREETS,
     "danet-test": _STREETS,
     "danet": _STREETS | _DRAWS | {"set": {"base_size": 90, "crop_size": 75}},
@@ -60,9 +68,12 @@ def digest_of(recipe, datasets):
 
 
 def digest_of_turns():
-    """No built-in recipe rotates."""
+    """No built-in recipe does these by default."""
     sample = transforms.Sample("", picture(190, 230), picture(190, 230)[..., 0])
-    chain = [transforms.RandomAffine(171, (0.4, 2), degrees=180, shear=10)]
+    chain = [
+        transforms.RandomAffine(171, (0.4, 2), degrees=180, shear=10),
+        transforms.TrivialAugment(),
+    ]
     turned = [transforms.apply(chain, sample, np.random.default_rng(seed)) for seed in range(20)]
     return hashlib.sha256(b"".join(_leaves([[one.image, one.mask] for one in turned]))).hexdigest()
 

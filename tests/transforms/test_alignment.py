@@ -260,7 +260,7 @@ def test_clipping_a_triangle_keeps_the_area_inside(points):
 def test_mixup_keeps_both_shapes_with_their_weights():
     first, second = painted((100, 200), (5, 5, 40, 40)), painted((150, 120), (60, 90, 110, 140))
     mixed = t.apply(
-        [t.RandomFlip(1), t.Mixup()], first.replace(partner=second), np.random.default_rng(0)
+        [t.RandomFlip(1), t.Mixup()], first.replace(partners=(second,)), np.random.default_rng(0)
     )
     assert mixed.size == (150, 200)
     assert mixed.objects.boxes[::2].tolist() == [[160, 5, 195, 40], [10, 90, 60, 140]]

@@ -1,6 +1,7 @@
 """The fields of the classify, segment, detect and mosaic recipes, against their sources' files."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ from pycocotools.coco import COCO
 
 import beam_prep
 from beam_prep import transforms as t
+from beam_prep._recipes import NAMES
 from beam_prep.transforms._kernels.segments import class_mask
-from tests.support.running import prepare
+from tests.support.running import prepare, write
 
+ORIGIN = ["image_id", "original_size", "to_original"]
 DETECTION = "image pixel_mask image_id original_size to_original boxes labels crowd area".split()
 
 
@@ -48,12 +51,15 @@ def own_recipe(folder, operations, arrangement, **sections):
     ("recipe", "kind", "fields"),
     [
         ("classify-train", "classes", ["image", "label"]),
-        ("classify-val", "classes", ["image", "label"]),
+        ("classify-val", "classes", ["image", "label", *ORIGIN]),
+        ("timm-val", "classes", ["image", "label", *ORIGIN]),
         ("segment-train", "masks", ["image", "label"]),
-        ("segment-val", "masks", ["image", "label"]),
+        ("segment-val", "masks", ["image", "label", *ORIGIN]),
         ("detect-train", "boxes", DETECTION),
         ("detect-val", "boxes", DETECTION),
         ("mosaic-train", "boxes", DETECTION),
+        ("letterbox-val", "boxes", DETECTION),
+        ("lsj-train", "boxes", DETECTION),
     ],
 )
 def test_floats_are_the_bytes_normalised(recipe, kind, fields, inputs):
@@ -70,6 +76,54 @@ def test_floats_are_the_bytes_normalised(recipe, kind, fields, inputs):
     shown = floats["pixel_mask"][:, None] if "pixel_mask" in floats else 1
     expected = (levels["image"] / 255 - mean) / std * shown
     np.testing.assert_allclose(floats["image"], expected, atol=1e-6)
+
+
+def test_every_recipe_for_todays_models_takes_mean_and_std():
+    for name in NAMES[NAMES.index("classify-train") : NAMES.index("ocrnet")]:
+        tensor = beam_prep.Job(name, set={"mean": [0.1, 0.2, 0.3], "std": 0.4}).recipe.tensor
+        assert (tensor.mean, tensor.std) == ((0.1, 0.2, 0.3), 0.4)
+
+
+def test_torchvision_val_gives_each_photo_as_it_is(made):
+    [batch], _ = prepare(
+        "torchvision-val", made.coco, split="train", batch_size=8, set={"masks": True}
+    )
+    assert "pixel_mask" not in batch
+    for key, image, masks in zip(batch["key"], batch["image"], batch["masks"], strict=True):
+        photo = np.asarray(Image.open(made.coco / "train" / key))
+        np.testing.assert_allclose(image, photo.transpose(2, 0, 1) / 255, atol=1e-7)
+        assert masks.shape[1:] == photo.shape[:2]
+    assert set(np.concatenate(batch["labels"])) == {1, 2, 3}
+
+
+def test_rtdetr_only_flips_and_stretches_in_its_last_epochs(made):
+    chosen = {"size": 32, "sizes": [16, 24], "augment_epochs": 1}
+    batches, _ = prepare(
+        "rtdetr-train", made.coco, batch_size=8, shuffle=False, epochs=2, set=chosen
+    )
+    [plain], _ = prepare("rtdetr-val", made.coco, split="train", set={"size": 32})
+    assert batches[0]["image"].shape[-1] in (16, 24)
+    for image, expected in zip(batches[1]["image"], plain["image"], strict=True):
+        assert min(abs(one - expected).max() for one in (image, image[..., ::-1])) < 1.5 / 255
+
+
+@pytest.mark.parametrize("absent", [None, [], [[]]])
+@pytest.mark.parametrize("recipe", ["detect-val", "tf-detection"])
+def test_masks_of_an_input_without_outlines_are_refused(recipe, absent, made, tmp_path):
+    root = shutil.copytree(made.coco, tmp_path / "boxes")
+    document = json.loads((path := root / "annotations/instances_train.json").read_text())
+    for annotation in document["annotations"]:
+        annotation["segmentation"] = absent
+    path.write_text(json.dumps(document, indent=2))
+    write("pack", root, tmp_path / "pack")
+    for inputs, remedy in (
+        (root, "use an export that has polygons"),
+        (tmp_path / "pack", "use an export that has polygons"),
+        ([made.coco, root], "leave out this input"),
+    ):
+        for read in (prepare, beam_prep.load):
+            with pytest.raises(beam_prep.DataError, match=f"has boxes but no outlines.*{remedy}"):
+                read(recipe, input=inputs, split="train", set={"masks": True})
 
 
 def test_detect_val_holds_the_ground_truth_of_the_json(data):

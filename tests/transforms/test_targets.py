@@ -9,8 +9,8 @@ import beam_prep.transforms
 from beam_prep import File, Reference
 from beam_prep.transforms import Objects, Sample, _sample, arrange_rcnn_train
 from beam_prep.transforms._arrangements.base import Context
-from beam_prep.transforms._arrangements.ctc import CtcLabels
 from beam_prep.transforms._arrangements.paddle import PaddleYolo
+from beam_prep.transforms._arrangements.text import CtcLabels
 from beam_prep.transforms._arrangements.yolo import YoloGrids
 
 ANCHORS = (10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 163, 326)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from .._kernels.boxes import describe_box
+from .._kernels.geometry import Placement, reframe
 from .._labels import Kind
 from .._sample import Array, Note, Objects, Sample, Size
 from .._scene import Scene
@@ -90,6 +91,8 @@ class Arrangement:
     """The name of the image tensor; None where each sample is a record with its own picture."""
     encoded_field: ClassVar[str | None] = None
     """In such a record, the field that holds the picture as a file's bytes."""
+    _keeps_cut_boxes: ClassVar[bool] = False
+    """Whether it follows a program that only clips the boxes that a crop has cut."""
 
     def needs(self) -> frozenset[Need]:
         """The labels that the source must supply."""
@@ -98,6 +101,13 @@ class Arrangement:
     def wants(self) -> frozenset[Need]:
         """Further labels to decode, if the source has them."""
         return frozenset()
+
+    def for_several_labels(self) -> "Arrangement":
+        """Its form for samples that have several classes, as mixed and multi-label ones do.
+
+        Each sample's `label_weights` has them. Raise `ValueError` if there is no such form.
+        """
+        return self
 
     def objection(self, listed: Listed) -> Objection | None:
         """Why a sample cannot be arranged. It is asked before planning, so batches stay full."""
@@ -146,6 +156,40 @@ def as_field(values: Any, dtype: Any, name: str) -> Array:
             f"{given[is_changed][0]}; round the values, or give the field another type"
         )
     return stored
+
+
+ORIGIN_FIELDS = {
+    "image_id": Field("int64"),
+    "original_size": Field("int64"),
+    "to_original": Field("float64"),
+}
+"""They lead from a place in the tensor to the source's picture."""
+
+
+def origin_of(sample: Sample, context: Context) -> dict[str, Any]:
+    """A sample's values for `ORIGIN_FIELDS`. It has been resized as the tensor is."""
+    if (to_original := sample.to_original) is None:
+        note_unknown_way_back(sample, context, "to_original is NaN")
+        to_original = np.full((2, 3), np.nan)
+    return {
+        "image_id": sample.image_id,
+        "original_size": sample.original_size,
+        "to_original": to_original,
+    }
+
+
+def origin_columns(samples: Sequence[Sample], context: Context) -> Columns:
+    rows = [origin_of(zoomed(sample, context), context) for sample in samples]
+    return {
+        name: np.array([row[name] for row in rows], form.dtype)
+        for name, form in ORIGIN_FIELDS.items()
+    }
+
+
+def zoomed(sample: Sample, context: Context) -> Sample:
+    """Resized as the `image` section resizes it."""
+    size = context.tensor.zoom(sample.size)[1]
+    return sample if size == sample.size else reframe(sample, Placement(size, size), filter="fast")
 
 
 def note_unknown_way_back(sample: Sample, context: Context, consequence: str) -> None:

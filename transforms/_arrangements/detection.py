@@ -7,13 +7,22 @@ from typing import Any, Literal
 import numpy as np
 
 from .._kernels.boxes import box_areas, corners_of, is_within, take_out
-from .._kernels.geometry import Placement, reframe
 from .._kernels.memory import zeroed_field
 from .._kernels.points import as_rectangles
 from .._kernels.segments import segment_bitmap
 from .._sample import Array, Objects, Sample, Size, box_corners
 from .._scene import Scene
-from .base import Arrangement, Columns, Context, Field, Need, note_unknown_way_back, value_at
+from .base import (
+    ORIGIN_FIELDS,
+    Arrangement,
+    Columns,
+    Context,
+    Field,
+    Need,
+    origin_of,
+    value_at,
+    zoomed,
+)
 
 BoxFormat = Literal["xyxy", "xywh", "cxcywh", "cxcywh_normalised"]
 
@@ -24,6 +33,7 @@ class Detection(Arrangement):
 
     `cxcywh_normalised`, which DETR takes, is in fractions of the picture without its padding. With
     `background`, labels count from 1, since torchvision's detectors keep 0 for the background.
+    Without `labels`, it takes pictures that have none, and gives no objects.
     """
 
     box_format: BoxFormat = "xyxy"
@@ -31,6 +41,7 @@ class Detection(Arrangement):
     keypoints: bool = False
     oriented: bool = False
     background: bool = False
+    labels: bool = True
 
     def needs(self) -> frozenset[Need]:
         asked: dict[Need, bool] = {
@@ -39,14 +50,13 @@ class Detection(Arrangement):
             "keypoints": self.keypoints,
             "corners": self.oriented,
         }
-        return frozenset(need for need, is_asked in asked.items() if is_asked)
+        return frozenset(need for need, is_asked in asked.items() if is_asked and self.labels)
 
     def fields(self) -> dict[str, Field]:
-        fields = {
-            "pixel_mask": Field("uint8"),
-            "image_id": Field("int64"),
-            "original_size": Field("int64"),
-            "to_original": Field("float64"),
+        fields = {"pixel_mask": Field("uint8"), **ORIGIN_FIELDS}
+        if not self.labels:
+            return fields
+        fields |= {
             "boxes": Field("float32", (None, 4), nesting=1),
             "labels": Field("int64", (None,), nesting=1),
             "crowd": Field("int64", (None,), nesting=1),
@@ -62,29 +72,26 @@ class Detection(Arrangement):
 
     def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
         samples = context.arranged = [_as_in_tensor(sample, context) for sample in samples]
-        pixel_mask = zeroed_field((len(samples), *context.canvas), np.uint8)
-        for sample, shown in zip(samples, pixel_mask, strict=True):
-            shown[: sample.size[0], : sample.size[1]] = bool(sample.key)
-        rows = [self._row(sample, context) | {"pixel_mask": 0} for sample in samples]
-        return self._collate(rows) | {"pixel_mask": pixel_mask}
+        columns = self._collate([self._row(one, context) | {"pixel_mask": 0} for one in samples])
+        if context.tensor.stacked:
+            columns["pixel_mask"] = zeroed_field((len(samples), *context.canvas), np.uint8)
+            for sample, shown in zip(samples, columns["pixel_mask"], strict=True):
+                shown[: sample.size[0], : sample.size[1]] = bool(sample.key)
+        return columns
 
     def _row(self, sample: Sample, context: Context) -> dict[str, Any]:
         objects = sample.objects
         areas = np.where(np.isnan(objects.areas), box_areas(objects.boxes), objects.areas)
-        if (to_original := sample.to_original) is None:
-            note_unknown_way_back(sample, context, "to_original is NaN")
-            to_original = np.full((2, 3), np.nan)
-        row = {
-            "image_id": sample.image_id,
-            "original_size": sample.original_size,
-            "to_original": to_original,
+        row = origin_of(sample, context) | {
             "boxes": _from_corners(objects.boxes, self.box_format, sample.size).astype(np.float32),
             "labels": objects.classes + int(self.background),
             "crowd": objects.crowd.astype(np.int64),
             "area": areas.astype(np.float32),
         }
         if self.masks:
-            row["masks"] = _bitmaps(sample, context.canvas)
+            row["masks"] = _bitmaps(
+                sample, context.canvas if context.tensor.stacked else sample.size
+            )
         if self.keypoints:
             unlabelled = np.zeros((len(objects), len(context.keypoint_names), 3))
             keypoints = unlabelled if objects.keypoints is None else objects.keypoints
@@ -116,8 +123,7 @@ class Detection(Arrangement):
 
 def _as_in_tensor(sample: Sample, context: Context) -> Sample:
     """Resized as the `image` section resizes it, and without boxes that float32 makes empty."""
-    zoomed = context.tensor.zoom(sample.size)[1]
-    sample = reframe(sample, Placement(zoomed, zoomed), filter="fast").replace(notes=())
+    sample = zoomed(sample, context).replace(notes=())
     is_empty = is_within(sample.objects.boxes.astype(np.float32), 0)
     sample = take_out(sample, is_empty, "empty_box", "shrank to nothing; taken out")
     for note in sample.notes:

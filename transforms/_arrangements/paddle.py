@@ -6,7 +6,7 @@ Dtypes are those that its models declare. `first_class` is 1 for models with a b
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -156,6 +156,8 @@ def _polygons(sample: Sample) -> list[list[Array]]:
 @dataclass(frozen=True)
 class _Paddle(Arrangement):
     mode: _Mode
+
+    _keeps_cut_boxes: ClassVar[bool] = True
 
     def needs(self) -> frozenset[Need]:
         return frozenset(() if self.mode == "test" else ("boxes",))

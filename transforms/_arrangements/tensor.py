@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -23,7 +23,8 @@ class ImageTensor:
     float32 `once` or after `each_step`; the two differ in the last bit. A `uint8` tensor is not
     normalised. `short_side` and `long_side` resize the normalised floats, as R-CNN readers do, and
     leave the boxes where they were. With `pad_to`, pictures may differ in size: zeros fill them out
-    to the batch's largest, rounded up to that multiple.
+    to the batch's largest, rounded up to that multiple. Unless they are `stacked`, each picture is
+    an array of its own size, in a list.
     """
 
     dtype: Literal["float32", "uint8"] = "float32"
@@ -36,10 +37,13 @@ class ImageTensor:
     short_side: int | None = None
     long_side: int | None = None
     pad_to: int | None = None
+    stacked: bool = True
 
     def __post_init__(self) -> None:
         check_positive(divisor=self.divisor, std=np.min(self.std))
         check_side(short_side=self.short_side, long_side=self.long_side, pad_to=self.pad_to)
+        if self.pad_to and not self.stacked:
+            raise ValueError("pictures that are not stacked are not padded; leave out pad_to")
 
     @cached_property
     def table(self) -> Array:
@@ -64,7 +68,7 @@ class ImageTensor:
     def canvas(self, sizes: Sequence[Size]) -> Size:
         """The height and width of the tensor for pictures of `sizes`."""
         zoomed = {self.zoom(size)[1] for size in set(sizes)}
-        if self.pad_to is None and len(zoomed) > 1:
+        if self.stacked and self.pad_to is None and len(zoomed) > 1:
             raise ValueError(f"pictures of different sizes need `pad_to`, got {sorted(zoomed)}")
         multiple = self.pad_to or 1
         height, width = (
@@ -72,8 +76,13 @@ class ImageTensor:
         )
         return height, width
 
-    def stack(self, images: Sequence[Array], blank: Sequence[bool] = ()) -> Array:
-        """One tensor of `images`, with zeros in the slots marked `blank`."""
+    def stack(self, images: Sequence[Array], blank: Sequence[bool] = ()) -> Any:
+        """The batch's field for `images`, with zeros in the slots marked `blank`."""
+        if self.stacked:
+            return self._tensor(images, blank)
+        return [self._tensor([image], blank[n : n + 1])[0] for n, image in enumerate(images)]
+
+    def _tensor(self, images: Sequence[Array], blank: Sequence[bool]) -> Array:
         sizes = [(image.shape[0], image.shape[1]) for image in images]
         canvas = self.canvas(sizes)
         shape = (3, *canvas) if self.layout == "chw" else (*canvas, 3)

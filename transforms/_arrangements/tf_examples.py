@@ -204,6 +204,9 @@ class TfClassification(_Examples):
     def needs(self) -> frozenset[Need]:
         return frozenset({"label"})
 
+    def for_several_labels(self) -> Arrangement:
+        raise ValueError("the ImageNet keys hold one class for each picture")
+
     def fields(self) -> dict[str, Field]:
         return _PICTURE | {
             "image/colorspace": _TEXT,

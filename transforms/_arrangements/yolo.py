@@ -30,6 +30,7 @@ class YoloGrids(Arrangement):
     input_shape: int | Size | None = None
 
     image_field: ClassVar[str] = "images"
+    _keeps_cut_boxes: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_positive(MOST_OF_A_KIND, max_boxes=self.max_boxes)

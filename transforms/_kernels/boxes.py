@@ -18,11 +18,16 @@ def is_within(boxes: Array, side: float) -> Array:
     return np.asarray((boxes[:, 2:] - boxes[:, :2] <= side).any(axis=1))
 
 
-def box_iou(first: Array, second: Array) -> Array:
-    """Intersection over union of every box in `first` with every box in `second`."""
+def box_overlaps(first: Array, second: Array) -> Array:
+    """The area that every box in `first` shares with every box in `second`."""
     low = np.maximum(first[:, None, :2], second[:, :2])
     high = np.minimum(first[:, None, 2:], second[:, 2:])
-    shared = np.maximum(high - low, 0).prod(axis=-1)
+    return np.asarray(np.maximum(high - low, 0).prod(axis=-1))
+
+
+def box_iou(first: Array, second: Array) -> Array:
+    """Intersection over union of every box in `first` with every box in `second`."""
+    shared = box_overlaps(first, second)
     iou: Array = shared / (box_areas(first)[:, None] + box_areas(second) - shared)
     return iou
 

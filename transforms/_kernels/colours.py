@@ -17,7 +17,7 @@ _PROBES = 100
 
 def blend(first: Array, second: Array, weight: float) -> Array:
     """`weight` times `first`, and the rest of `second`. The weight may lie outside 0 to 1."""
-    weight = _in_256ths(weight)
+    weight = in_256ths(weight)
     # The offset makes OpenCV round down, as Pillow and a cast do.
     return cv2.addWeighted(first, weight, second, 1 - weight, -255 / 512)
 
@@ -58,12 +58,12 @@ def blur(image: Array, radius: float) -> Array:
     )
     box = np.array([edge, *[1] * (2 * whole + 1), edge])
     running = np.convolve(np.convolve(box, box), box).cumsum()
-    kernel = np.diff(_in_256ths(running / running[-1]), prepend=0)
+    kernel = np.diff(in_256ths(running / running[-1]), prepend=0)
     blurred = cv2.sepFilter2D(image, cv2.CV_32F, kernel, kernel, borderType=cv2.BORDER_REPLICATE)
     return cv2.convertScaleAbs(blurred)
 
 
-def _in_256ths(weights: Any) -> Any:
+def in_256ths(weights: Any) -> Any:
     """With such weights float32 sums of pixels are exact, and so the same on every processor."""
     return np.round(weights * 256) / 256
 
@@ -80,12 +80,67 @@ def smoothed(image: Array) -> Array:
     return cv2.filter2D(image, -1, np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13)
 
 
+def sharpen(factor: float, image: Array) -> Array:
+    """As Pillow's sharpness, which leaves the outermost pixels alone."""
+    result = image.copy()
+    result[1:-1, 1:-1] = blend(image, smoothed(image), factor)[1:-1, 1:-1]
+    return result
+
+
+def contrast(factor: float, image: Array) -> Array:
+    return from_level(_mean_level(image), factor, image)
+
+
+def posterise(bits: int, image: Array) -> Array:
+    return _look_up(image, _LEVELS >> (8 - bits) << (8 - bits))
+
+
+def solarise(threshold: float, image: Array) -> Array:
+    """Invert the levels from `threshold` up."""
+    return _look_up(image, np.where(threshold > _LEVELS, _LEVELS, 255 - _LEVELS))
+
+
+def lift_shadows(amount: int, image: Array) -> Array:
+    return _look_up(image, np.where(_LEVELS < 128, _LEVELS + amount, _LEVELS))
+
+
+def autocontrast(image: Array) -> Array:
+    """Stretch each channel from its darkest level to its lightest."""
+
+    def table(counts: Array) -> Array:
+        low, high = np.flatnonzero(counts)[[0, -1]]
+        scale = 255 / max(1, high - low)
+        return np.floor(_LEVELS * scale - low * scale) if high > low else _LEVELS
+
+    return _by_histograms(image, table)
+
+
+def equalise(image: Array) -> Array:
+    """Flatten each channel's histogram, with Pillow's rounding."""
+
+    def table(counts: Array) -> Array:
+        step = (counts.sum() - counts[counts > 0][-1]) // 255
+        return np.asarray((step // 2 + counts.cumsum() - counts) // step) if step else _LEVELS
+
+    return _by_histograms(image, table)
+
+
+def _by_histograms(image: Array, table: Callable[[Array], Array]) -> Array:
+    counts = (cv2.calcHist([image], [channel], None, [256], [0, 256]) for channel in range(3))
+    return _look_up(image, np.stack([table(one.ravel().astype(int)) for one in counts], -1)[None])
+
+
+def reorder_channels(order: Sequence[int], image: Array) -> Array:
+    planes = cv2.split(image)
+    return cv2.merge([planes[channel] for channel in order])
+
+
 def hsv_matrix(turn: float, saturation: float, value: float) -> Array:
     cos, sin = rotation(360 * turn)[0, :2] * saturation
     grey, onward = np.full((3, 3), 1 / 3), np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
     weights = value * (grey + cos * (np.eye(3) - grey) + sin / math.sqrt(3) * onward)
     # The offset keeps every sum off the halves, which processors round in different ways.
-    return np.column_stack([_in_256ths(weights), np.full(3, 1 / 512)])
+    return np.column_stack([in_256ths(weights), np.full(3, 1 / 512)])
 
 
 def mix(weights: Array, image: Array) -> Array:

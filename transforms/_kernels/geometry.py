@@ -1,18 +1,20 @@
 """Kernels that move an image, its mask and its objects together."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from .._affine import Matrix, compose, invert, map_points, scaling
+from .._affine import Matrix, compose, invert, map_box, map_points, scaling
 from .._deferred import Picture, size_of
 from .._sample import IGNORE, Array, Objects, Sample, Size
 from .canvas import Colour as Colour
 from .canvas import moved, with_kernel
-from .moving import Move, cut_objects, move_boxes, move_points, warp_objects
+from .moving import Move, cut_objects, move_boxes, move_points, objects_within, warp_objects
 from .resample import KERNELS, Filter, Region, resample_image, resample_mask
+from .shares import moved_shares
+from .visibility import fit_at_edges, has_outline, without_slivers
 from .warping import warp_mask
 
 _EXIF_STEPS = {  # Orientation: swap the axes, then mirror x, then mirror y.
@@ -57,10 +59,15 @@ def _overlap(length: int, canvas: int, offset: int) -> tuple[slice, slice]:
     return slice(start - offset, stop - offset), slice(start, stop)
 
 
-def letterbox(size: Size, canvas: Size) -> tuple[Placement, float]:
-    """The largest centred placement that keeps the aspect, and its scale factor."""
+def letterbox(size: Size, canvas: Size, *, rounds_down: bool = False) -> tuple[Placement, float]:
+    """The largest centred placement that keeps the aspect, and its scale factor.
+
+    keras-yolo3 `rounds_down`, which can leave even the long side a pixel short.
+    """
     factor = min(canvas[0] / size[0], canvas[1] / size[1])
-    height, width = (max(1, int(side * factor)) for side in size)
+    height, width = (
+        max(1, int(side * factor) if rounds_down else round(side * factor)) for side in size
+    )
     top, left = (canvas[0] - height) // 2, (canvas[1] - width) // 2
     return Placement((height, width), canvas, top, left), factor
 
@@ -108,23 +115,51 @@ def reframe(
     return sample.replace(
         image=picture,
         mask=None if sample.mask is None else place_ids(sample.mask, IGNORE),
-        objects=cut_objects(objects, placement.canvas) if is_cut else objects,
-        to_original=way_back(sample, matrix),
+        objects=cut_objects(objects, placement.canvas) if is_cut and len(objects) else objects,
+        _is_cut=sample._is_cut or is_cut,
+        **traces(sample, matrix, placement.canvas),
     )
+
+
+def crop(
+    sample: Sample,
+    placement: Placement,
+    *,
+    filter: Filter = "bilinear",
+    fill: Colour = (0, 0, 0),
+    move: Move | None = None,
+) -> Sample:
+    """As `reframe`, but each box follows what shows of its outline, and slivers go.
+
+    A program with its own `move` also has its own rule for small boxes, so then none is taken out.
+    """
+    cut = reframe(sample, placement, filter=filter, fill=fill, move=move)
+    if not (cut._is_cut and len(cut.objects)):
+        return cut
+    objects = fit_at_edges(cut.objects, has_outline(sample.objects), placement.canvas)
+    return cut.replace(objects=objects if move else without_slivers(objects))
 
 
 def warp(
     sample: Sample, matrix: Matrix, size: Size, *, fill: Colour = (0, 0, 0), min_visible: float = 0
 ) -> Sample:
     """Move by any affine map onto a canvas of `size`. Objects that no longer show are taken out."""
+    objects, is_cut = sample.objects, cuts(matrix, sample.size, size)
+    if len(objects):
+        objects = warp_objects(objects, matrix, size, sample.flip_order)
+        objects = objects_within(objects, size, min_visible) if is_cut else _inside(objects, size)
     return sample.replace(
         image=moved(sample._picture, matrix, size, fill),
         mask=None if sample.mask is None else warp_mask(sample.mask, matrix, size, IGNORE),
-        objects=warp_objects(sample.objects, matrix, size, sample.flip_order, min_visible)
-        if len(sample.objects)
-        else sample.objects,
-        to_original=way_back(sample, matrix),
+        objects=objects,
+        _is_cut=sample._is_cut or is_cut,
+        **traces(sample, matrix, size),
     )
+
+
+def _inside(objects: Objects, size: Size) -> Objects:
+    """Rounding must not carry a box past the edge."""
+    return objects.replace(boxes=np.clip(objects.boxes, 0, size[::-1] * 2))
 
 
 def flip(sample: Sample, *, pixel_indices: bool = False) -> Sample:
@@ -140,7 +175,7 @@ def flip(sample: Sample, *, pixel_indices: bool = False) -> Sample:
         image=moved(sample._picture, matrix, sample.size),
         mask=None if sample.mask is None else mirror(sample.mask),
         objects=move_points(objects, matrix, sample.flip_order),
-        to_original=way_back(sample, matrix),
+        **traces(sample, matrix, sample.size),
     )
 
 
@@ -155,6 +190,18 @@ def can_mirror(sample: Sample) -> bool:
 def not_mirrored(sample: Sample) -> Sample:
     detail = "not mirrored, as the dataset does not pair its left and right keypoints"
     return sample.note("flip_left_out", detail)
+
+
+def traces(sample: Sample, matrix: Matrix, size: Size) -> dict[str, Any]:
+    """The attributes that say where pixels came from, once `matrix` has moved them onto `size`."""
+    shares = moved_shares(sample._shares, matrix, size)
+    return {"to_original": way_back(sample, matrix), "_shares": shares}
+
+
+def cuts(matrix: Matrix, old: Size, new: Size, slack: float = 1e-6) -> bool:
+    """Whether part of a picture of size `old` lands outside one of size `new`."""
+    x1, y1, x2, y2 = map_box(matrix, (0, 0, old[1], old[0]))
+    return min(x1, y1, new[1] - x2, new[0] - y2) < -slack
 
 
 def way_back(sample: Sample, matrix: Matrix) -> Matrix | None:

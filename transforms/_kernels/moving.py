@@ -10,6 +10,7 @@ from .._affine import Matrix, determinant, keeps_angles, keeps_axes, map_points,
 from .._sample import Array, Objects, Segment, Size, box_corners, segment_column
 from .boxes import box_areas, clip_polygon
 from .points import as_rectangles, bounds, cut_rectangles, keypoints_within, move_keypoints
+from .visibility import fit_at_edges, has_outline, without_slivers
 from .warping import warp_mask
 
 Move = Callable[[Array], Array]
@@ -66,17 +67,22 @@ def cut_objects(objects: Objects, size: Size) -> Objects:
 
 
 def warp_objects(
-    objects: Objects, matrix: Matrix, size: Size, flip_order: tuple[int, ...], min_visible: float
+    objects: Objects, matrix: Matrix, size: Size, flip_order: tuple[int, ...]
 ) -> Objects:
-    """Under any affine map. Those go that have no more than `min_visible` of their box left."""
+    """Under any affine map. Nothing is cut off yet, but for bitmaps."""
     warp_bitmap = partial(warp_mask, matrix=matrix, size=size, background=0)
     moved = move_boxes(objects, partial(map_points, matrix), warp_bitmap)
-    if len(objects) and not (keeps_axes(matrix) or swaps_axes(matrix)):
+    if not (keeps_axes(matrix) or swaps_axes(matrix)):
         areas = objects.areas * abs(determinant(matrix))
         moved = moved.replace(boxes=_turned_boxes(objects, moved, matrix), areas=areas)
-    clipped = _with_boxes(moved, np.clip(moved.boxes, 0, size[::-1] * 2))
-    cut = cut_objects(move_points(clipped, matrix, flip_order), size)
-    return cut[box_areas(cut.boxes) > min_visible * box_areas(moved.boxes)]
+    return move_points(moved, matrix, flip_order)
+
+
+def objects_within(objects: Objects, size: Size, min_visible: float) -> Objects:
+    """Cut to a picture of `size`. Those go that have at most `min_visible` of their box left."""
+    cut = cut_objects(_with_boxes(objects, np.clip(objects.boxes, 0, size[::-1] * 2)), size)
+    cut = fit_at_edges(cut, has_outline(objects), size)
+    return without_slivers(cut[box_areas(cut.boxes) > min_visible * box_areas(objects.boxes)])
 
 
 def _with_each_outline(objects: Objects, change: Callable[[Segment], Segment]) -> Objects:

@@ -26,7 +26,7 @@ def keypoints_within(keypoints: Array, size: Size) -> Array:
 
 def as_rectangles(corners: Array) -> Array:
     """The rectangle around each of (N, 4, 2) quadrilaterals, along its longer sides."""
-    return _rectangles_around(corners, corners)
+    return rectangles_around(corners, corners)
 
 
 def cut_rectangles(corners: Array, size: Size) -> tuple[Array, Array]:
@@ -38,7 +38,7 @@ def cut_rectangles(corners: Array, size: Size) -> tuple[Array, Array]:
     overhangs = ((boxes[:, :2] < 0) | (boxes[:, 2:] > size[::-1])).any(axis=1)
     for row in np.flatnonzero(overhangs):
         if len(part := clip_polygon(corners[row], size)):
-            corners[row] = _rectangles_around(part[None], corners[row, None])[0]
+            corners[row] = rectangles_around(part[None], corners[row, None])[0]
         boxes[row] = bounds(part) if len(part) else 0
     return corners, np.clip(boxes, 0, size[::-1] * 2)
 
@@ -48,7 +48,7 @@ def bounds(points: Array) -> Array:
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
 
 
-def _rectangles_around(points: Array, corners: Array) -> Array:
+def rectangles_around(points: Array, corners: Array) -> Array:
     """Rectangles around `points`, with the direction and the order of `corners`."""
     a, b, c, d = corners.transpose(1, 0, 2)
     first, second = (b - a) + (c - d), (d - a) + (c - b)

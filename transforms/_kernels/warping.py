@@ -18,6 +18,7 @@ from .resample import SUPPORT, Kernel, resample_box
 _STEPS = 32
 """Of a pixel. With positions this coarse, OpenCV's float32 sums are exact."""
 _SLACK = 1e-6
+_REMAP_LIMIT = 2**15 - 1
 _ALIASING = 0.8
 """Below this zoom, a picture is shrunk with antialiasing before it is turned."""
 
@@ -145,9 +146,27 @@ def _aslant(
     # OpenCV counts from the centre of the first pixel.
     to_part = compose(scaling(1, 1, -0.5, -0.5), to_part)
     x, y = _places(compose(to_part, invert(matrix)), size)
-    pixels = cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    pixels = _remapped(part, x, y)
     x1, y1, x2, y2 = map_box(to_part, window)
     return pixels, ((x >= x1) & (x <= x2) & (y >= y1) & (y <= y2)).view(np.uint8)
+
+
+def _remapped(image: Array, x: Array, y: Array) -> Array:
+    """OpenCV counts in 16 bits, so a larger job is halved until each part fits."""
+    if max(*image.shape, *x.shape) < _REMAP_LIMIT:
+        return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    axis, parts = int(x.shape[1] > x.shape[0]), []
+    for xs, ys in zip(np.array_split(x, 2, axis), np.array_split(y, 2, axis), strict=True):
+        if xs.size:
+            columns, rows = _reach(xs, image.shape[1]), _reach(ys, image.shape[0])
+            parts.append(_remapped(image[rows, columns], xs - columns.start, ys - rows.start))
+    return np.concatenate(parts, axis)
+
+
+def _reach(places: Array, length: int) -> slice:
+    """The pixels that bilinear sampling at `places` draws on."""
+    first, last = (min(max(0, math.floor(at)), length - 1) for at in (places.min(), places.max()))
+    return slice(first, last + 2)
 
 
 def _places(back: Matrix, size: Size) -> list[Array]:

@@ -1,5 +1,6 @@
 """An Albumentations pipeline as one operation."""
 
+import copy
 import inspect
 import os
 import threading
@@ -14,9 +15,11 @@ import numpy as np
 from .._affine import Matrix, compose, determinant, keeps_axes, map_points, scaling
 from .._deferred import size_of
 from .._kernels.boxes import drop_small
-from .._kernels.geometry import can_mirror, way_back
+from .._kernels.geometry import can_mirror, cuts, traces
 from .._kernels.points import as_rectangles, cut_rectangles, keypoints_within
 from .._kernels.segments import segment_bitmap
+from .._kernels.shares import spread_evenly
+from .._kernels.visibility import fit_to_outlines, has_outline, without_slivers
 from .._sample import IGNORE, Array, Objects, Sample, Size, segment_column
 
 _NOT_PICTURES = ("Normalize", "ToFloat", "ToTensorV2")
@@ -29,14 +32,20 @@ _AFFINE_ERROR = 0.01
 class Albumentations:
     """Run Albumentations `transforms`, each `Name: {arguments}`, seeded from the sample's draws.
 
+    A recipe can also name a `Compose` of your own, as `module:attribute`. Its filters for boxes
+    are kept, and its `Normalize` becomes the recipe's `mean` and `std`.
+
     The mask and the boxes follow the image. Polygons become bitmaps. Where a transform pads, the
     mask is filled with the ignored id, unless `fill_mask` says otherwise. Keypoints and corners
     follow too. `to_original` stays known while the transforms add up to an affine map.
     """
 
-    transforms: tuple[dict[str, dict[str, Any] | None], ...]
+    transforms: Any
+    """A list of such entries, or an Albumentations pipeline."""
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.transforms, list | tuple) or is_pipeline(self.transforms)):
+            raise ValueError(f"transforms must be a list, got {self.transforms!r}")
         object.__setattr__(self, "_per_thread", threading.local())
         self._pipeline()
 
@@ -48,15 +57,33 @@ class Albumentations:
         state = vars(vars(self)["_per_thread"])
         if not state:
             library = _library()
-            boxes = library.BboxParams("pascal_voc", label_fields=["rows"], clip=True)
+            given = self.transforms
+            if is_pipeline(given):
+                steps = copy.deepcopy([one for one in _steps_of(given) if not _makes_tensors(one)])
+            else:
+                steps = [_build(library, step) for step in given]
+            filters = _box_filters(given)
+            boxes = library.BboxParams("pascal_voc", label_fields=["rows"], clip=True, **filters)
             points = library.KeypointParams("xy", remove_invisible=False)
-            steps = [_build(library, step) for step in self.transforms]
+            p = given.p if isinstance(given, library.Compose) else 1
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Got processor for")
                 state["pipeline"] = library.Compose(
-                    steps, bbox_params=boxes, keypoint_params=points
+                    steps, bbox_params=boxes, keypoint_params=points, p=p
                 )
         return state["pipeline"]
+
+    @property
+    def normalisation(self) -> dict[str, Any]:
+        """What its pipeline's `Normalize` says, in the words of a recipe's `image` section."""
+        for step in _steps_of(self.transforms) if is_pipeline(self.transforms) else ():
+            if type(step).__name__ == "Normalize":
+                if step.normalization != "standard":
+                    raise ValueError(
+                        f"only a standard Normalize is known, got {step.normalization}"
+                    )
+                return {"mean": step.mean, "std": step.std, "divisor": step.max_pixel_value}
+        return {}
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         pipeline = self._pipeline()
@@ -76,16 +103,45 @@ class Albumentations:
             objects = _with_points(sample.replace(objects=objects), landed, size)
         moved = np.asarray(result["bboxes"], np.float64).reshape(-1, 4)
         objects = objects[rows].replace(boxes=moved, areas=np.full(len(rows), np.nan))
+        had_outline = has_outline(objects)
         if outlined:
             # Padding, which is filled with another value, belongs to no object.
-            bitmaps = [(result["masks"][row] == 1).astype(np.uint8) for row in rows]
+            bitmaps = [
+                (result["masks"][row] == 1).astype(np.uint8) if has_one else ()
+                for row, has_one in zip(rows, had_outline, strict=True)
+            ]
             objects = objects.replace(segments=segment_column(bitmaps))
+        is_cut = matrix is None or cuts(matrix, sample.size, size, slack=1)
+        if is_cut:
+            objects = without_slivers(fit_to_outlines(objects, np.flatnonzero(had_outline), size))
+        lost = {"to_original": None, "_shares": spread_evenly(sample._shares, size)}
         return sample.replace(
             image=result["image"],
             mask=result.get("mask"),
             objects=objects,
-            to_original=None if matrix is None else way_back(sample, matrix),
+            _is_cut=sample._is_cut or is_cut,
+            **(lost if matrix is None else traces(sample, matrix, size)),
         )
+
+
+def is_pipeline(value: object) -> bool:
+    """Whether it is a `Compose`, or any other of Albumentations' transforms."""
+    return any(kind.__module__.startswith("albumentations.") for kind in type(value).__mro__)
+
+
+def _steps_of(pipeline: Any) -> list[Any]:
+    return list(pipeline.transforms) if isinstance(pipeline, _library().Compose) else [pipeline]
+
+
+def _makes_tensors(step: object) -> bool:
+    return type(step).__name__ in _NOT_PICTURES
+
+
+def _box_filters(pipeline: Any) -> dict[str, float]:
+    if not (processor := getattr(pipeline, "processors", {}).get("bboxes")):
+        return {}
+    names = "min_area", "min_visibility", "min_width", "min_height", "max_accept_ratio"
+    return {name: getattr(processor.params, name) for name in names}
 
 
 def _points_of(objects: Objects, size: Size) -> Array:

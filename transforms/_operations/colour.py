@@ -1,15 +1,18 @@
 """Operations that change pixel values and leave the geometry alone."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
+from statistics import NormalDist
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from .._checks import check_between, check_positive, check_probability, check_range
 from .._deferred import Picture
-from .._kernels.canvas import Recolouring, recoloured
+from .._kernels.canvas import Colour, Recolouring, recoloured
 from .._kernels.colours import (
     add_hue,
     blend,
@@ -20,11 +23,15 @@ from .._kernels.colours import (
     hsv_matrix,
     mean_grey,
     mix,
+    reorder_channels,
     saturate,
     shift_hsv,
     smoothed,
 )
 from .._sample import Array, Sample
+
+Levels = float | tuple[float, float, float]
+"""One value for all channels, or red, green and blue."""
 
 _DISTORTIONS: dict[str, Callable[[float, Array], Array]] = {
     "brightness": partial(from_level, 0),
@@ -35,11 +42,17 @@ _DISTORTIONS: dict[str, Callable[[float, Array], Array]] = {
 
 def _recolour(sample: Sample, change: Recolouring) -> Sample:
     """It waits for the pixels that later operations keep."""
-    return _with_image(sample, recoloured(sample._picture, change))
+    return with_image(sample, recoloured(sample._picture, change))
 
 
-def _with_image(sample: Sample, picture: Picture) -> Sample:
+def with_image(sample: Sample, picture: Picture) -> Sample:
     return sample.replace(image=picture, to_original=sample.to_original)
+
+
+@lru_cache
+def mean_colour(mean: Levels) -> Colour:
+    red, green, blue = np.rint(np.full(3, mean) * 255).clip(0, 255).astype(int).tolist()
+    return red, green, blue
 
 
 @dataclass(frozen=True)
@@ -69,7 +82,7 @@ class RandomBlur:
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         if rng.random() >= self.p:
             return sample
-        return _with_image(sample, blur(sample.image, rng.uniform(0, self.max_radius)))
+        return with_image(sample, blur(sample.image, rng.uniform(0, self.max_radius)))
 
 
 @dataclass(frozen=True)
@@ -89,7 +102,7 @@ class RandomEnhance:
         image = sample.image
         for without_quality in (np.zeros_like, grey, flat_grey, smoothed):
             image = blend(image, without_quality(image), rng.uniform(*self.factor))
-        return _with_image(sample, image)
+        return with_image(sample, image)
 
 
 @dataclass(frozen=True)
@@ -125,7 +138,8 @@ class RandomDistort:
     """SSD's distortion: brightness, contrast, saturation and hue, each with probability `p`.
 
     `order` is `shuffled`, or `ordered`: as listed, with contrast moved last half of the time.
-    `hue` is the largest shift, on a circle of 256.
+    `hue` is the largest shift, on a circle of 256. With `swap_channels`, as in torchvision's
+    `RandomPhotometricDistort`, red, green and blue are also shuffled with probability `p`.
     """
 
     order: Literal["shuffled", "ordered"] = "shuffled"
@@ -134,6 +148,7 @@ class RandomDistort:
     saturation: tuple[float, float] = (0.5, 1.5)
     hue: float = 18
     p: float = 0.5
+    swap_channels: bool = False
 
     def __post_init__(self) -> None:
         check_probability(self.p)
@@ -162,4 +177,51 @@ class RandomDistort:
                 changes.append(partial(from_level, mean_grey(sample.image, changes), amount))
             else:
                 changes.append(partial(_DISTORTIONS[quality], amount))
-        return _with_image(sample, reduce(recoloured, changes, picture))
+        if self.swap_channels and rng.random() < self.p:
+            changes.append(partial(reorder_channels, rng.permutation(3).tolist()))
+        return with_image(sample, reduce(recoloured, changes, picture))
+
+
+@dataclass(frozen=True)
+class RandomErasing:
+    """With probability `p`, fill a window with noise, as timm does. No label changes.
+
+    The window has a share of the area in `scale` and a shape in `aspect`. The noise is Gaussian,
+    with the `mean` and `std` that the picture is normalised by, as far as levels from 0 to 255
+    reach. With a `std` of 0 the window has the mean colour, as in torchvision.
+    """
+
+    p: float = 0.25
+    scale: tuple[float, float] = (0.02, 1 / 3)
+    aspect: tuple[float, float] = (0.3, 1 / 0.3)
+    mean: Levels = (0.485, 0.456, 0.406)
+    std: Levels = (0.229, 0.224, 0.225)
+
+    def __post_init__(self) -> None:
+        check_probability(self.p)
+        check_range(scale=self.scale, aspect=self.aspect)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        if rng.random() >= self.p:
+            return sample
+        (height, width), (low, high) = sample.size, self.aspect
+        for _ in range(10):
+            area = height * width * rng.uniform(*self.scale)
+            aspect = low * (high / low) ** rng.random()
+            rows, columns = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+            if 0 < rows < height and 0 < columns < width:
+                top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
+                even = np.frombuffer(rng.bytes(rows * columns * 3), np.uint8)
+                noise = cv2.LUT(even.reshape(rows, columns, 3), _quantiles(self.mean, self.std))
+                image = sample.image.copy()
+                image[top : top + rows, left : left + columns] = noise
+                return with_image(sample, image)
+        return sample
+
+
+@lru_cache
+def _quantiles(mean: Levels, std: Levels) -> Array:
+    """A table that makes Gaussian levels of even ones, ten times as fast as they can be drawn."""
+    spread = np.array([NormalDist().inv_cdf((level + 0.5) / 256) for level in range(256)])
+    levels = 255 * (np.full(3, mean) + spread[None, :, None] * np.full(3, std))
+    return np.asarray(np.rint(levels).clip(0, 255), np.uint8)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,10 +18,13 @@ from .._checks import (
     check_side,
 )
 from .._kernels.boxes import box_iou, drop_small
-from .._kernels.geometry import Colour, Placement, reframe, warp
+from .._kernels.geometry import Colour, Placement, crop, reframe, warp
 from .._kernels.resample import Filter
 from .._sample import Array, Sample, Size
 from .chain import Operation, StepDraws
+
+_ROUNDS = 50
+"""Of thresholds, after which a picture that no window suits is left whole."""
 
 
 def _with_short_side(size: Size, side: int) -> Size:
@@ -47,31 +51,33 @@ class CentreCrop:
         return _centre_of(sample, scaled, as_size(self.size), self.filter)
 
 
-def _centre_of(sample: Sample, scaled: Size, crop: Size, filter: Filter) -> Sample:
-    top, left = (-round((scaled[axis] - crop[axis]) / 2) for axis in (0, 1))
-    return drop_small(reframe(sample, Placement(scaled, crop, top, left), filter=filter))
+def _centre_of(sample: Sample, scaled: Size, target: Size, filter: Filter) -> Sample:
+    top, left = (-round((scaled[axis] - target[axis]) / 2) for axis in (0, 1))
+    return crop(sample, Placement(scaled, target, top, left), filter=filter)
 
 
 @dataclass(frozen=True)
 class ResizedCentreCrop:
     """Resize until `size` is at most `share` of either side, then cut it from the centre.
 
-    The defaults are ImageNet's 256 and 224, with torchvision's rounding.
+    The defaults are ImageNet's 256 and 224, with torchvision's rounding. With `squash`, as timm
+    calls it, the resize does not keep the aspect.
     """
 
     size: int | Size = 224
     share: float = 0.875
     filter: Filter = "fast"
+    squash: bool = False
 
     def __post_init__(self) -> None:
         as_size(self.size)
         check_between(0.1, 1, share=self.share)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        (height, width), crop = sample.size, as_size(self.size)
-        rows, columns = (int(side / self.share) for side in crop)
+        (height, width), target = sample.size, as_size(self.size)
+        rows, columns = (int(side / self.share) for side in target)
         scaled = max(rows, columns * height // width), max(columns, rows * width // height)
-        return _centre_of(sample, scaled, crop, self.filter)
+        return _centre_of(sample, (rows, columns) if self.squash else scaled, target, self.filter)
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,7 @@ class RandomResizedCrop:
     size: int | Size = 224
     scale: tuple[float, float] = (0.08, 1.0)
     aspect: tuple[float, float] = (3 / 4, 4 / 3)
+    filter: Filter = "fast"
 
     def __post_init__(self) -> None:
         as_size(self.size)
@@ -92,7 +99,10 @@ class RandomResizedCrop:
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         size = as_size(self.size)
         top, left, height, width = self._draw_window(*sample.size, rng)
-        return warp(sample, invert(scaling(width / size[1], height / size[0], left, top)), size)
+        if self.filter == "fast":
+            return warp(sample, invert(scaling(width / size[1], height / size[0], left, top)), size)
+        window = crop(sample, Placement(sample.size, (height, width), -top, -left))
+        return reframe(window, Placement(size, size), filter=self.filter)
 
     def _draw_window(
         self, height: int, width: int, rng: np.random.Generator
@@ -127,17 +137,44 @@ class RandomScaleCrop:
         as_size(self.size)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        crop = as_size(self.size)
-        short_side = self.short_side or min(crop)
+        target = as_size(self.size)
+        short_side = self.short_side or min(target)
         low, high = (max(1, int(factor * short_side)) for factor in self.scale)
         scaled = _with_short_side(sample.size, int(rng.integers(low, high + 1)))
 
         def offset(axis: int) -> int:
-            spare = scaled[axis] - crop[axis]
+            spare = scaled[axis] - target[axis]
             return max(0, -spare) // 2 - int(rng.integers(0, max(0, spare) + 1))
 
         left, top = offset(1), offset(0)
-        return drop_small(reframe(sample, Placement(scaled, crop, top, left), filter=self.filter))
+        return crop(sample, Placement(scaled, target, top, left), filter=self.filter)
+
+
+@dataclass(frozen=True)
+class LargeScaleJitter:
+    """Fit the picture inside `size` times a factor in `scale`, then cut or pad it to `size`.
+
+    As in torchvision and Detectron2, one draw places the cut along both axes, and the padding is
+    below and on the right.
+    """
+
+    size: int | Size = 1024
+    scale: tuple[float, float] = (0.1, 2.0)
+    filter: Filter = "fast"
+    fill: Colour = (123, 117, 104)
+
+    def __post_init__(self) -> None:
+        as_size(self.size)
+        check_range(scale=self.scale)
+        check_colour(self.fill)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        canvas, (height, width) = as_size(self.size), sample.size
+        factor = min(canvas[0] / height, canvas[1] / width) * rng.uniform(*self.scale)
+        scaled, place = (max(1, int(height * factor)), max(1, int(width * factor))), rng.random()
+        top, left = (-int(max(0, scaled[axis] - canvas[axis]) * place) for axis in (0, 1))
+        placement = Placement(scaled, canvas, top, left)
+        return crop(sample, placement, filter=self.filter, fill=self.fill).replace(_is_cut=True)
 
 
 @dataclass(frozen=True)
@@ -155,6 +192,8 @@ class RandomPlace:
     every: int = 25
     filter: Filter = "bicubic"
     fill: Colour = (128, 128, 128)
+
+    whole_pixels: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_positive(every=self.every)
@@ -191,7 +230,7 @@ class RandomPlace:
             new_height = max(1, int(new_width / aspect))
         left, top = int(between(0, width - new_width)), int(between(0, height - new_height))
         placement = Placement((new_height, new_width), canvas, top, left)
-        placed = reframe(
+        placed = crop(
             sample,
             placement,
             filter=self.filter,
@@ -222,9 +261,8 @@ class RandomExpand:
         canvas = int(height * ratio), int(width * ratio)
         top = math.floor(rng.uniform(0, canvas[0] - height))
         left = math.floor(rng.uniform(0, canvas[1] - width))
-        return drop_small(
-            reframe(sample, Placement(sample.size, canvas, top, left), fill=self.fill)
-        )
+        expanded = reframe(sample, Placement(sample.size, canvas, top, left), fill=self.fill)
+        return drop_small(expanded).replace(_is_cut=True)
 
 
 @dataclass(frozen=True)
@@ -272,6 +310,50 @@ class RandomIouCrop:
         return [np.array([0.0, 0.0, 1.0, 1.0]), *found]
 
 
+@dataclass(frozen=True)
+class RandomMinIouCrop:
+    """torchvision's `RandomIoUCrop`: draw one of `min_ious`, then a window that meets it.
+
+    The window is the first of `trials` that overlaps by that much a box whose centre it holds, and
+    the objects stay whose centre it holds. Each side is a share in `scale` of the picture's. A
+    threshold of 1 keeps the whole picture.
+    """
+
+    min_ious: tuple[float, ...] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+    scale: tuple[float, float] = (0.3, 1.0)
+    aspect: tuple[float, float] = (0.5, 2.0)
+    trials: int = 40
+
+    def __post_init__(self) -> None:
+        check_positive(MOST_OF_A_KIND, trials=self.trials)
+        check_range(scale=self.scale, aspect=self.aspect)
+        check_between(0, 1, scale=self.scale[1])
+        if not self.min_ious or not all(0 <= min_iou <= 1 for min_iou in self.min_ious):
+            raise ValueError(f"min_ious must be numbers from 0 to 1, got {list(self.min_ious)}")
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        for _ in range(_ROUNDS if len(sample.objects) else 0):
+            if (min_iou := self.min_ious[rng.integers(len(self.min_ious))]) == 1:
+                break
+            if (cropped := self._try(sample, min_iou, rng)) is not None:
+                return cropped
+        return sample
+
+    def _try(self, sample: Sample, min_iou: float, rng: np.random.Generator) -> Sample | None:
+        extent, boxes = np.array(sample.size[::-1]), sample.objects.boxes
+        sides = (rng.uniform(*self.scale, (self.trials, 2)) * extent).astype(int).clip(1)
+        low = (rng.random((self.trials, 2)) * (extent - sides)).astype(int)
+        centres, aspects = (boxes[:, :2] + boxes[:, 2:]) / 2, sides[:, 0] / sides[:, 1]
+        holds = ((low[:, None] < centres) & (centres < (low + sides)[:, None])).all(axis=2)
+        is_met = (holds & (box_iou(np.hstack([low, low + sides]), boxes) >= min_iou)).any(axis=1)
+        is_met &= (self.aspect[0] <= aspects) & (aspects <= self.aspect[1])
+        if not is_met[trial := is_met.argmax()]:
+            return None
+        (left, top), (width, height) = low[trial].tolist(), sides[trial].tolist()
+        kept = sample.replace(objects=sample.objects[holds[trial]])
+        return crop(kept, Placement(sample.size, (height, width), -top, -left))
+
+
 def crop_to_window(sample: Sample, window: Array) -> Sample:
     """Cut `window`, corners as fractions of the picture, keeping objects whose centre is in it."""
     low, high = np.clip(window, 0, 1).reshape(2, 2)
@@ -282,7 +364,7 @@ def crop_to_window(sample: Sample, window: Array) -> Sample:
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2 / extent
     inside = ((low <= centres) & (centres <= high)).all(axis=1)
     placement = Placement(sample.size, (int(span[1]), int(span[0])), -int(start[1]), -int(start[0]))
-    cropped = reframe(
+    cropped = crop(
         sample.replace(objects=sample.objects[inside]),
         placement,
         # As in PaddleDetection, boxes follow the window itself and pixels its rounded edges.

@@ -78,7 +78,7 @@ class Resize:
         size = as_size(self.size)
         if self.fit == "stretch":
             return reframe(sample, Placement(size, size), filter=self.filter)
-        placement, factor = letterbox(sample.size, size)
+        placement, factor = letterbox(sample.size, size, rounds_down=self.whole_pixels)
         if self.fit == "inside":
             scaled = placement.scaled
             return reframe(sample, Placement(scaled, scaled), filter=self.filter)
@@ -92,9 +92,10 @@ class ResizeShortSide:
     """Resize the short side to `size`, times a random factor in `scale`, keeping the aspect.
 
     The long side stays within `size` times `max_ratio`. Sides are rounded as DETR rounds them.
+    A null `size` changes nothing.
     """
 
-    size: int
+    size: int | None
     scale: tuple[float, float] = (1, 1)
     max_ratio: float = 1333 / 800
     filter: Filter = "fast"
@@ -105,6 +106,8 @@ class ResizeShortSide:
         check_between(1, 100, max_ratio=self.max_ratio)
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        if self.size is None:
+            return sample
         low, high = (max(1, round(factor * self.size)) for factor in self.scale)
         side: float = low if low == high else int(rng.integers(low, high + 1))
         (short, long), most = sorted(sample.size), round(self.size * self.max_ratio)
@@ -141,30 +144,35 @@ class RandomFilterResize:
 
 @dataclass(frozen=True)
 class RandomBatchSize:
-    """Stretch to one of `sizes`, drawn anew every `every` steps and shared by all ranks."""
+    """Stretch to one of `sizes`, drawn anew every `every` steps and shared by all ranks.
 
-    sizes: tuple[int | Size, ...]
+    Null changes nothing.
+    """
+
+    sizes: tuple[int | Size, ...] | None
     every: int = 1
     filter: Filter = "opencv-nearest"
 
     def __post_init__(self) -> None:
         check_positive(every=self.every)
-        if not [as_size(size, "sizes") for size in self.sizes]:
+        if self.sizes is not None and not [as_size(size, "sizes") for size in self.sizes]:
             raise ValueError("sizes must hold at least one size")
 
     def for_step(self, draws: StepDraws) -> Operation:
-        return Resize(self.sizes[draws(self.every).integers(len(self.sizes))], filter=self.filter)
+        sizes = self.sizes or [None]
+        return Resize(sizes[draws(self.every).integers(len(sizes))], filter=self.filter)
 
 
 @dataclass(frozen=True)
 class FitText:
     """Resize a word crop to the height of `size`, keeping its aspect as far as the width allows.
 
-    The remaining columns repeat the last one.
+    With `pad`, the remaining columns repeat the last one.
     """
 
     size: Size = (32, 100)
     filter: Filter = "pillow-bicubic"
+    pad: bool = True
 
     def __post_init__(self) -> None:
         as_size(self.size)
@@ -172,8 +180,9 @@ class FitText:
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         (height, width), (old_height, old_width) = self.size, sample.size
         used = min(width, math.ceil(height * (old_width / old_height)))
+        width = width if self.pad else used
         if sample.mask is not None or len(sample.objects):
-            sample = reframe(sample, Placement((height, used), self.size), filter=self.filter)
+            sample = reframe(sample, Placement((height, used), (height, width)), filter=self.filter)
             image, to_original = sample.image[:, :used], sample.to_original
         else:
             # Crops are tiny and come by the million, so the general kernel's overhead would show.

@@ -33,7 +33,7 @@ class RandomQuarterTurn:
     """Rotate by 0, 90, 180 or 270 degrees, losing no pixel. The sides may change places."""
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        return _rotate(sample, 90 * int(rng.integers(4)), expand=True)
+        return rotate(sample, 90 * int(rng.integers(4)), expand=True)
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,12 @@ class RandomRotation:
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         if rng.random() >= self.p:
             return sample
-        return _rotate(sample, rng.uniform(*self._limits()), self.expand, self.fill)
+        return rotate(sample, rng.uniform(*self._limits()), self.expand, self.fill)
 
 
-def _rotate(sample: Sample, degrees: float, expand: bool, fill: Colour = (0, 0, 0)) -> Sample:
+def rotate(
+    sample: Sample, degrees: float, expand: bool = False, fill: Colour = (0, 0, 0)
+) -> Sample:
     turn, size = rotation(degrees), sample.size
     if expand:
         x1, y1, x2, y2 = map_box(turn, (0, 0, size[1], size[0]))
@@ -119,4 +121,4 @@ class RandomAffine:
         matrix = compose(np.array([[1, x, shift[0]], [y, 1, shift[1]]]), matrix)
         matrix = _centred(matrix, sample.size, size)
         warped = warp(sample, matrix, size, fill=self.fill, min_visible=self.min_visible)
-        return drop_small(warped, self.min_side)
+        return drop_small(warped, self.min_side).replace(_is_cut=True)

@@ -1,11 +1,18 @@
 """The settings that order samples and put them in batches."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from .declaration import option
 
 Remainder = Literal["keep", "drop", "pad"]
+_RULES = "class-balanced, repeat-factor or column:NAME"
+Weights = Annotated[str, Meta(pattern="^(class-balanced|repeat-factor|column:.+)$", title=_RULES)]
+Shares = Annotated[
+    list[Annotated[float, Meta(gt=0, le=1e15)]], Meta(title="a number above 0 for each input")
+]
 
 
 # The upper limits are far above any real job. Past them, planning would take all the memory.
@@ -54,3 +61,44 @@ class BatchSettings:
     label_total: int | Literal["mean"] | None = option(
         None, "give every text batch N label characters", "N|mean", recorded="always", least=1
     )
+    weights: Weights | None = option(
+        None, f"how often each sample occurs in an epoch: {_RULES}", "RULE", accepts="str"
+    )
+    repeat_threshold: float = option(
+        0.001,
+        "for repeat-factor: repeat the classes that are in a smaller share of the images",
+        "SHARE",
+        least=0,
+        most=1,
+        needs="weights",
+    )
+    input_weights: Shares | None = option(
+        None,
+        "each input's share of an epoch, such as 70,30",
+        "A,B",
+        accepts="str | Sequence[float]",
+    )
+    repeats: int = option(
+        1,
+        "repeated augmentation: N versions of each sample in a row; the epoch keeps its length",
+        "N",
+        least=1,
+        most=1000,
+    )
+    aspect_window: int = option(
+        0,
+        "sort the samples of every N steps by aspect ratio, so that a batch needs less padding",
+        "N",
+        least=0,
+        most=1_000_000,
+    )
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether a sample may occur in an epoch other than once."""
+        return bool(self.weights or self.input_weights or self.repeats > 1)
+
+    @property
+    def needs_sampler(self) -> bool:
+        """Whether a sample's place in an epoch depends on the others."""
+        return self.is_sampled or self.aspect_window > 0

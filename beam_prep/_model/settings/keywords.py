@@ -46,6 +46,11 @@ class Options(TypedDict, total=False):
     replicas: int | None
     columns: str | Sequence[str] | None
     label_total: int | Literal["mean"] | None
+    weights: str | None
+    repeat_threshold: float | None
+    input_weights: str | Sequence[float] | None
+    repeats: int | None
+    aspect_window: int | None
     format: Literal["tfrecord", "bin", "webdataset", "parquet", "coco", "yolo"] | None
     shards: int | None
     compression: Literal["none", "gzip"] | None
