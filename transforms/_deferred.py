@@ -4,6 +4,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+Window = tuple[int, int, int, int]
+"""Top, left, bottom and right, in whole pixels. The last two lie just outside it."""
+
 
 class Deferred:
     """Says what a picture will be. Its pixels follow from that alone, whoever asks, and when."""
@@ -14,7 +17,7 @@ class Deferred:
     _image: NDArray[Any] | None = None
 
     def image(self) -> NDArray[Any]:
-        """(height, width, 3) uint8 RGB. It is made once."""
+        """(height, width, 3) uint8 RGB, or a mask's (height, width) ids. It is made once."""
         if self._image is None:
             self._image = self._make()
             self._image.setflags(write=False)  # Copies of the sample share it.
@@ -23,8 +26,12 @@ class Deferred:
     def _make(self) -> NDArray[Any]:
         raise NotImplementedError
 
-    def read(self, reduction: int, rows: int) -> NDArray[Any]:
-        """At least the first `rows` rows of the picture as shrunk by one of `reductions`."""
+    def read(self, reduction: int, window: Window) -> NDArray[Any]:
+        """The picture as shrunk by one of `reductions`, of which only `window` need be right.
+
+        The array has the full width, and at least the rows down to the window's last. The window
+        is not empty, and lies inside the shrunk picture.
+        """
         return self.image()
 
     def check(self) -> bool:
@@ -37,6 +44,17 @@ Picture = NDArray[Any] | Deferred
 
 def pixels_of(picture: Picture) -> NDArray[Any]:
     return picture.image() if isinstance(picture, Deferred) else picture
+
+
+def part_of(picture: Picture, window: Window, reduction: int = 1) -> NDArray[Any]:
+    """The pixels of `window`, as far as it lies in the picture. No others need be made."""
+    top, left, bottom, right = window
+    if isinstance(picture, Deferred):
+        height, width = picture.size
+        bottom, right = min(bottom, -(-height // reduction)), min(right, -(-width // reduction))
+        is_empty = top >= bottom or left >= right
+        picture = picture.read(reduction, (0, 0, 1, 1) if is_empty else (top, left, bottom, right))
+    return picture[top:bottom, left:right]
 
 
 def size_of(picture: Picture) -> tuple[int, int]:
@@ -61,3 +79,17 @@ class PixelsField:
 
     def __set__(self, instance: object, picture: Picture) -> None:
         vars(instance)[self._name] = picture
+
+
+class MaskField:
+    """As `PixelsField`, but it may be None, as it is by default."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> NDArray[Any] | None:
+        mask = None if instance is None else vars(instance)[self._name]
+        return None if mask is None else pixels_of(mask)
+
+    def __set__(self, instance: object, mask: Picture | None) -> None:
+        vars(instance)[self._name] = mask

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._affine import scaling
-from ._deferred import Deferred, Picture, PixelsField, is_same, pixels_of, size_of
+from ._deferred import Deferred, MaskField, Picture, PixelsField, is_same, pixels_of, size_of
 
 Array = NDArray[Any]
 Size = tuple[int, int]
@@ -203,8 +203,8 @@ class Sample(Replaceable):
     key: str
     image: PixelsField = PixelsField()  # noqa: RUF009
     """(height, width, 3) uint8 RGB, upright. It may be made only when it is first read."""
-    mask: Array | None = None
-    """(height, width) class ids."""
+    mask: MaskField = MaskField()  # noqa: RUF009
+    """(height, width) class ids, or None. It too may be made only when it is first read."""
     objects: Objects = NO_OBJECTS
     text: str = ""
     label: int = -1
@@ -283,6 +283,12 @@ class Sample(Replaceable):
         """`image`, without making its pixels."""
         picture: Picture = vars(self)["image"]
         return picture
+
+    @property
+    def _mask(self) -> Picture | None:
+        """`mask`, without making its pixels."""
+        mask: Picture | None = vars(self)["mask"]
+        return mask
 
     @property
     def is_untouched(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import simplejpeg
 
 from .._errors import BadSample, SampleError
-from ..transforms._deferred import Deferred
+from ..transforms._deferred import Deferred, Window
 from ..transforms._sample import Array
 from .images import Decoded, decode_image, jpeg_header
 
@@ -53,14 +53,14 @@ class Jpeg(Deferred):
     def _make(self) -> Array:
         return self._kept[1] if 1 in self._kept else self._decode(1)
 
-    def read(self, reduction: int, rows: int) -> Array:
+    def read(self, reduction: int, window: Window) -> Array:
         if reduction == 1 and self._image is not None:
             return self._image
         if self.is_shared:
             if reduction not in self._kept:
                 self._kept[reduction] = self._decode(reduction)
             return self._kept[reduction]
-        if self.may_stop_early and (top := self._decode_top(reduction, rows)) is not None:
+        if self.may_stop_early and (top := self._decode_top(reduction, window[2])) is not None:
             return top
         return self._decode(reduction)
 

@@ -20,6 +20,7 @@ from beam_prep._errors import SampleError
 from beam_prep._samples.batch_decoder import BatchDecoder
 from beam_prep._samples.batches import augment, encode
 from beam_prep.transforms._affine import invert, scaling
+from beam_prep.transforms._deferred import Deferred
 from beam_prep.transforms._kernels.canvas import with_kernel
 from beam_prep.transforms._kernels.geometry import turn_picture, warp
 from tests.support import datasets
@@ -131,6 +132,52 @@ def test_looking_at_the_pixels_changes_none(chain, seed):
     np.testing.assert_array_equal(copied.to_original, unseen.to_original, strict=True)
 
 
+class Windowed(Deferred):
+    """It gives `poison` for every pixel that was not asked for."""
+
+    def __init__(self, pixels, poison, reductions=(1,)):
+        self.size, self.reductions = pixels.shape[:2], reductions
+        self.pixels, self.poison, self.windows = pixels, poison, []
+
+    def _make(self):
+        return self.read(1, (0, 0, *self.size))
+
+    def read(self, reduction, window):
+        top, left, bottom, right = window
+        whole = self.pixels[::reduction, ::reduction]
+        assert 0 <= top < bottom <= whole.shape[0]
+        assert 0 <= left < right <= whole.shape[1]
+        self.windows.append(window)
+        pixels = np.full_like(whole[:bottom], self.poison)
+        pixels[top:, left:right] = whole[top:bottom, left:right]
+        return pixels
+
+
+CROPS = [t.RandomScaleCrop(None, 40, (0.5, 9), "fast"), t.RandomScaleCrop(300, 40, (1, 1))]
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from(STEPS + CROPS), min_size=1, max_size=3), st.integers(0, 99))
+def test_nothing_is_read_outside_the_window_that_was_asked_for(chain, seed):
+    image = datasets.picture(300, 421)
+    mask = image[..., 0] // 8
+    dark, light = (
+        run(chain, t.Sample("", Windowed(image, level, (1, 2, 4)), Windowed(mask, level)), seed)
+        for level in (0, 200)
+    )
+    np.testing.assert_array_equal(dark.image, light.image)
+    np.testing.assert_array_equal(light.mask, run(chain, t.Sample("", image, mask), seed).mask)
+
+
+def test_a_crop_asks_only_for_its_own_part_of_the_image_and_the_mask():
+    image, mask = Windowed(smooth(400, 800), 0), Windowed(np.zeros((400, 800), np.uint8), 0)
+    chain = [t.RandomHsv(), t.RandomScaleCrop(200, 50, (1, 1), "fast"), t.RandomFlip(1)]
+    assert run(chain, t.Sample("", image, mask)).image.shape == (50, 50, 3)
+    for [(top, left, bottom, right)] in image.windows, mask.windows:
+        assert 99 <= bottom - top <= 104
+        assert 99 <= right - left <= 104
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_a_large_photo_is_decoded_small_and_upright(orientation, decodings):
     exif = Image.Exif()
@@ -166,7 +213,8 @@ def test_a_reduced_decode_of_real_photos_is_within_one_and_a_half_levels(data, k
 def test_stopping_early_gives_the_same_rows(subsampling, options, reduction, share):
     data = jpeg(datasets.picture(203, 77), subsampling=subsampling, **options)
     rows = max(1, int(203 / reduction * share))
-    whole, top = (opened(data, early)._picture.read(reduction, rows) for early in (False, True))
+    window = 0, 0, rows, 1
+    whole, top = (opened(data, early)._picture.read(reduction, window) for early in (False, True))
     np.testing.assert_array_equal(top[:rows], whole[:rows])
 
 

@@ -89,7 +89,7 @@ def reframe(
         return sample
     kept, target = placement.regions()
 
-    def place_ids(ids: Array, background: int = 0) -> Array:
+    def place_ids(ids: Picture, background: int = 0) -> Array:
         part = resample_mask(ids, placement.scaled, kept)
         if part.shape == placement.canvas:
             return part
@@ -114,7 +114,7 @@ def reframe(
         picture = moved(part, shift, placement.canvas, fill)
     return sample.replace(
         image=picture,
-        mask=None if sample.mask is None else place_ids(sample.mask, IGNORE),
+        mask=None if sample._mask is None else place_ids(sample._mask, IGNORE),
         objects=cut_objects(objects, placement.canvas) if is_cut and len(objects) else objects,
         _is_cut=sample._is_cut or is_cut,
         **traces(sample, matrix, placement.canvas),
@@ -150,7 +150,7 @@ def warp(
         objects = objects_within(objects, size, min_visible) if is_cut else _inside(objects, size)
     return sample.replace(
         image=moved(sample._picture, matrix, size, fill),
-        mask=None if sample.mask is None else warp_mask(sample.mask, matrix, size, IGNORE),
+        mask=None if sample._mask is None else warp_mask(sample._mask, matrix, size, IGNORE),
         objects=objects,
         _is_cut=sample._is_cut or is_cut,
         **traces(sample, matrix, size),

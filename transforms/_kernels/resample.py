@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from .._affine import Box
+from .._deferred import Picture, part_of, size_of
 from .._sample import Array, Size
 
 Kernel = Literal["bilinear", "bicubic", "lanczos"]
@@ -90,12 +91,21 @@ def resample_image(image: Array, size: Size, filter: Filter) -> Array:
     return cv2.resize(image, None, fx=fx, fy=fy, interpolation=_OPENCV[filter])
 
 
-def resample_mask(mask: Array, size: Size, kept: Region) -> Array:
+def resample_mask(mask: Picture, size: Size, kept: Region) -> Array:
     """The region `kept` at `size`, by the pixel that Pillow's NEAREST picks: ids never blend."""
-    if size == mask.shape:
-        return mask[kept]
-    rows, columns = (_nearest(mask.shape[axis], size[axis])[kept[axis]] for axis in (0, 1))
-    picked: Array = mask.take(rows, axis=0).take(columns, axis=1)
+    (rows, columns), (height, width) = kept, size_of(mask)
+    if size == (height, width):
+        return part_of(mask, (rows.start, columns.start, rows.stop, columns.stop))
+    return pick(mask, _nearest(height, size[0])[rows], _nearest(width, size[1])[columns])
+
+
+def pick(mask: Picture, rows: Array, columns: Array) -> Array:
+    """The ids where `rows` and `columns` cross. Each of the two is in order, either way round."""
+    if not (len(rows) and len(columns)):
+        return np.empty((len(rows), len(columns)), part_of(mask, (0, 0, 1, 1)).dtype)
+    (top, bottom), (left, right) = (sorted(one[[0, -1]].tolist()) for one in (rows, columns))
+    part = part_of(mask, (top, left, bottom + 1, right + 1))
+    picked: Array = part[rows - top].take(columns - left, axis=1)
     return picked
 
 

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from .._affine import Box, Matrix, compose, invert, keeps_axes, map_box, scaling, swaps_axes
-from .._deferred import Deferred, Picture, size_of
+from .._deferred import Picture, part_of, pixels_of, size_of
 from .._sample import Array, Size
-from .resample import SUPPORT, Kernel, resample_box
+from .resample import SUPPORT, Kernel, pick, resample_box
 
 _STEPS = 32
 """Of a pixel. With positions this coarse, OpenCV's float32 sums are exact."""
@@ -65,19 +65,20 @@ def warp_image(
     return Patch(pixels, top, left, shown)
 
 
-def warp_mask(ids: Array, matrix: Matrix, size: Size, background: int) -> Array:
+def warp_mask(ids: Picture, matrix: Matrix, size: Size, background: int) -> Array:
     """Each pixel takes the id under its centre."""
+    height, width = size_of(ids)
     if keeps_axes(matrix):
         (a, _, c), (_, e, f) = invert(matrix).tolist()
         rows = np.floor((np.arange(size[0]) + 0.5) * e + f).astype(np.intp)
         columns = np.floor((np.arange(size[1]) + 0.5) * a + c).astype(np.intp)
-        warped: Array = ids.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-        warped[(rows < 0) | (rows >= ids.shape[0])] = background
-        warped[:, (columns < 0) | (columns >= ids.shape[1])] = background
+        warped = pick(ids, rows.clip(0, height - 1), columns.clip(0, width - 1))
+        warped[(rows < 0) | (rows >= height)] = background
+        warped[:, (columns < 0) | (columns >= width)] = background
         return warped
     x, y = (np.floor(places).astype(np.intp) for places in _places(invert(matrix), size))
-    outside = (x < 0) | (x >= ids.shape[1]) | (y < 0) | (y >= ids.shape[0])
-    picked: Array = ids.take(y * ids.shape[1] + x, mode="clip")
+    outside = (x < 0) | (x >= width) | (y < 0) | (y >= height)
+    picked: Array = pixels_of(ids).take(y * width + x, mode="clip")
     picked[outside] = background
     return picked
 
@@ -101,12 +102,12 @@ def _resized(source: Picture, reduction: int, box: Box, size: Size, kernel: Kern
     left, top = round(x1), round(y1)
     whole = left, top, left + size[1], top + size[0]
     if all(abs(a - b) < _SLACK for a, b in zip(box, whole, strict=True)):
-        return _read(source, reduction, whole[3])[top : whole[3], left : whole[2]]
+        return part_of(source, (top, left, top + size[0], left + size[1]), reduction)
     reach_x = SUPPORT[kernel] * max(1, (x2 - x1) / size[1])
     reach_y = SUPPORT[kernel] * max(1, (y2 - y1) / size[0])
     left, top = max(0, math.floor(x1 - reach_x)), max(0, math.floor(y1 - reach_y))
     right, bottom = math.ceil(x2 + reach_x), math.ceil(y2 + reach_y)
-    part = _read(source, reduction, bottom)[top:bottom, left:right]
+    part = part_of(source, (top, left, bottom, right), reduction)
     part, box = _reaching(part, (x1 - left, y1 - top, x2 - left, y2 - top))
     return resample_box(part, box, size, kernel)
 
@@ -122,10 +123,6 @@ def _reaching(image: Array, box: Box) -> tuple[Array, Box]:
     if left or top or right or bottom:
         image = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
     return image, (x1 + left, y1 + top, x2 + left, y2 + top)
-
-
-def _read(source: Picture, reduction: int, rows: int) -> Array:
-    return source.read(reduction, rows) if isinstance(source, Deferred) else source
 
 
 def _aslant(

@@ -157,7 +157,11 @@ def _checked(operation: Operation, sample: Sample, rng: np.random.Generator) -> 
             f"{name_of(operation)} returned a {image.dtype} image of shape {image.shape}; return "
             "(height, width, 3) uint8, and normalise in the recipe's `image` section"
         )
-    if result.mask is not None and result.mask.shape != result.size:
+    mask = result._mask
+    if (
+        mask is not None
+        and (mask.size if isinstance(mask, Deferred) else mask.shape) != result.size
+    ):
         raise ValueError(f"{name_of(operation)} left the mask at another size than the image")
     if result is sample or result._has_trail:
         return result

@@ -205,7 +205,7 @@ class Mosaic(Mixing):
         size = height, width = as_size(self.size)
         canvas = 2 * height, 2 * width
         y, x = (int(rng.uniform(0.5, 1.5) * side) for side in size)
-        tiles, mask = [], None if samples[0].mask is None else np.full(canvas, IGNORE, np.uint16)
+        tiles, mask = [], None if samples[0]._mask is None else np.full(canvas, IGNORE, np.uint16)
         for one, quadrant in zip(samples, rng.permutation(4).tolist(), strict=True):
             scaled = letterbox(one.size, size)[0].scaled
             is_below, is_right = divmod(quadrant, 2)
