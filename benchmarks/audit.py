@@ -87,7 +87,7 @@ def _write_fingerprints(inputs: Inputs, file: Path, crowd_noise: float) -> np.nd
 
 def beside_cleanvision(inputs: Inputs, runs: int) -> list[str]:
     count = inputs.count(3000)
-    root, planted = _photos(inputs, count)
+    root, planted = distinct_photos(inputs, count)
     peer = side("cleanvision_audit", root / "train", python=python_of("peers"))
     commands = {
         "beam_prep": beam_prep("check", "--input", root, "--json"),
@@ -131,7 +131,7 @@ def _score(groups: list[list[str]], planted: dict[int, tuple[int, str]]) -> list
     return [*shares, str(sum(len(own) > 1 for own in origins))]
 
 
-def _photos(inputs: Inputs, count: int) -> tuple[Path, dict[int, tuple[int, str]]]:
+def distinct_photos(inputs: Inputs, count: int) -> tuple[Path, dict[int, tuple[int, str]]]:
     """A COCO set of different collages of real photos; and each copy's original and kind."""
     root, rng = inputs.folder / "photos", np.random.default_rng(0)
     (root / "train").mkdir(parents=True)

@@ -1,7 +1,8 @@
-"""Tiling beside SAHI; splitting a million references; and how a split holds as data is added."""
+"""Tiling beside SAHI; splitting a million references; and a dataset's next version."""
 
 import json
 import re
+import shutil
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -15,9 +16,10 @@ from beam_prep._dataset.survey import survey
 from beam_prep._model.reference import Dataset, Inspection, Origin
 from beam_prep._model.settings import Settings
 
+from .audit import distinct_photos
 from .comparisons import OFFLINE, compare
 from .inputs import Inputs
-from .measure import markdown, measure, python_of, side
+from .measure import beam_prep, markdown, measure, python_of, side, spread
 
 _SIDE = 4000
 _DRAWS = 20
@@ -151,4 +153,56 @@ def _sides(references: list[Reference], classes: int) -> np.ndarray:
     return decide(settings, [survey(settings, dataset, references, references)]).by_index["side"]
 
 
-TABLES = {"tiling": tiling, "splitting": splitting, "growing": growing}
+def versions(inputs: Inputs, runs: int) -> list[str]:
+    """Split and pack a dataset; add a tenth, and do so again with --previous; compare the packs."""
+    count = inputs.count(30_000, 10)
+    root, _ = distinct_photos(inputs, count + count // 10)
+    labels, later = root / "instances_train.json", inputs.folder / "later"
+    whole = json.loads(labels.read_bytes())
+    first = whole | {
+        "images": whole["images"][:count],
+        "annotations": [one for one in whole["annotations"] if one["image_id"] < count],
+    }
+    added = [root / "train" / one["file_name"] for one in whole["images"][count:]]
+    plain, old, new = (inputs.folder / name for name in ("plain", "old", "new"))
+    pack, split = ("run", "pack", "--input", root), "--resplit=train=80,val=20"
+    # It exits with 1 if the packs differ, which they must.
+    diff = "sh", "-c", '"$@" > "$0"; test $? = 1', inputs.folder / "diff.json"
+    diff += beam_prep("diff", old, new, "--json")
+    seconds = []
+    later.mkdir()
+    for _ in range(runs):
+        labels.write_text(json.dumps(first))
+        for path in added:
+            path.rename(later / path.name)
+        row = [measure(beam_prep(*pack, "--output", plain)).seconds]
+        shutil.rmtree(plain)
+        row.append(measure(beam_prep(*pack, split, "--output", old)).seconds)
+        labels.write_text(json.dumps(whole))
+        for path in added:
+            (later / path.name).rename(path)
+        row.append(measure(beam_prep(*pack, split, "--previous", old, "--output", new)).seconds)
+        seconds.append([*row, measure(diff).seconds])
+        found = json.loads((inputs.folder / "diff.json").read_bytes())
+        if (len(found["added"]), found["unchanged"]) != (len(added), count):
+            raise SystemExit("the second version is not the first with a tenth added")
+        for output in (old, new):
+            shutil.rmtree(output)
+    packing, splitting, again, comparing = np.transpose(seconds)
+    rows = [
+        ["`pack`", packing, "", ""],
+        ["`pack --resplit`", splitting, "", ""],
+        [
+            "A tenth more, with `--previous`",
+            again,
+            f"{spread(again / splitting)} of `--resplit`",
+            1,
+        ],
+        ["`diff` of the two", comparing, f"{spread(comparing / packing)} of `pack`", 0.2],
+        ["The same", comparing, f"{spread(comparing / splitting)} of `--resplit`", ""],
+    ]
+    table = [[name, f"{median(own):.1f}", *rest] for name, own, *rest in rows]
+    return markdown((f"{count:,} photos", "s", "Time", "Target"), table)
+
+
+TABLES = {"tiling": tiling, "splitting": splitting, "growing": growing, "versions": versions}

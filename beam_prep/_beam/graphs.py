@@ -6,6 +6,7 @@ from collections.abc import Callable
 import apache_beam as beam
 
 from .._check.per_sample import examine_dataset
+from .._diff.steps import compare_versions
 from .._job.job import Job
 from .datasets import ReadDataset, WriteDataset
 from .executor import OnBeam
@@ -20,6 +21,10 @@ def named(name: str) -> Callable[[beam.Pipeline, Job], None]:
 
 def prepare(pipeline: beam.Pipeline, job: Job) -> None:
     _ = pipeline | ReadDataset._of(job) | WriteDataset._after_reading(job)
+
+
+def diff(pipeline: beam.Pipeline, job: Job) -> None:
+    compare_versions(OnBeam(job, pipeline))
 
 
 def check(pipeline: beam.Pipeline, job: Job) -> None:

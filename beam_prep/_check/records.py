@@ -9,10 +9,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from .. import _storage
-from .._dataset.inspection_cache import samples_in_names
+from .._dataset.scratch import Scratch
 from .._duplicates.labels import Labels
 from .._duplicates.links import links_from
-from .._errors import RunError
 from .._model import metadata
 from .._model.reference import Dataset, Reference
 from .._output.formats.base import write_file
@@ -21,7 +20,6 @@ from .problems import Problem
 
 ROW_BITS = 28
 """A sample's number is that of its group, then this many bits for its row there."""
-_MARK = "started"
 
 
 class Seen(Struct, array_like=True, gc=False):
@@ -67,44 +65,30 @@ class Examined(Struct):
     seen: list[Seen]
 
 
-class Records:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-
-    def start(self) -> None:
-        write_file(self._folder, _MARK, [b"beam-prep check"])
-
-    def check_shared(self) -> None:
-        """Otherwise a worker's findings would be lost without a word."""
-        if not _storage.stat(f"{self._folder}/{_MARK}").exists:
-            raise RunError(
-                f"a worker cannot see {self._folder}; give --temp_location a bucket or a folder "
-                "that this machine and all workers share"
-            )
-
+class Records(Scratch):
     def add_dataset(self, dataset: Dataset) -> None:
         if not _storage.stat(f"{self._folder}/datasets/{dataset.split}").exists:
-            self._write(f"datasets/{dataset.split}", dataset)
+            self.write(f"datasets/{dataset.split}", dataset)
 
     def add_group(self, examined: Examined) -> None:
         count = sum(tally.samples for tally in examined.tallies.values())
-        self._write(_group_name(examined.number), examined)
-        self._write(f"done/{count}-{examined.number}", None)
+        self.write(_group_name(examined.number), examined)
+        self.note_progress(examined.number, count)
 
     def add_links(self, links: bytes) -> None:
         if links:  # Named by their content, so that a second attempt adds nothing.
             write_file(self._folder, f"links/{hashlib.sha256(links).hexdigest()}", [links])
 
     def datasets(self) -> dict[str, Dataset]:
-        found = (msgspec.msgpack.decode(data, type=Dataset) for data in self._read_all("datasets"))
+        found = (msgspec.msgpack.decode(data, type=Dataset) for data in self.read_all("datasets"))
         return {dataset.split: dataset for dataset in found}
 
     def groups(self) -> Iterator[Examined]:
         """In listing order."""
-        return map(msgspec.msgpack.Decoder(Examined).decode, self._read_all("groups"))
+        return map(msgspec.msgpack.Decoder(Examined).decode, self.read_all("groups"))
 
     def links(self) -> Array:
-        return links_from(self._read_all("links"))
+        return links_from(self.read_all("links"))
 
     def seen(self, number: int) -> tuple[str, Reference]:
         """A decoded sample's split and reference."""
@@ -112,20 +96,6 @@ class Records:
         rows = msgspec.msgpack.decode(data, type=Examined).seen
         seen = next(row for row in rows if row.number == number)
         return seen.split, metadata.decode(seen.reference)
-
-    def examined(self) -> int:
-        """How many samples are done so far."""
-        return samples_in_names(f"{self._folder}/done")
-
-    def clear(self) -> None:
-        _storage.delete(file.path for file in _storage.walk(self._folder))
-
-    def _write(self, name: str, value: object) -> None:
-        write_file(self._folder, name, [msgspec.msgpack.encode(value)])
-
-    def _read_all(self, part: str) -> Iterator[bytes]:
-        files = sorted(_storage.walk(f"{self._folder}/{part}"), key=lambda file: file.path)
-        return (read() for read in _storage.ahead(map(_storage.read_later, files)))
 
 
 def _group_name(number: int) -> str:

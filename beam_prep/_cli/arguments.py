@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import __version__
 from . import check as check_command
+from . import diff as diff_command
 from . import preview as preview_command
 from .job_flags import add_job_flags, input_arguments
 
@@ -80,7 +81,13 @@ def _parser() -> argparse.ArgumentParser:
         "[RECIPE] --input PATH --output FILE.png [options]",
     )
     preview_command.add_flags(preview)
-    for one in (run, check):
+    diff = command(
+        "diff",
+        "compare two versions of a dataset; exit with 1 if they differ",
+        "OLD NEW [--output FILE.html] [options]",
+    )
+    diff_command.add_flags(diff)
+    for one in (run, check, diff):
         one.add_argument(
             "--workers", type=int, metavar="N", help="local processes (default: all cores)"
         )

@@ -43,17 +43,17 @@ def check(
     shows_all: bool = False,
     **options: Any,
 ) -> int:
-    from .._runners.auditing import auditor, job_options
+    from .._runners.auditing import job_options, scratch_runs
     from .._storage import paths
 
-    with auditor(beam_args, workers, output, shows_progress=True) as run_audit:
+    with scratch_runs(beam_args, workers, output, shows_progress=True) as runs:
         from .._reports.saving import check_page
         from .console import print_json, warn
         from .findings import describe
 
         if output is not None:
             check_page(paths.absolute(output), overwrite)
-        job, audit = run_audit(job_options(recipe, options))
+        job, audit = runs.audit(job_options(recipe, options))
         try:
             if output is not None:  # First, or `| head` would end the command before it.
                 from .._reports.audit_page import write_audit_page

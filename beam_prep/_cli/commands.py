@@ -12,6 +12,7 @@ from .._recipes import NAMES, builtin_path
 from .._runners.launch import launch
 from .._storage import paths
 from . import check as check_command
+from . import diff as diff_command
 from . import preview as preview_command
 from .console import job_options, use_storage_flags
 
@@ -51,6 +52,10 @@ def check(recipe: str | None, beam_args: Sequence[str], **options: Any) -> int:
     return check_command.check(recipe, beam_args, **job_options(**options))
 
 
+def diff(**arguments: Any) -> int:
+    return diff_command.diff(**arguments)
+
+
 def verify(folder: str, beam_args: Sequence[str]) -> int:
     use_storage_flags(beam_args, folder)
     from .._output import integrity
@@ -67,9 +72,10 @@ def verify(folder: str, beam_args: Sequence[str]) -> int:
 
 
 def preview(recipe: str | None, beam_args: Sequence[str], **options: Any) -> int:
+    from .._job.job import path_of
+
     given = options["input"] if isinstance(options["input"], list) else [options["input"]]
-    inputs = (one["input"] if isinstance(one, dict) else one for one in given)
-    use_storage_flags(beam_args, *inputs, options["output"])
+    use_storage_flags(beam_args, *map(path_of, given), options["output"])
     return preview_command.preview(recipe, beam_args, **job_options(**options))
 
 

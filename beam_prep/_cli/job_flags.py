@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
-from .._model.settings import GROUPS, OPTIONS, flag
+from .._model.settings import GROUPS, OPTIONS, READING_OPTIONS, flag
 
 _PER_INPUT_FLAGS = ", ".join(flag(name) for name, option in OPTIONS.items() if option.per_input)
 
@@ -70,12 +70,26 @@ def add_job_flags(parser: argparse.ArgumentParser, *, writes: bool) -> None:
         group = parser.add_argument_group(title, None if is_listed else "as for `beam-prep run`")
         for field in dataclasses.fields(settings):
             if field.name != "overwrite" or writes:  # The others have one of their own.
-                details = _details(field)
-                if OPTIONS[field.name].per_input:
-                    details["action"] = InOrder
-                if not is_listed:
-                    details["help"] = argparse.SUPPRESS
-                group.add_argument(flag(field.name), *OPTIONS[field.name].aliases, **details)
+                _add_setting(group, field, is_listed=is_listed)
+
+
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    """For a command that only has to make sense of its inputs."""
+    group = parser.add_argument_group(
+        "input", "given between OLD and NEW, or twice, a flag holds for the one before it"
+    )
+    for field in dataclasses.fields(GROUPS["input"]):
+        if field.name in READING_OPTIONS:
+            _add_setting(group, field, is_listed=True)
+
+
+def _add_setting(group: Any, field: dataclasses.Field[Any], *, is_listed: bool) -> None:
+    option, details = OPTIONS[field.name], _details(field)
+    if option.per_input:
+        details["action"] = InOrder
+    if not is_listed:
+        details["help"] = argparse.SUPPRESS
+    group.add_argument(flag(field.name), *option.aliases, **details)
 
 
 def _details(field: dataclasses.Field[Any]) -> dict[str, Any]:

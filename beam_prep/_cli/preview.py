@@ -31,7 +31,7 @@ def preview(
     from .._job.job import Job
     from .._reports.preview import check_preview, write_preview
     from .._reports.preview_choice import Choice
-    from .._runners.auditing import auditor, job_options
+    from .._runners.auditing import job_options, scratch_runs
     from .._storage import paths
     from .phrases import counted
 
@@ -39,8 +39,8 @@ def preview(
     check_preview(path, count, overwrite)
     job, choice = Job(**arguments), Choice(keys, class_name, finding)
     if finding is not None:
-        with auditor(beam_args, None, shows_progress=True) as run_audit:
-            choice = choice._replace(problems=run_audit(arguments)[1].problems)
+        with scratch_runs(beam_args, None, shows_progress=True) as runs:
+            choice = choice._replace(problems=runs.audit(arguments)[1].problems)
     drawn = write_preview(job, path, count, choice, has_recipe=bool(recipe), overwrite=overwrite)
     print(f"Drew {counted(drawn, 'sample')} in {output}")
     return 0

@@ -53,6 +53,10 @@ class NumberedPart(NamedTuple):
     def number(self) -> int:
         return (self.is_basis << 60) + (self.origin << 40) + self.start
 
+    @property
+    def is_of_strays(self) -> bool:
+        return _holds_strays(self.part)
+
     def cut(self, run: slice) -> "NumberedPart":
         part = Part(self.part.items[run], self.part.load)
         return self._replace(start=self.start + run.start, part=part)
@@ -278,13 +282,18 @@ class Inputs:
 
     def _without_repeated_strays(self, part: Part, output: str) -> Part:
         """Each split of an input names the files that none of them uses; an output does so once."""
-        first = part.items[0] if isinstance(part.items, list) else None
-        if not (isinstance(first, Reference) and first.skip and first.skip.reason == "unused_file"):
+        if not _holds_strays(part):
             return part
         named = self._strays[output]
         items = [one for one in part.items if one.image.path not in named]
         named.update(one.image.path for one in items)
         return Part(items, part.load)
+
+
+def _holds_strays(part: Part) -> bool:
+    """The files that no sample uses come in parts of their own."""
+    first = part.items[0] if isinstance(part.items, list) else None
+    return isinstance(first, Reference) and bool(first.skip and first.skip.reason == "unused_file")
 
 
 def _of_split(query: Query, split: str | None, limit: int | None = None) -> Query:

@@ -33,9 +33,12 @@ def _last_ticket(held: list[_Ticketed], count: int) -> float:
 
 
 def _up_to(highest: float, held: list[_Ticketed]) -> list[_Ticketed]:
-    kept = []
-    for (items, load), tickets in held:
-        if len(rows := np.flatnonzero(tickets <= highest).tolist()):
-            chosen: Any = items[rows] if isinstance(items, Rows) else [items[row] for row in rows]
-            kept.append((Part(chosen, load), tickets[rows]))
-    return kept
+    chosen = ((part, tickets, np.flatnonzero(tickets <= highest)) for part, tickets in held)
+    return [(taken(part, rows), tickets[rows]) for part, tickets, rows in chosen if len(rows)]
+
+
+def taken(part: Part, rows: Array) -> Part:
+    """With only some of its samples."""
+    items = part.items
+    chosen: Any = items[rows] if isinstance(items, Rows) else [items[row] for row in rows.tolist()]
+    return Part(chosen, part.load)

@@ -22,7 +22,7 @@ Name = tuple[int, int, int, int, int]
 _ROBOFLOW_NAME = re.compile(r"([^/]+)\.rf\.[0-9a-f]{8,}(?:\.\w+)?$")
 # The last number that is not the start of a word, as the 8 of `leftImg8bit` is.
 _NUMBERED = re.compile(r"(.*\D|)(\d{1,18})(?![^\W_])(.*)", re.DOTALL)
-_SUFFIX = re.compile(r"[._](jpe?g|png|bmp|tiff?|webp|jp2|p[bgp]m)$", re.IGNORECASE)
+IMAGE_SUFFIX = re.compile(r"[._](jpe?g|png|bmp|tiff?|webp|jp2|p[bgp]m)$", re.IGNORECASE)
 
 
 def roboflow_original(name: str) -> str:
@@ -36,7 +36,9 @@ def name_of(key: str, path: str = "", split: str = "", *, may_be_frame: bool = T
     original = roboflow_original(path) or roboflow_original(key)
     folder, _, name = key.rpartition("/")
     relative = hash_of(original.encode()) if original else 0
-    if not may_be_frame or not (match := _NUMBERED.fullmatch(_SUFFIX.sub("", original or name))):
+    if not may_be_frame or not (
+        match := _NUMBERED.fullmatch(IMAGE_SUFFIX.sub("", original or name))
+    ):
         return relative, 0, 0, 0, 0
     stem = hash_of(f"{match[1]}/{match[3]}".encode())
     return relative, stem, *_folder_hashes(folder, split), int(match[2])

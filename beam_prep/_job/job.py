@@ -171,6 +171,10 @@ def root_of(job: Job) -> str | None:
     return paths.parent(job.output) if job.output and job._output_split else job.output
 
 
+def path_of(input: Input) -> str:
+    return paths.absolute(input["input"] if isinstance(input, Mapping) else input)
+
+
 def _by_input(given: Inputs) -> dict[str, dict[str, Any]]:
     """Each input's absolute path, with the options that are its own."""
     listed = [given] if isinstance(given, str | os.PathLike | Mapping) else given

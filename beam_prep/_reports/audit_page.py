@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from statistics import median
 from typing import NamedTuple
 
 from markupsafe import escape
@@ -20,7 +19,7 @@ from .captions import caption
 from .charts import Bar
 from .drawing import draw
 from .evidence import close_up, decoded_scene
-from .pages import Tile, render, tile_of
+from .pages import Tile, render, tile_of, usual_shape
 from .saving import save
 
 # With the charts, whose rows are counted and whose names are cut, the page stays under 10 MB.
@@ -101,7 +100,7 @@ def write_audit_page(job: Job, audit: Audit, path: str, *, has_recipe: bool) -> 
         warnings=audit.warnings,
         sections=sections,
         examples=examples,
-        example_shape=_usual_shape(examples),
+        example_shape=usual_shape([one.tile for one in examples]),
         by_class=split_comparison.by_class(audit.splits, audit.classes),
         by_mask_pixels=split_comparison.by_mask_pixels(audit.splits, audit.classes),
         by_box_size=split_comparison.by_box_size(audit.splits),
@@ -143,7 +142,7 @@ class _Painter:
 
 def _section(problems: list[Problem], painter: _Painter, share: int, text_share: int) -> Section:
     first, cards, limit = problems[0], list[Card](), painter.used + share
-    for problem in problems[: _DRAWN.get(first.kind, 0)]:
+    for problem in problems[: 0 if first.is_minor else _DRAWN.get(first.kind, 0)]:
         before = painter.used
         card = painter.card(problem)
         if not card.tiles or painter.used > limit:
@@ -164,7 +163,7 @@ def _section(problems: list[Problem], painter: _Painter, share: int, text_share:
         len(keys),
         cards,
         list(_entries(problems[len(cards) :][:_ROWS], text_share)),
-        _usual_shape([tile for card in cards for tile in card.tiles]),
+        usual_shape([one.tile for card in cards for one in card.tiles]),
     )
 
 
@@ -186,11 +185,6 @@ def _entries(problems: list[Problem], room: int) -> Iterator[Entry]:
 def _tickable(key: str) -> str:
     """Empty for one that a list of keys cannot hold."""
     return key if len(key) <= _LONGEST_PATH and key.isprintable() else ""
-
-
-def _usual_shape(tiles: Sequence[Shown]) -> float:
-    shape = median(shown.tile.shape for shown in tiles) if tiles else 1
-    return round(min(max(shape, 1), 4), 3)
 
 
 def _size_bars(sizes: Counter[tuple[int, int]]) -> list[Bar]:

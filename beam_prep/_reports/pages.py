@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import io
+from collections.abc import Sequence
+from statistics import median
 from typing import Any, NamedTuple
 
 import jinja2
@@ -52,6 +54,12 @@ def tile_of(scene: Scene, drawing: Drawing, facts: str, quality: int) -> Tile:
         _data_url(picture, "jpeg", quality=quality),
         _data_url(labels, "png", compress_level=4) if labels.getbbox() else None,
     )
+
+
+def usual_shape(tiles: Sequence[Tile]) -> float:
+    """For the frames of a gallery."""
+    shape = median(tile.shape for tile in tiles) if tiles else 1
+    return round(min(max(shape, 1), 4), 3)
 
 
 def _data_url(image: Image.Image, format: str, **options: Any) -> str:

@@ -10,7 +10,9 @@ from beam_prep._reports.evidence import close_up
 from beam_prep.transforms import Objects
 from beam_prep.transforms._scene import Scene
 from tests.support import messy
-from tests.support.pages import browse, text_of
+from tests.support.editing import outputs
+from tests.support.pages import browse, opened, text_of
+from tests.support.scenes import some_scenes, write_coco
 
 
 def page_of(source, audit, folder):
@@ -38,6 +40,23 @@ def test_the_worst_comes_first_and_the_data_stays_text_in_a_browser(tmp_path):
         False,
     )
     assert facts["labels"] == [page.count('<img class="labels"'), 0]
+
+
+def test_ticked_pictures_are_downloaded_as_a_list_that_exclude_takes(tmp_path):
+    scenes, odd = some_scenes(3, ["cat"]), '"><marquee>猫 & co.png'
+    source = write_coco(tmp_path / "in", [*scenes[:2], scenes[2]._replace(name=odd)], ["cat"])
+    write_coco(source, scenes[:1], ["cat"], "val")  # A leak, under one key.
+    page_of(source, messy.audit(source, tmp_path), tmp_path)
+    with opened(tmp_path / "a.html", tmp_path) as run:
+        assert run("ticked.offsetHeight") == 0
+        run("document.querySelectorAll('#finding-1 figure img')[2].click()")
+        run("[...document.querySelectorAll('#examples img')].find(i => /猫/.test(i.alt)).click()")
+        assert run("document.querySelectorAll('.tick:checked').length") == 3  # One is shown twice.
+        assert run("ticked.innerText").startswith("2 ticked")
+        run("download.click()", until='"state":"completed"')
+    assert (tmp_path / "keys.txt").read_text("utf-8") == f"{odd}\ntrain/000.png\n"
+    splits = outputs("pack", source, all_splits=True, exclude=tmp_path / "keys.txt")
+    assert [list(one.samples) for one in splits.values()] == [["001.png"], ["000.png"]]
 
 
 def test_the_page_keeps_to_its_size_however_much_is_found(tmp_path, monkeypatch):

@@ -11,7 +11,17 @@ from .files import FileSettings
 from .inputs import MASK_RULES, InputSettings
 from .keywords import Options
 
-__all__ = ["EDITS", "GROUPS", "OPTIONS", "Options", "PathLike", "Settings", "flag", "is_location"]
+__all__ = [
+    "EDITS",
+    "GROUPS",
+    "OPTIONS",
+    "READING_OPTIONS",
+    "Options",
+    "PathLike",
+    "Settings",
+    "flag",
+    "is_location",
+]
 
 GROUPS: dict[str, type] = {
     "input": InputSettings,
@@ -77,6 +87,8 @@ class Settings(FileSettings, BatchSettings, EditSettings, InputSettings):
 
 OPTIONS = options_of(Settings)
 EDITS = tuple(options_of(EditSettings))
+READING_OPTIONS = options_of(InputSettings).keys() - {"index", "limit", "max_rejected"}
+"""Those that say what an input is, and leave out none of it."""
 
 
 def is_location(name: str, value: object) -> bool:

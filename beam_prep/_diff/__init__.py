@@ -1,0 +1,1 @@
+"""`diff`: what has changed between two versions of a dataset."""
