@@ -61,17 +61,26 @@ def fit_crops(ones: Array, others: Array) -> Fit:
     is_explained = rest.std(axis=1) <= 0.8 * rest_without_crop.std(axis=1)
 
     # Two plain shapes of nearly one size are crops of each other, so those get little leeway.
-    steps = np.maximum(np.abs(np.diff(mean, axis=1))[..., 1:], np.abs(np.diff(mean, axis=2))[:, 1:])
-    is_busy = (steps < 1).mean(axis=(1, 2)) < 0.3
+    is_busy = _is_busy(mean)
     slope = np.sqrt((across**2 + down**2).mean(axis=(1, 2))) / SIDE
-    leeway = np.where(is_busy, 1, 0.25)
+    leeway = np.where(is_busy, 1, 0.4)
     is_small = (most >= _SMALLEST_CROP) & (most <= LARGEST_CROP * np.where(is_busy, 1, 0.4))
     has_same_shapes = np.abs(rest).max(axis=1) <= 1 + leeway * slope * (0.25 + 10 * most)
-    is_lit_alike = np.where(is_busy, (gain <= 0.25) & (shift <= 40), gain <= 0.01)
+    is_lit_alike = np.where(is_busy, (gain <= 0.25) & (shift <= 40), gain <= 0.02)
     has_same_colours = _tint(ones, others, leeway * most) <= leeway * (4 + shift / 4)
 
     agree = has_same_shapes & is_lit_alike & has_same_colours
     return Fit(edges, is_within & is_small & is_explained & agree)
+
+
+def _is_busy(greys: Array) -> Array:
+    """Whether there is more to each than a flat background with a flat shape or two."""
+    steps = np.abs(np.diff(greys, axis=1))[..., 1:], np.abs(np.diff(greys, axis=2))[:, 1:]
+    is_flat = np.maximum(*steps) < 1
+    shades = np.where(is_flat, 1 << (greys[:, 1:, 1:].astype(np.int64) // 8), 0)
+    count = np.bitwise_count(np.bitwise_or.reduce(shades, axis=(1, 2)))
+    is_busy: Array = (is_flat.mean(axis=(1, 2)) < 0.3) | (count > 3)
+    return is_busy
 
 
 def _least_squares(causes: Array, change: Array) -> tuple[Array, Array]:

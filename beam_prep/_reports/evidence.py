@@ -7,18 +7,25 @@ import numpy as np
 from .._model.reference import Dataset, Reference
 from .._recipes.recipe import Recipe
 from .._samples.decoding import decode_sample, fetch
-from ..transforms._sample import Objects
+from ..transforms._sample import Objects, segment_column
 from ..transforms._scene import Scene, scene_of
 
 _LEAST_WINDOW = 48
 _ASPECT = 4 / 3
+_MOST_OUTLINES = 300
+"""More take seconds to draw, and only their boxes can be made out."""
 
 
 def decoded_scene(reference: Reference, recipe: Recipe) -> Scene:
     """Raises `BadSample`."""
     dataset = reference.dataset or Dataset()
     needs = recipe.labels_from(dataset)
-    return scene_of(decode_sample(fetch(reference, needs), dataset, needs))
+    scene = scene_of(decode_sample(fetch(reference, needs), dataset, needs))
+    if len(scene.objects) <= _MOST_OUTLINES:
+        return scene
+    return scene.replace(
+        objects=scene.objects.replace(segments=segment_column([()] * len(scene.objects)))
+    )
 
 
 def close_up(scene: Scene, boxes: Sequence[Sequence[float]]) -> Scene:
