@@ -10,16 +10,23 @@ from .problems import Suspicion
 
 # The tag that leads to EXIF's GPS data, in either byte order, with its type and count.
 _GPS_TAGS = b"\x88\x25\x00\x04\x00\x00\x00\x01", b"\x25\x88\x04\x00\x01\x00\x00\x00"
-_JPEG_SEGMENTS = 256 << 10
+_START_OF_SCAN = b"\xff\xda"
 
 
 def suspect_location(data: bytes, format: str) -> Iterator[Suspicion]:
     """Searching the bytes clears most files, which spares parsing them."""
-    metadata = data[:_JPEG_SEGMENTS] if format == "jpeg" else data
+    metadata = _before_scan(data) if format == "jpeg" else data
     if b"exif:GPSLatitude" in metadata or (
         any(tag in metadata for tag in _GPS_TAGS) and _has_exif_position(data)
     ):
         yield Suspicion("gps_location", "its metadata says where it was taken")
+
+
+def _before_scan(jpeg: bytes) -> bytes:
+    position = 2
+    while position < len(jpeg) and not jpeg.startswith(_START_OF_SCAN, position):
+        position += 2 + int.from_bytes(jpeg[position + 2 : position + 4])
+    return jpeg[:position]
 
 
 def _has_exif_position(data: bytes) -> bool:

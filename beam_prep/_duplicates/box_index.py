@@ -32,12 +32,16 @@ class BoxIndex:
         if self._cells:
             cells = self._cells_around(box, 1)
             rows = sorted(row for cell in cells for row in self._cells.get(cell, ()) if row in rows)
-        return (row for row in rows if self._is_match(box, self._boxes[row]))
+        left, boxes, reach = box[0], self._boxes, self._reach(box[0], box[2])
+        near = (row for row in rows if abs(boxes[row][0] - left) <= reach)
+        return (row for row in near if self._is_match(box, boxes[row]))
+
+    def _reach(self, start: float, end: float) -> float:
+        """How far an edge of a match can be from its own."""
+        return _REACH * (end - start) + self._slack + 1e-9
 
     def _is_match(self, one: Box, other: Box) -> bool:
         (left, top, right, bottom), (x1, y1, x2, y2) = one, other
-        if x1 > right + self._slack or left > x2 + self._slack:
-            return False
         if max(abs(left - x1), abs(top - y1), abs(right - x2), abs(bottom - y2)) <= self._slack:
             return True
         shared = max(0, min(right, x2) - max(left, x1)) * max(0, min(bottom, y2) - max(top, y1))
@@ -51,7 +55,7 @@ class BoxIndex:
 
     def _axis_cells(self, start: float, end: float, *, spread: int) -> list[tuple[int, int, int]]:
         """A scale, and the two edges on a grid of that scale."""
-        reach = _REACH * (end - start) + self._slack + 1e-9
+        reach = self._reach(start, end)
         lowest, highest = (math.frexp(reach * 1.3**power)[1] for power in (-spread, spread))
         cells = []
         for scale in range(lowest, highest + 1):
