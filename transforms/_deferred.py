@@ -46,15 +46,29 @@ def pixels_of(picture: Picture) -> NDArray[Any]:
     return picture.image() if isinstance(picture, Deferred) else picture
 
 
+def last_look(picture: Picture) -> NDArray[Any]:
+    """As `pixels_of`, but they are not kept, so the next picture can have their memory."""
+    if isinstance(picture, Deferred) and picture._image is None:
+        return picture._make()
+    return pixels_of(picture)
+
+
+def read_window(picture: Picture, window: Window, reduction: int = 1) -> NDArray[Any]:
+    """As `Deferred.read`."""
+    return picture.read(reduction, window) if isinstance(picture, Deferred) else picture
+
+
 def part_of(picture: Picture, window: Window, reduction: int = 1) -> NDArray[Any]:
     """The pixels of `window`, as far as it lies in the picture. No others need be made."""
-    top, left, bottom, right = window
-    if isinstance(picture, Deferred):
-        height, width = picture.size
-        bottom, right = min(bottom, -(-height // reduction)), min(right, -(-width // reduction))
-        is_empty = top >= bottom or left >= right
-        picture = picture.read(reduction, (0, 0, 1, 1) if is_empty else (top, left, bottom, right))
-    return picture[top:bottom, left:right]
+    (top, left, bottom, right), (height, width) = window, reduced_size(picture, reduction)
+    bottom, right = min(bottom, height), min(right, width)
+    window = (top, left, bottom, right) if top < bottom and left < right else (0, 0, 1, 1)
+    return read_window(picture, window, reduction)[top:bottom, left:right]
+
+
+def reduced_size(picture: Picture, reduction: int) -> tuple[int, int]:
+    height, width = size_of(picture)
+    return -(-height // reduction), -(-width // reduction)
 
 
 def size_of(picture: Picture) -> tuple[int, int]:
@@ -67,29 +81,26 @@ def is_same(earlier: Picture, picture: Picture) -> bool:
 
 
 class PixelsField:
-    """A dataclass field that may be given a `Deferred`, and always reads as an array."""
+    """A dataclass field that may be given a `Deferred`, and always reads as an array.
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+    What it was given is in the attribute `_picture`.
+    """
 
-    def __get__(self, instance: object, owner: type | None = None) -> NDArray[Any]:
+    def __get__(self, instance: Any, owner: type | None = None) -> NDArray[Any]:
         if instance is None:
-            raise AttributeError(self._name)  # This tells dataclasses that there is no default.
-        return pixels_of(vars(instance)[self._name])
+            raise AttributeError  # This tells dataclasses that there is no default.
+        return pixels_of(instance._picture)
 
     def __set__(self, instance: object, picture: Picture) -> None:
-        vars(instance)[self._name] = picture
+        vars(instance)["_picture"] = picture
 
 
 class MaskField:
-    """As `PixelsField`, but it may be None, as it is by default."""
+    """As `PixelsField`, in `_mask`. It may be None, as it is by default."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: object, owner: type | None = None) -> NDArray[Any] | None:
-        mask = None if instance is None else vars(instance)[self._name]
+    def __get__(self, instance: Any, owner: type | None = None) -> NDArray[Any] | None:
+        mask = None if instance is None else instance._mask
         return None if mask is None else pixels_of(mask)
 
     def __set__(self, instance: object, mask: Picture | None) -> None:
-        vars(instance)[self._name] = mask
+        vars(instance)["_mask"] = mask

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._affine import Matrix, compose, determinant, invert, map_points, scaling
+from ._affine import Matrix, as_matrix, compose, determinant, invert, map_points, scaling
 from ._checks import check_colour
 from ._deferred import size_of
 from ._kernels import geometry
@@ -38,7 +38,8 @@ def warp(
     affine = np.asarray(matrix, np.float64)
     if affine.shape == (3, 3) and affine[2].tolist() == [0, 0, 1]:
         affine = affine[:2]
-    if affine.shape != (2, 3) or not np.isfinite(affine).all() or not determinant(affine):
+    is_affine = affine.shape == (2, 3) and np.isfinite(affine).all()
+    if not (is_affine and determinant(move := as_matrix(affine))):
         raise ValueError(
             f"matrix must be a 2x3 affine map that can be undone, got {affine.tolist()}"
         )
@@ -46,9 +47,9 @@ def warp(
     height, width = size or (sample.size if image is None else size_of(image))
     if min(height, width) < 1 or (image is not None and size_of(image) != (height, width)):
         raise ValueError(f"size must be above 0, and that of any image that is given, got {size}")
-    if determinant(affine) < 0 and not geometry.can_mirror(sample):
+    if determinant(move) < 0 and not geometry.can_mirror(sample):
         raise ValueError("it mirrors, but the dataset does not pair its left and right keypoints")
-    moved = geometry.warp(sample, affine, (int(height), int(width)), fill=fill)
+    moved = geometry.warp(sample, move, (int(height), int(width)), fill=fill)
     return moved if image is None else moved.replace(image=image, to_original=moved.to_original)
 
 
@@ -74,7 +75,7 @@ def to_original(
         raise TypeError("to_original takes exactly one of boxes, keypoints and masks")
     if "to_original" not in batch:
         raise ValueError("the batch has no `to_original`; give its arrangement `origin: true`")
-    matrix = np.asarray(batch["to_original"][slot], np.float64)
+    matrix = as_matrix(batch["to_original"][slot])
     if np.isnan(matrix).any():
         raise ValueError("an operation did not say where it moved the pixels; let it call `warp`")
     height, width = np.asarray(batch["original_size"][slot]).tolist()
@@ -110,6 +111,10 @@ def _plane_under(plane: Array, matrix: Matrix, size: Size) -> Array:
     back = compose(scaling(1, 1, -0.5, -0.5), compose(invert(matrix), scaling(1, 1, 0.5, 0.5)))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     values = cv2.warpAffine(
-        plane.astype(np.float32), back, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
+        plane.astype(np.float32),
+        np.array(back),
+        size[::-1],
+        flags=flags,
+        borderMode=cv2.BORDER_REPLICATE,
     )
     return np.where(warp_mask(np.ones(plane.shape, bool), matrix, size, 0), values, 0)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._affine import scaling
+from ._affine import Matrix, as_matrix, scaling
 from ._deferred import Deferred, MaskField, Picture, PixelsField, is_same, pixels_of, size_of
 
 Array = NDArray[Any]
@@ -57,7 +57,7 @@ class _Trail(NamedTuple):
     """The way back to the original picture. It holds only for the pixels that it was found for."""
 
     picture: Picture
-    to_original: Array | None
+    to_original: Matrix | None
     original_size: Size
 
 
@@ -82,11 +82,16 @@ class Replaceable:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some attributes changed."""
-        # `dataclasses.replace` takes five times as long.
-        copy, values = object.__new__(type(self)), vars(self)
-        if unknown := changes.keys() - values.keys():
+        return self._with(changes)
+
+    def _with(self, changes: dict[str, Any]) -> Self:
+        # `dataclasses.replace` takes ten times as long.
+        values = self.__dict__ | changes
+        if len(values) > len(self.__dict__):
+            unknown = changes.keys() - self.__dict__.keys()
             raise TypeError(f"{type(self).__name__} has no attribute {min(unknown)!r}")
-        vars(copy).update(values, **changes)
+        copy = object.__new__(type(self))
+        object.__setattr__(copy, "__dict__", values)
         return copy
 
 
@@ -155,27 +160,31 @@ class Objects(Replaceable):
 
     def __getitem__(self, rows: Array | slice) -> Self:
         """Select or reorder objects, keeping every column aligned."""
-        columns: list[Any] = [None if one is None else one[rows] for one in self._columns()]
-        return type(self)(*columns)
+        columns = self.__dict__.items()
+        return self._with({name: one[rows] for name, one in columns if one is not None})
 
     def __add__(self, other: Self) -> Self:
-        pairs = zip(self._like(other)._columns(), other._like(self)._columns(), strict=True)
-        columns: list[Any] = [None if a is None else np.concatenate([a, b]) for a, b in pairs]
-        return type(self)(*columns)
+        return self._followed_by([other])
 
-    def _columns(self) -> list[Any]:
-        return list(vars(self).values())
+    def _followed_by(self, others: Sequence[Self]) -> Self:
+        """A column that only some of them have gets empty values for the rest."""
+        parts, columns = (self, *others), {}
+        for name in self.__dict__:
+            pieces = [part.__dict__[name] for part in parts]
+            given = [piece for piece in pieces if piece is not None]
+            if 0 < len(given) < len(parts):
+                given = [part._column_like(name, given[0]) for part in parts]
+            if given:
+                columns[name] = np.concatenate(given)
+        return self._with(columns)
 
-    def _like(self, other: Self) -> Self:
-        """With empty values in the columns that only `other` has."""
-        objects = self
-        if self.keypoints is None and other.keypoints is not None:
-            objects = objects.replace(keypoints=np.zeros((len(self), *other.keypoints.shape[1:])))
-        if self.corners is None and other.corners is not None:
-            objects = objects.replace(corners=box_corners(self.boxes))
-        if self.attributes is None and other.attributes is not None:
-            objects = objects.replace(attributes=np.full(len(self), {}, object))
-        return objects
+    def _column_like(self, name: str, other: Array) -> Array:
+        own: Array | None = getattr(self, name)
+        if own is not None:
+            return own
+        if name == "keypoints":
+            return np.zeros((len(self), *other.shape[1:]))
+        return box_corners(self.boxes) if name == "corners" else np.full(len(self), {}, object)
 
 
 def box_corners(boxes: Array) -> Array:
@@ -233,20 +242,28 @@ class Sample(Replaceable):
     _trail: _Trail | None = field(default=None, repr=False)
     _listed: Any = field(default=None, repr=False)
     """In a user's pipeline: the reference that it was decoded from, which it is pickled as."""
+    _picture: Picture = field(init=False, repr=False)
+    _mask: Picture | None = field(init=False, repr=False)
+    """`image` and `mask`, without making their pixels."""
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return self._listed.reduce(self) if self._listed else super().__reduce_ex__(protocol)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some attributes changed. A new `image` needs `to_original` said anew."""
+        if "mask" in changes:
+            changes["_mask"] = changes.pop("mask")
+        if "image" in changes:
+            changes["_picture"] = changes.pop("image")
         if "to_original" in changes:
             matrix = changes.pop("to_original")
-            changes["_trail"] = _Trail(
-                changes.get("image", self._picture), matrix, self.original_size
-            )
-        elif self._trail is None and "image" in changes:
-            changes["_trail"] = _Trail(self._picture, self.to_original, self.original_size)
-        return super().replace(**changes)
+            if matrix is not None and not isinstance(matrix, tuple):
+                matrix = as_matrix(matrix)
+            picture = changes.get("_picture", self._picture)
+            changes["_trail"] = _Trail(picture, matrix, self.original_size)
+        elif self._trail is None and "_picture" in changes:
+            changes["_trail"] = _Trail(self._picture, self._way_back, self.original_size)
+        return self._with(changes)
 
     @property
     def label_weights(self) -> dict[int, float]:
@@ -267,8 +284,12 @@ class Sample(Replaceable):
     @property
     def to_original(self) -> Array | None:
         """The (2, 3) affine map from x, y here to the upright original picture; None if unknown."""
-        if self._trail is not None:
-            return self._trail.to_original if self._has_trail else None
+        return None if (matrix := self._way_back) is None else np.array(matrix, np.float64)
+
+    @property
+    def _way_back(self) -> Matrix | None:
+        if (trail := self._trail) is not None:
+            return trail.to_original if is_same(trail.picture, self._picture) else None
         if self.original is not None and not self.is_untouched:
             return None
         (height, width), (original_height, original_width) = self.size, self.original_size
@@ -277,18 +298,6 @@ class Sample(Replaceable):
     @property
     def _has_trail(self) -> bool:
         return self._trail is not None and is_same(self._trail.picture, self._picture)
-
-    @property
-    def _picture(self) -> Picture:
-        """`image`, without making its pixels."""
-        picture: Picture = vars(self)["image"]
-        return picture
-
-    @property
-    def _mask(self) -> Picture | None:
-        """`mask`, without making its pixels."""
-        mask: Picture | None = vars(self)["mask"]
-        return mask
 
     @property
     def is_untouched(self) -> bool:

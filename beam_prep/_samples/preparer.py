@@ -91,15 +91,14 @@ class Preparer:
     def encode(self, samples: Sequence[Sample]) -> Encoded:
         """One batch, padded if the settings ask for it."""
         samples, recipe, context = self._with_padding(samples), self.recipe, self.context()
-        columns = {}
         if image_field := self.arrangement.image_field:
             self._check_sizes(samples)
             context.canvas = recipe.tensor.canvas([sample.size for sample in samples])
-            if image_field in recipe.fields.values():
-                columns[image_field] = self._images(samples)
         if self._is_pack:
             samples = [self._for_pack(sample) for sample in samples]
-        columns |= self._arrange(samples, context)
+        columns = self._arrange(samples, context)
+        if image_field and image_field in recipe.fields.values():
+            columns = {image_field: self._images(samples)} | columns  # The last use of the pixels.
         for sample in samples:
             if sample.original:
                 sample.original.check()  # Nothing may have looked at its pixels.
@@ -248,9 +247,10 @@ class Preparer:
             )
 
     def _images(self, samples: Sequence[Sample]) -> Any:
-        images, store = [sample.image for sample in samples], self.settings.store_images
-        if store == "default":
-            return self.recipe.tensor.stack(images, blank=[not sample.key for sample in samples])
+        if (store := self.settings.store_images) == "default":
+            pictures = [sample._picture for sample in samples]
+            return self.recipe.tensor.stack(pictures, blank=[not sample.key for sample in samples])
+        images = [sample.image for sample in samples]
         if store == "uint8":
             return images
         return [encode_image(image, store, self.settings.jpeg_quality) for image in images]

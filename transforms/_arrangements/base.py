@@ -168,13 +168,12 @@ ORIGIN_FIELDS = {
 
 def origin_of(sample: Sample, context: Context) -> dict[str, Any]:
     """A sample's values for `ORIGIN_FIELDS`. It has been resized as the tensor is."""
-    if (to_original := sample.to_original) is None:
+    if (to_original := sample._way_back) is None:
         note_unknown_way_back(sample, context, "to_original is NaN")
-        to_original = np.full((2, 3), np.nan)
     return {
         "image_id": sample.image_id,
         "original_size": sample.original_size,
-        "to_original": to_original,
+        "to_original": to_original or np.full((2, 3), np.nan),
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._kernels.boxes import box_areas, corners_of, is_within, take_out
-from .._kernels.memory import zeroed_field
+from .._kernels.memory import empty_field, zeroed_field
 from .._kernels.points import as_rectangles
 from .._kernels.segments import segment_bitmap
 from .._sample import Array, Objects, Sample, Size, box_corners
@@ -74,9 +74,11 @@ class Detection(Arrangement):
         samples = context.arranged = [_as_in_tensor(sample, context) for sample in samples]
         columns = self._collate([self._row(one, context) | {"pixel_mask": 0} for one in samples])
         if context.tensor.stacked:
-            columns["pixel_mask"] = zeroed_field((len(samples), *context.canvas), np.uint8)
+            columns["pixel_mask"] = empty_field((len(samples), *context.canvas), np.uint8)
             for sample, shown in zip(samples, columns["pixel_mask"], strict=True):
-                shown[: sample.size[0], : sample.size[1]] = bool(sample.key)
+                height, width = sample.size
+                shown[:height, :width] = bool(sample.key)
+                shown[height:] = shown[:, width:] = 0
         return columns
 
     def _row(self, sample: Sample, context: Context) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from .._affine import IDENTITY
 from .._checks import check_side
 from .._kernels.encoding import decode_png_mask, encode_image, encode_png
@@ -98,7 +100,7 @@ class Pack(Arrangement):
         if context.metadata:
             record.metadata = {name: sample.metadata.get(name) for name in context.metadata}
         if context.has_cut_pictures:
-            record.to_original = (IDENTITY if way_back is None else way_back).ravel().tolist()
+            record.to_original = np.ravel(IDENTITY if way_back is None else way_back).tolist()
         return {
             "image": image,
             "mask": b"" if sample.mask is None else encode_png(sample.mask),

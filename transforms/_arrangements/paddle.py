@@ -118,7 +118,7 @@ def _boxes_in(sample: Sample, frame: Size) -> Array:
 
 def _original_boxes(sample: Sample, frame: Size) -> Array:
     """Boxes on the original image, which is stretched to `frame`."""
-    if (matrix := sample.to_original) is None or _is_only_stretched(sample):
+    if (matrix := sample._way_back) is None or _is_only_stretched(sample):
         return _boxes_in(sample, frame)
     limits = sample.original_size[::-1] * 2
     boxes = np.clip(bounds(map_points(matrix, box_corners(sample.objects.boxes))), 0, limits)
@@ -133,8 +133,8 @@ def _is_only_stretched(sample: Sample) -> bool:
 
 def _scale_of(sample: Sample) -> float:
     """The factor by which the operations resized the image."""
-    if sample.to_original is not None:
-        return 1 / math.sqrt(abs(determinant(sample.to_original)))
+    if sample._way_back is not None:
+        return 1 / math.sqrt(abs(determinant(sample._way_back)))
     return math.sqrt(math.prod(sample.size) / math.prod(sample.original_size))
 
 

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from .._checks import check_positive, check_side
+from .._deferred import Picture, last_look, size_of
 from .._kernels.memory import empty_field
 from .._sample import Array, Size
 
@@ -76,18 +77,19 @@ class ImageTensor:
         )
         return height, width
 
-    def stack(self, images: Sequence[Array], blank: Sequence[bool] = ()) -> Any:
+    def stack(self, images: Sequence[Picture], blank: Sequence[bool] = ()) -> Any:
         """The batch's field for `images`, with zeros in the slots marked `blank`."""
         if self.stacked:
             return self._tensor(images, blank)
         return [self._tensor([image], blank[n : n + 1])[0] for n, image in enumerate(images)]
 
-    def _tensor(self, images: Sequence[Array], blank: Sequence[bool]) -> Array:
-        sizes = [(image.shape[0], image.shape[1]) for image in images]
+    def _tensor(self, images: Sequence[Picture], blank: Sequence[bool]) -> Array:
+        sizes = [size_of(image) for image in images]
         canvas = self.canvas(sizes)
         shape = (3, *canvas) if self.layout == "chw" else (*canvas, 3)
         tensor = empty_field((len(images), *shape), self.dtype)
-        for image, size, slot in zip(images, sizes, tensor, strict=True):
+        for picture, size, slot in zip(images, sizes, tensor, strict=True):
+            image = last_look(picture)
             factor, zoomed = self.zoom(size)
             slot = slot.transpose(1, 2, 0) if self.layout == "chw" else slot
             shown = slot[: zoomed[0], : zoomed[1]]
@@ -133,7 +135,10 @@ class ImageTensor:
     def _normalise_interleaved(self, image: Array, slot: Array) -> None:
         if self.channels == "bgr":
             image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-        cv2.LUT(image, self._interleaved_table, slot)
+        if self.dtype == "uint8":
+            slot[:] = image
+        else:
+            cv2.LUT(image, self._interleaved_table, slot)
 
     @cached_property
     def _interleaved_table(self) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._sample import Array, Sample, Size
+from .._sample import Array, Objects, Sample, Size
 
 # Annotation files round their numbers; an overhang this small is not worth a finding.
 _ROUNDING = 0.02
@@ -13,16 +13,40 @@ def box_areas(boxes: Array) -> Array:
     return areas
 
 
+def short_sides(boxes: Array) -> Array:
+    sides: Array = np.minimum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
+    return sides
+
+
 def is_within(boxes: Array, side: float) -> Array:
     """Which boxes have a width or a height of `side` or less."""
-    return np.asarray((boxes[:, 2:] - boxes[:, :2] <= side).any(axis=1))
+    return short_sides(boxes) <= side
+
+
+def is_sliver(boxes: Array) -> Array:
+    """Which boxes are not a pixel wide and tall."""
+    return ~(short_sides(boxes) >= 1)
+
+
+def clip_boxes(boxes: Array, size: Size) -> Array:
+    height, width = float(size[0]), float(size[1])
+    clipped: Array = np.minimum(np.maximum(boxes, 0.0), (width, height, width, height))
+    return clipped
+
+
+def without(objects: Objects, unwanted: Array) -> Objects:
+    if True not in unwanted.tolist():  # For so few, `any()` takes four times as long.
+        return objects
+    return objects[(~unwanted).nonzero()[0]]
 
 
 def box_overlaps(first: Array, second: Array) -> Array:
     """The area that every box in `first` shares with every box in `second`."""
-    low = np.maximum(first[:, None, :2], second[:, :2])
-    high = np.minimum(first[:, None, 2:], second[:, 2:])
-    return np.asarray(np.maximum(high - low, 0).prod(axis=-1))
+    # NumPy is fast along one long axis, so each edge is a row of its own.
+    own, other = np.ascontiguousarray(first.T)[:, None], second.T[..., None]
+    width, height = np.maximum(np.minimum(own[2:], other[2:]) - np.maximum(own[:2], other[:2]), 0)
+    shared: Array = (width * height).T
+    return shared
 
 
 def box_iou(first: Array, second: Array) -> Array:
@@ -52,18 +76,17 @@ def describe_box(box: Array) -> str:
 
 def drop_small(sample: Sample, side: float = 0) -> Sample:
     """Keep the objects whose box is wider and taller than `side`."""
-    boxes = sample.objects.boxes
-    keep = ~is_within(boxes, side)
-    return sample if keep.all() else sample.replace(objects=sample.objects[keep])
+    kept = without(sample.objects, is_within(sample.objects.boxes, side))
+    return sample if kept is sample.objects else sample.replace(objects=kept)
 
 
 def take_out(sample: Sample, unwanted: Array, reason: str, why: str) -> Sample:
     """Remove the objects marked `unwanted`, with a note for each."""
-    if not unwanted.any():
+    if (kept := without(sample.objects, unwanted)) is sample.objects:
         return sample
     for box in sample.objects.boxes[unwanted]:
         sample = sample.note(reason, f"{describe_box(box)} {why}")
-    return sample.replace(objects=sample.objects[~unwanted])
+    return sample.replace(objects=kept)
 
 
 def repair_boxes(sample: Sample) -> Sample:

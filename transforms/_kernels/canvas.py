@@ -5,27 +5,27 @@ that are kept. A move by whole pixels, a mirror and a quarter turn change no pix
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from .._affine import IDENTITY, Box, Matrix, compose, invert, keeps_axes, map_box, swaps_axes
 from .._deferred import Deferred, Picture, size_of
 from .._sample import Array, Size
-from .resample import Kernel
+from .resample import SLACK, Kernel
 from .warping import Patch, warp_image
 
 Colour = tuple[int, int, int]
 Recolouring = Callable[[Array], Array]
 """Gives each pixel a colour that depends on its own colour alone."""
 
-_SLACK = 1e-6
 _HEADROOM = {1: 0, 2: 1.5, 4: 1.5, 8: 2}
 """For each reduction, how many times the wanted resolution it must leave. At an eighth, a JPEG
 gives only the means of its blocks, which alias more."""
 
 
-class Layer(NamedTuple):
+class Layer(Struct, frozen=True, eq=False):
     source: Picture
     matrix: Matrix
     """From the source to the canvas."""
@@ -81,10 +81,10 @@ def joined(parts: Sequence[tuple[Picture, Matrix]], size: Size, fill: Colour) ->
 
 def recoloured(picture: Picture, change: Recolouring) -> Canvas:
     canvas = _as_canvas(picture)
-    layers = [layer._replace(changes=(*layer.changes, change)) for layer in canvas.layers]
+    layers = [replace(layer, changes=(*layer.changes, change)) for layer in canvas.layers]
     if canvas.fill is None:
         return Canvas(canvas.size, layers)
-    red, green, blue = change(filled((1, 1), canvas.fill)).ravel().tolist()
+    red, green, blue = change(np.array([[canvas.fill]], np.uint8)).ravel().tolist()
     return Canvas(canvas.size, layers, (red, green, blue))
 
 
@@ -94,14 +94,14 @@ def with_kernel(picture: Picture, kernel: Kernel) -> Canvas:
     is_resampled = not all(_keeps_pixels(layer.matrix) for layer in canvas.layers)
     if is_resampled:
         canvas = Canvas(canvas.size, [_whole(canvas)])
-    layers = [layer._replace(kernel=kernel) for layer in canvas.layers]
+    layers = [replace(layer, kernel=kernel) for layer in canvas.layers]
     return Canvas(canvas.size, layers, canvas.fill)
 
 
 def at_present_detail(picture: Picture) -> Canvas:
     """The same, with its sources decoded for its present size, whatever zoom follows."""
     canvas = _as_canvas(picture)
-    layers = [layer._replace(reduction=_reduction(layer)) for layer in canvas.layers]
+    layers = [replace(layer, reduction=_reduction(layer)) for layer in canvas.layers]
     return Canvas(canvas.size, layers, canvas.fill)
 
 
@@ -121,16 +121,17 @@ def _frame(size: Size) -> Box:
 
 def _keeps_pixels(matrix: Matrix) -> bool:
     """Whether it only mirrors, turns by quarters and shifts."""
-    return {*matrix[:, :2].ravel().tolist()} <= {-1, 0, 1}
+    (a, b, _), (d, e, _) = matrix
+    return {a, b, d, e} <= {-1, 0, 1}
 
 
 def _contains(outer: Box, inner: Box) -> bool:
-    x1, y1, x2, y2 = (a - b for a, b in zip(inner, outer, strict=True))
-    return min(x1, y1, -x2, -y2) > -_SLACK
+    (left, top, right, bottom), (x1, y1, x2, y2) = outer, inner
+    return min(x1 - left, y1 - top, right - x2, bottom - y2) > -SLACK
 
 
 def _moved_layers(layers: Sequence[Layer], matrix: Matrix) -> list[Layer]:
-    return [layer._replace(matrix=compose(matrix, layer.matrix)) for layer in layers]
+    return [replace(layer, matrix=compose(matrix, layer.matrix)) for layer in layers]
 
 
 def _cut_layers(canvas: Canvas, fill: Colour) -> list[Layer]:
@@ -145,7 +146,7 @@ def _cut_layers(canvas: Canvas, fill: Colour) -> list[Layer]:
             (x1, y1, x2, y2), old = map_box(invert(layer.matrix), frame), layer.window
             window = max(x1, old[0]), max(y1, old[1]), min(x2, old[2]), min(y2, old[3])
             if window[0] < window[2] and window[1] < window[3]:
-                layers.append(layer._replace(window=window))
+                layers.append(replace(layer, window=window))
         else:  # The edges run aslant through the source, so no window can stand for them.
             return [_whole(canvas)]
     return layers
@@ -156,9 +157,9 @@ def _reduction(layer: Layer) -> int:
         return layer.reduction
     if not isinstance(layer.source, Deferred):
         return 1
-    (a, b, _), (d, e, _) = layer.matrix.tolist()
+    (a, b, _), (d, e, _) = layer.matrix
     zoom = max(a * a + d * d, b * b + e * e) ** 0.5
-    return max(n for n in layer.source.reductions if n * zoom * _HEADROOM[n] <= 1)
+    return max([n for n in layer.source.reductions if n * zoom * _HEADROOM[n] <= 1])
 
 
 def _draw(layer: Layer, size: Size) -> Patch | None:
@@ -170,4 +171,4 @@ def _draw(layer: Layer, size: Size) -> Patch | None:
     pixels = patch.pixels
     for change in layer.changes:
         pixels = change(pixels)
-    return patch._replace(pixels=pixels)
+    return Patch(pixels, patch.top, patch.left, patch.shown)

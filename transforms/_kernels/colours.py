@@ -136,11 +136,17 @@ def reorder_channels(order: Sequence[int], image: Array) -> Array:
 
 
 def hsv_matrix(turn: float, saturation: float, value: float) -> Array:
-    cos, sin = rotation(360 * turn)[0, :2] * saturation
-    grey, onward = np.full((3, 3), 1 / 3), np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
-    weights = value * (grey + cos * (np.eye(3) - grey) + sin / math.sqrt(3) * onward)
-    # The offset keeps every sum off the halves, which processors round in different ways.
-    return np.column_stack([in_256ths(weights), np.full(3, 1 / 512)])
+    (cos, sin, _), _ = rotation(360 * turn)
+    cos, sin, grey = cos * saturation, sin * saturation / math.sqrt(3), 1 / 3
+    other = grey - cos * grey
+    own, before, after = (
+        round(value * weight * 256) / 256
+        for weight in (grey + cos * (1 - grey), other + sin, other - sin)
+    )
+    offset = 1 / 512  # It keeps every sum off the halves, which processors round in different ways.
+    return np.array(
+        [[own, after, before, offset], [before, own, after, offset], [after, before, own, offset]]
+    )
 
 
 def mix(weights: Array, image: Array) -> Array:

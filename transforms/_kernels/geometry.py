@@ -1,5 +1,6 @@
 """Kernels that move an image, its mask and its objects together."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,14 +8,25 @@ import cv2
 import numpy as np
 
 from .._affine import Matrix, compose, invert, map_box, map_points, scaling
-from .._deferred import Picture, size_of
+from .._deferred import Picture, pixels_of, size_of
 from .._sample import IGNORE, Array, Objects, Sample, Size
+from .boxes import clip_boxes
 from .canvas import Colour as Colour
-from .canvas import moved, with_kernel
-from .moving import Move, cut_objects, move_boxes, move_points, objects_within, warp_objects
+from .canvas import at_present_detail, joined, moved, with_kernel
+from .moving import (
+    Move,
+    cut_objects,
+    cut_to_edges,
+    move_boxes,
+    move_outlines,
+    move_points,
+    objects_within,
+    warp_objects,
+    with_boxes,
+)
 from .resample import KERNELS, Filter, Region, resample_image, resample_mask
 from .shares import moved_shares
-from .visibility import fit_at_edges, has_outline, without_slivers
+from .visibility import fit_at_edges, without_slivers
 from .warping import warp_mask
 
 _EXIF_STEPS = {  # Orientation: swap the axes, then mirror x, then mirror y.
@@ -38,11 +50,25 @@ class Placement(NamedTuple):
 
     def regions(self) -> tuple[Region, Region]:
         """The part of the scaled image that shows, and where on the canvas it lies."""
-        (rows, to_rows), (columns, to_columns) = (
-            _overlap(self.scaled[axis], self.canvas[axis], offset)
-            for axis, offset in enumerate((self.top, self.left))
-        )
+        rows, to_rows = _overlap(self.scaled[0], self.canvas[0], self.top)
+        columns, to_columns = _overlap(self.scaled[1], self.canvas[1], self.left)
         return (rows, columns), (to_rows, to_columns)
+
+    @property
+    def cuts(self) -> bool:
+        """Whether some of the scaled image does not show."""
+        (height, width), (rows, columns), top, left = self
+        return top < 0 or left < 0 or top + height > rows or left + width > columns
+
+    def place_ids(self, ids: Picture, background: int = 0) -> Array:
+        """A mask or a bitmap, on a canvas of `background`."""
+        kept, target = self.regions()
+        part = resample_mask(ids, self.scaled, kept)
+        if part.shape == self.canvas:
+            return part
+        canvas = np.full(self.canvas, background, part.dtype)
+        canvas[target] = part
+        return canvas
 
     def move(self, points: Array, size: Size) -> Array:
         """Where points of an image of `size` land."""
@@ -65,9 +91,8 @@ def letterbox(size: Size, canvas: Size, *, rounds_down: bool = False) -> tuple[P
     keras-yolo3 `rounds_down`, which can leave even the long side a pixel short.
     """
     factor = min(canvas[0] / size[0], canvas[1] / size[1])
-    height, width = (
-        max(1, int(side * factor) if rounds_down else round(side * factor)) for side in size
-    )
+    whole = int if rounds_down else round
+    height, width = max(1, whole(size[0] * factor)), max(1, whole(size[1] * factor))
     top, left = (canvas[0] - height) // 2, (canvas[1] - width) // 2
     return Placement((height, width), canvas, top, left), factor
 
@@ -87,35 +112,26 @@ def reframe(
     size = sample.size
     if placement == (size, size, 0, 0) and move is None:
         return sample
-    kept, target = placement.regions()
-
-    def place_ids(ids: Picture, background: int = 0) -> Array:
-        part = resample_mask(ids, placement.scaled, kept)
-        if part.shape == placement.canvas:
-            return part
-        canvas = np.full(placement.canvas, background, part.dtype)
-        canvas[target] = part
-        return canvas
-
-    matrix = placement.matrix(size)
-    objects = move_boxes(
-        sample.objects, move or (lambda p: placement.move(p, size)), place_ids, placement.canvas
-    )
-    objects = move_points(objects, matrix)
-    is_cut = any(side.stop - side.start < n for side, n in zip(kept, placement.scaled, strict=True))
+    objects, matrix, is_cut = sample.objects, placement.matrix(size), placement.cuts
+    if len(objects):
+        move = move or partial(placement.move, size=size)
+        objects = move_boxes(objects, move, placement.place_ids, placement.canvas)
+        objects = move_points(objects, matrix)
+        objects = cut_objects(objects, placement.canvas) if is_cut else objects
     if filter == "fast" or placement.scaled == size:
         picture = moved(sample._picture, matrix, placement.canvas, fill)
     elif filter in KERNELS:
         source = with_kernel(sample._picture, KERNELS[filter])
         picture = moved(source, matrix, placement.canvas, fill)
     else:
+        kept, target = placement.regions()
         part = resample_image(sample.image, placement.scaled, filter)[kept]
         shift = scaling(1, 1, target[1].start, target[0].start)
         picture = moved(part, shift, placement.canvas, fill)
     return sample.replace(
         image=picture,
-        mask=None if sample._mask is None else place_ids(sample._mask, IGNORE),
-        objects=cut_objects(objects, placement.canvas) if is_cut and len(objects) else objects,
+        mask=None if sample._mask is None else placement.place_ids(sample._mask, IGNORE),
+        objects=objects,
         _is_cut=sample._is_cut or is_cut,
         **traces(sample, matrix, placement.canvas),
     )
@@ -136,8 +152,54 @@ def crop(
     cut = reframe(sample, placement, filter=filter, fill=fill, move=move)
     if not (cut._is_cut and len(cut.objects)):
         return cut
-    objects = fit_at_edges(cut.objects, has_outline(sample.objects), placement.canvas)
+    objects = fit_at_edges(cut.objects, sample.objects, placement.canvas)
     return cut.replace(objects=objects if move else without_slivers(objects))
+
+
+def collage(samples: Sequence[Sample], placements: Sequence[Placement], fill: Colour) -> Sample:
+    """The first sample, with all of them on one canvas, each as `crop` would put it there."""
+    canvas, pairs = placements[0].canvas, list(zip(samples, placements, strict=True))
+    parts = [(one._picture, placement.matrix(one.size)) for one, placement in pairs]
+    shares = [
+        share
+        for one, (_, matrix) in zip(samples, parts, strict=True)
+        for share in moved_shares(one._shares, matrix, canvas)
+    ]
+    return samples[0].replace(
+        image=at_present_detail(joined(parts, canvas, fill)),
+        mask=None if samples[0]._mask is None else _collage_mask(pairs, canvas),
+        objects=_collage_objects(pairs, canvas),
+        to_original=way_back(samples[0], parts[0][1]),
+        _shares=tuple(shares),
+        _is_cut=True,
+    )
+
+
+def _collage_mask(pairs: Sequence[tuple[Sample, Placement]], canvas: Size) -> Array:
+    mask = np.full(canvas, IGNORE, np.uint16)
+    for sample, placement in pairs:
+        if sample._mask is not None:
+            kept, target = placement.regions()
+            mask[target] = resample_mask(sample._mask, placement.scaled, kept)
+    return mask if mask.max() > IGNORE else mask.astype(np.uint8)
+
+
+def _collage_objects(pairs: Sequence[tuple[Sample, Placement]], canvas: Size) -> Objects:
+    """All of the boxes move in one pass, each by the numbers of its own picture."""
+    parts, moves = [], []
+    for sample, placement in pairs:
+        size, (scaled, _, top, left) = sample.size, placement
+        part = move_outlines(
+            sample.objects, partial(placement.move, size=size), placement.place_ids
+        )
+        parts.append(move_points(part, placement.matrix(size)))
+        moves.append((scaled[::-1] * 2, size[::-1] * 2, (left, top) * 2))
+    objects = parts[0]._followed_by(parts[1:])
+    if not len(objects):
+        return objects
+    by_object = np.array(moves, np.float64).repeat([len(part) for part in parts], axis=0)
+    boxes = objects.boxes * by_object[:, 0] / by_object[:, 1] + by_object[:, 2]
+    return without_slivers(cut_to_edges(with_boxes(objects, clip_boxes(boxes, canvas)), canvas))
 
 
 def warp(
@@ -159,7 +221,7 @@ def warp(
 
 def _inside(objects: Objects, size: Size) -> Objects:
     """Rounding must not carry a box past the edge."""
-    return objects.replace(boxes=np.clip(objects.boxes, 0, size[::-1] * 2))
+    return objects.replace(boxes=clip_boxes(objects.boxes, size))
 
 
 def flip(sample: Sample, *, pixel_indices: bool = False) -> Sample:
@@ -170,10 +232,10 @@ def flip(sample: Sample, *, pixel_indices: bool = False) -> Sample:
     def mirror(ids: Array) -> Array:
         return cv2.flip(ids, 1)
 
-    objects = move_boxes(sample.objects, lambda p: p * (-1, 1) + (edge, 0), mirror)
+    objects = move_boxes(sample.objects, lambda p: p * (-1.0, 1.0) + (edge, 0.0), mirror)
     return sample.replace(
         image=moved(sample._picture, matrix, sample.size),
-        mask=None if sample.mask is None else mirror(sample.mask),
+        mask=None if sample._mask is None else mirror(pixels_of(sample._mask)),
         objects=move_points(objects, matrix, sample.flip_order),
         **traces(sample, matrix, sample.size),
     )
@@ -194,7 +256,7 @@ def not_mirrored(sample: Sample) -> Sample:
 
 def traces(sample: Sample, matrix: Matrix, size: Size) -> dict[str, Any]:
     """The attributes that say where pixels came from, once `matrix` has moved them onto `size`."""
-    shares = moved_shares(sample._shares, matrix, size)
+    shares = sample._shares and moved_shares(sample._shares, matrix, size)
     return {"to_original": way_back(sample, matrix), "_shares": shares}
 
 
@@ -206,7 +268,7 @@ def cuts(matrix: Matrix, old: Size, new: Size, slack: float = 1e-6) -> bool:
 
 def way_back(sample: Sample, matrix: Matrix) -> Matrix | None:
     """`to_original`, once the sample has been moved by `matrix`."""
-    so_far = sample.to_original
+    so_far = sample._way_back
     return None if so_far is None else compose(so_far, invert(matrix))
 
 
@@ -233,8 +295,7 @@ def turning(orientation: int, upright: Size) -> Matrix:
     swap, mirror_x, mirror_y = _EXIF_STEPS.get(orientation, (False, False, False))
     x, left = (-1, upright[1]) if mirror_x else (1, 0)
     y, top = (-1, upright[0]) if mirror_y else (1, 0)
-    matrix = scaling(x, y, left, top)
-    return matrix[:, [1, 0, 2]] if swap else matrix
+    return ((0.0, x, left), (y, 0.0, top)) if swap else scaling(x, y, left, top)
 
 
 def turn_objects(

@@ -8,13 +8,13 @@ import numpy as np
 
 from .._affine import Matrix, determinant, keeps_angles, keeps_axes, map_points, swaps_axes
 from .._sample import Array, Objects, Segment, Size, box_corners, segment_column
-from .boxes import box_areas, clip_polygon
+from .boxes import box_areas, clip_boxes, clip_polygon, is_sliver, without
 from .points import as_rectangles, bounds, cut_rectangles, keypoints_within, move_keypoints
-from .visibility import fit_at_edges, has_outline, without_slivers
+from .visibility import any_outline, fit_at_edges
 from .warping import warp_mask
 
 Move = Callable[[Array], Array]
-"""Maps (N, 2) points, as x and y, from the old frame to the new."""
+"""Maps (N, 2) points, as x and y, from the old frame to the new, in a new array."""
 
 
 def move_boxes(
@@ -23,16 +23,21 @@ def move_boxes(
     """Boxes, which are clipped to `within`, and outlines. An area changes as its box does."""
     if not len(objects):
         return objects
-
-    def move_segment(segment: Segment) -> Segment:
-        return tuple(map(move, segment)) if isinstance(segment, tuple) else move_bitmap(segment)
-
     corners = move(objects.boxes.reshape(-1, 2)).reshape(-1, 2, 2)
-    if within:
-        corners = np.minimum(np.maximum(corners, 0), within[::-1])
-    return _with_boxes(
-        _with_each_outline(objects, move_segment), np.sort(corners, axis=1).reshape(-1, 4)
-    )
+    corners.sort(axis=1)
+    boxes = corners.reshape(-1, 4)
+    objects = move_outlines(objects, move, move_bitmap)
+    return with_boxes(objects, clip_boxes(boxes, within) if within else boxes)
+
+
+def move_outlines(objects: Objects, move: Move, move_bitmap: Callable[[Array], Array]) -> Objects:
+    if not any_outline(objects):
+        return objects
+    segments = [
+        tuple(map(move, one)) if isinstance(one, tuple) else move_bitmap(one)
+        for one in objects.segments
+    ]
+    return objects.replace(segments=segment_column(segments))
 
 
 def move_points(objects: Objects, matrix: Matrix, flip_order: tuple[int, ...] = ()) -> Objects:
@@ -63,7 +68,14 @@ def cut_objects(objects: Objects, size: Size) -> Objects:
         low = np.maximum(objects.boxes[:, :2], around[:, :2])
         high = np.maximum(np.minimum(objects.boxes[:, 2:], around[:, 2:]), low)
         objects = objects.replace(corners=corners, boxes=np.hstack([low, high]))
-    return _with_each_outline(objects, clip)
+    if any_outline(objects):
+        objects = objects.replace(segments=segment_column([clip(one) for one in objects.segments]))
+    return objects
+
+
+def cut_to_edges(objects: Objects, size: Size) -> Objects:
+    """As `cut_objects`, and each box at an edge follows what is left of its outline."""
+    return fit_at_edges(cut_objects(objects, size), objects, size)
 
 
 def warp_objects(
@@ -80,21 +92,17 @@ def warp_objects(
 
 def objects_within(objects: Objects, size: Size, min_visible: float) -> Objects:
     """Cut to a picture of `size`. Those go that have at most `min_visible` of their box left."""
-    cut = cut_objects(_with_boxes(objects, np.clip(objects.boxes, 0, size[::-1] * 2)), size)
-    cut = fit_at_edges(cut, has_outline(objects), size)
-    return without_slivers(cut[box_areas(cut.boxes) > min_visible * box_areas(objects.boxes)])
+    cut = cut_to_edges(with_boxes(objects, clip_boxes(objects.boxes, size)), size)
+    is_shown = box_areas(cut.boxes) > min_visible * box_areas(objects.boxes)
+    return without(cut, is_sliver(cut.boxes) | ~is_shown)
 
 
-def _with_each_outline(objects: Objects, change: Callable[[Segment], Segment]) -> Objects:
-    if not any(map(len, objects.segments)):
-        return objects
-    return objects.replace(segments=segment_column([change(one) for one in objects.segments]))
-
-
-def _with_boxes(objects: Objects, boxes: Array) -> Objects:
-    before = box_areas(objects.boxes)
-    growth = np.divide(box_areas(boxes), before, out=np.ones(len(boxes)), where=before > 0)
-    return objects.replace(boxes=boxes, areas=objects.areas * growth)
+def with_boxes(objects: Objects, boxes: Array) -> Objects:
+    """Each area changes as its box does."""
+    before, after = box_areas(objects.boxes), box_areas(boxes)
+    if min(before.tolist()) <= 0:
+        before, after = np.where(before > 0, (before, after), 1)
+    return objects.replace(boxes=boxes, areas=objects.areas * (after / before))
 
 
 def _turned_boxes(before: Objects, after: Objects, matrix: Matrix) -> Array:

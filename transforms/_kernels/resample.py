@@ -6,6 +6,7 @@ a third of a grey level of Pillow on average. They are put off, and computed onl
 is kept: see canvas.py. `fast` is bilinear, and is also joined with an earlier resampling.
 """
 
+import math
 import threading
 from functools import lru_cache
 from typing import Literal
@@ -13,10 +14,11 @@ from typing import Literal
 import cv2
 import cykooz_resizer as simd
 import numpy as np
+from cykooz_resizer.rust_lib import PilImageWrapper, RustResizer
 from PIL import Image
 
 from .._affine import Box
-from .._deferred import Picture, part_of, size_of
+from .._deferred import Picture, part_of, read_window, reduced_size, size_of
 from .._sample import Array, Size
 
 Kernel = Literal["bilinear", "bicubic", "lanczos"]
@@ -62,17 +64,21 @@ _OPENCV = {
     "opencv-cubic": cv2.INTER_CUBIC,
     "opencv-lanczos": cv2.INTER_LANCZOS4,
 }
-_NUDGE = 1e-10
-"""Keeps a box's first and last pixels off the centres of source pixels, and changes no level.
-
-There a wide kernel gives the neighbours a weight of zero. The resizer cuts its scratch picture to
-the pixels that the two ends draw on, and would then read outside it for the pixels in between.
-"""
+_NUDGES: dict[Kernel, float] = {"bilinear": 0, "bicubic": 1e-10, "lanczos": 1e-10}
+"""Added to where a span starts. It decides how the few weights round that lie on a half."""
+SLACK = 1e-6
+"""Of a pixel: what rounding may add to a position."""
 
 
 class _PerThread(threading.local):
+    """The resizer's own classes, whose wrappers would take as long as a small picture does."""
+
     def __init__(self) -> None:
-        self.resizer = simd.Resizer()  # It keeps its scratch memory from one picture to the next.
+        self.resizer = RustResizer()
+        self.options = {
+            kernel: simd.ResizeOptions(simd.ResizeAlg.convolution(filter)).rust_options
+            for kernel, filter in _SIMD.items()
+        }
 
 
 _per_thread = _PerThread()
@@ -116,16 +122,67 @@ def _nearest(old_length: int, new_length: int) -> Array:
     return np.asarray(ramp.resize((new_length, 1), Image.Resampling.NEAREST), np.intp).ravel()
 
 
-def resample_box(image: Array, box: Box, size: Size, kernel: Kernel) -> Array:
-    """`box` of `image`, whose edges need not be whole pixels, resized to `size`."""
-    nudge = 0 if kernel == "bilinear" else _NUDGE
-    left, top = max(0, box[0]) + nudge, max(0, box[1]) + nudge
-    # Rounding must not carry the box past the last pixel.
-    right, bottom = min(box[2], image.shape[1] - 1e-9), min(box[3], image.shape[0] - 1e-9)
-    crop = simd.CropBox(left, top, right - left, bottom - top)
-    options = simd.ResizeOptions(simd.ResizeAlg.convolution(_SIMD[kernel]), crop_box=crop)
-    height, width = size
-    source = simd.ImageData(image.shape[1], image.shape[0], simd.PixelType.U8x3, image.tobytes())
-    target = simd.ImageData(width, height, simd.PixelType.U8x3)
-    _per_thread.resizer.resize(source, target, options)
-    return np.frombuffer(target.get_buffer(), np.uint8).reshape(height, width, 3)
+def resample_box(
+    source: Picture,
+    box: Box,
+    size: Size,
+    kernel: Kernel,
+    reduction: int = 1,
+    mirrors: tuple[bool, bool] = (False, False),
+) -> Array:
+    """`box` of `source`, whose edges need not be whole pixels, resized to `size`.
+
+    The box is in the pixels of that `reduction`. `mirrors` says whether to turn x and y round.
+    The resizer is five times as fast down columns as along rows, so it only goes down columns,
+    and the picture is transposed after each pass.
+    """
+    x1, y1, x2, y2 = box
+    height, width = reduced_size(source, reduction)
+    left, right = _drawn_on(x1, x2, size[1], kernel, width)
+    top, bottom = _drawn_on(y1, y2, size[0], kernel, height)
+    rows = read_window(source, (top, left, bottom, right), reduction)[top:bottom]
+    half = _resample_columns(rows, (left, right), (y1 - top, y2 - top), size[0], kernel, mirrors[1])
+    rows, span = cv2.transpose(half), (x1 - left, x2 - left)
+    return cv2.transpose(_resample_columns(rows, (0, size[0]), span, size[1], kernel, mirrors[0]))
+
+
+def _drawn_on(
+    start: float, stop: float, count: int, kernel: Kernel, length: int
+) -> tuple[int, int]:
+    """Which of `length` pixels it takes to make `count` of the span from `start` to `stop`."""
+    reach = SUPPORT[kernel] * max(1, (stop - start) / count)
+    return max(0, math.floor(start - reach)), min(length, math.ceil(stop + reach))
+
+
+def _resample_columns(
+    image: Array,
+    columns: tuple[int, int],
+    span: tuple[float, float],
+    height: int,
+    kernel: Kernel,
+    is_mirrored: bool,
+) -> Array:
+    """Those `columns` of `image`, with the `span` of their rows resized to `height`."""
+    (left, right), (top, bottom) = columns, span
+    width = right - left
+    if top < -SLACK or bottom > len(image) + SLACK:
+        # A patch ends on whole pixels of its canvas, so up to half of one past its source.
+        above, below = (max(0, math.ceil(one - SLACK)) for one in (-top, bottom - len(image)))
+        image = cv2.copyMakeBorder(image[:, left:right], above, below, 0, 0, cv2.BORDER_REPLICATE)
+        left, top, bottom = 0, top + above, bottom + above
+    # Rounding must not carry the span past the last pixel.
+    top, bottom = max(0, top) + _NUDGES[kernel], min(bottom, len(image) - 1e-9)
+    options = _per_thread.options[kernel].set_crop_box(3 * left, top, 3 * width, bottom - top)
+    result = np.empty((height, width, 3), np.uint8)
+    source, target = _as_plane(np.ascontiguousarray(image)), _as_plane(result, is_mirrored)
+    _per_thread.resizer.resize_pil(source, target, options)
+    return result
+
+
+def _as_plane(image: Array, is_upside_down: bool = False) -> PilImageWrapper:
+    """The same memory, as a grey picture of three times the width.
+
+    The resizer works in place only on Pillow's pictures; anything else it copies three times.
+    """
+    size, step = (3 * image.shape[1], len(image)), -1 if is_upside_down else 1
+    return PilImageWrapper(Image.frombuffer("L", size, image, "raw", "L", 0, step))

@@ -8,12 +8,16 @@ from pycocotools import mask as coco_mask
 
 from .._affine import Box
 from .._sample import Array, Objects, Sample, Segment, Size
-from .boxes import box_areas, clip_polygon
+from .boxes import box_areas, clip_polygon, is_sliver, without
 from .points import rectangles_around
 from .segments import segment_bitmap
 
 _LEAST_OF_A_BOX = 0.1
 """With less of it left, a box that has no outline probably shows nothing of its object."""
+
+
+def any_outline(objects: Objects) -> bool:
+    return any(map(len, objects.segments.tolist()))
 
 
 def has_outline(objects: Objects) -> Array:
@@ -28,12 +32,12 @@ def fit_to_outlines(objects: Objects, rows: Iterable[int], size: Size) -> Object
     return objects.replace(boxes=boxes, areas=areas)
 
 
-def fit_at_edges(objects: Objects, had_outline: Array, size: Size) -> Objects:
+def fit_at_edges(objects: Objects, before: Objects, size: Size) -> Objects:
     """After a cut: a box that was clipped is drawn anew around what is left of its outline."""
-    if not had_outline.any():
+    if not any_outline(before):
         return objects
     is_at_edge = ((objects.boxes[:, :2] <= 0) | (objects.boxes[:, 2:] >= size[::-1])).any(axis=1)
-    return fit_to_outlines(objects, np.flatnonzero(had_outline & is_at_edge), size)
+    return fit_to_outlines(objects, np.flatnonzero(has_outline(before) & is_at_edge), size)
 
 
 def _extent(segment: Segment, size: Size) -> tuple[Box, float]:
@@ -50,17 +54,15 @@ def _extent(segment: Segment, size: Size) -> tuple[Box, float]:
 
 
 def without_slivers(objects: Objects) -> Objects:
-    """Without the boxes that are under a pixel wide or tall."""
-    keep = np.asarray((objects.boxes[:, 2:] - objects.boxes[:, :2] >= 1).all(axis=1))
-    return objects if keep.all() else objects[keep]
+    return without(objects, is_sliver(objects.boxes))
 
 
 def as_shown(sample: Sample) -> Sample:
     """After the last operation: if anything was cut, each box is that of its mask as it is now."""
     if not (sample._is_cut and len(sample.objects)):
         return sample
-    outlined = np.flatnonzero(has_outline(sample.objects))
-    objects = fit_to_outlines(sample.objects, outlined, sample.size)
+    if any_outline(objects := sample.objects):
+        objects = fit_to_outlines(objects, np.flatnonzero(has_outline(objects)), sample.size)
     return sample.replace(objects=without_slivers(objects))
 
 

@@ -11,13 +11,12 @@ import cv2
 import numpy as np
 
 from .._affine import Box, Matrix, compose, invert, keeps_axes, map_box, scaling, swaps_axes
-from .._deferred import Picture, part_of, pixels_of, size_of
+from .._deferred import Picture, part_of, pixels_of, reduced_size, size_of
 from .._sample import Array, Size
-from .resample import SUPPORT, Kernel, pick, resample_box
+from .resample import SLACK, Kernel, pick, resample_box
 
 _STEPS = 32
 """Of a pixel. With positions this coarse, OpenCV's float32 sums are exact."""
-_SLACK = 1e-6
 _REMAP_LIMIT = 2**15 - 1
 _ALIASING = 0.8
 """Below this zoom, a picture is shrunk with antialiasing before it is turned."""
@@ -54,7 +53,8 @@ def warp_image(
     if height <= 0 or width <= 0:
         return None
     # From here on, the source is in its reduced pixels and the canvas starts at the patch.
-    matrix = compose(compose(scaling(1, 1, -left, -top), matrix), scaling(reduction, reduction))
+    (a, b, c), (d, e, f) = matrix
+    matrix = (a * reduction, b * reduction, c - left), (d * reduction, e * reduction, f - top)
     if keeps_axes(matrix):
         return Patch(_upright(source, reduction, matrix, (height, width), kernel), top, left)
     if swaps_axes(matrix):
@@ -69,7 +69,7 @@ def warp_mask(ids: Picture, matrix: Matrix, size: Size, background: int) -> Arra
     """Each pixel takes the id under its centre."""
     height, width = size_of(ids)
     if keeps_axes(matrix):
-        (a, _, c), (_, e, f) = invert(matrix).tolist()
+        (a, _, c), (_, e, f) = invert(matrix)
         rows = np.floor((np.arange(size[0]) + 0.5) * e + f).astype(np.intp)
         columns = np.floor((np.arange(size[1]) + 0.5) * a + c).astype(np.intp)
         warped = pick(ids, rows.clip(0, height - 1), columns.clip(0, width - 1))
@@ -85,55 +85,40 @@ def warp_mask(ids: Picture, matrix: Matrix, size: Size, background: int) -> Arra
 
 def _nearest(edge: float) -> int:
     """The first pixel whose centre is not before `edge`."""
-    return math.ceil(edge - 0.5 - _SLACK)
+    return math.ceil(edge - 0.5 - SLACK)
 
 
 def _upright(source: Picture, reduction: int, matrix: Matrix, size: Size, kernel: Kernel) -> Array:
     box = map_box(invert(matrix), (0, 0, size[1], size[0]))
-    pixels = _resized(source, reduction, box, size, kernel)
-    is_mirrored = matrix[0, 0] < 0, matrix[1, 1] < 0
-    if not any(is_mirrored):
-        return pixels
-    return cv2.flip(pixels, -1 if all(is_mirrored) else int(is_mirrored[0]))
+    return _resized(source, reduction, box, size, kernel, (matrix[0][0] < 0, matrix[1][1] < 0))
 
 
-def _resized(source: Picture, reduction: int, box: Box, size: Size, kernel: Kernel) -> Array:
+def _resized(
+    source: Picture,
+    reduction: int,
+    box: Box,
+    size: Size,
+    kernel: Kernel,
+    mirrors: tuple[bool, bool] = (False, False),
+) -> Array:
     x1, y1, x2, y2 = box
     left, top = round(x1), round(y1)
-    whole = left, top, left + size[1], top + size[0]
-    if all(abs(a - b) < _SLACK for a, b in zip(box, whole, strict=True)):
-        return part_of(source, (top, left, top + size[0], left + size[1]), reduction)
-    reach_x = SUPPORT[kernel] * max(1, (x2 - x1) / size[1])
-    reach_y = SUPPORT[kernel] * max(1, (y2 - y1) / size[0])
-    left, top = max(0, math.floor(x1 - reach_x)), max(0, math.floor(y1 - reach_y))
-    right, bottom = math.ceil(x2 + reach_x), math.ceil(y2 + reach_y)
-    part = part_of(source, (top, left, bottom, right), reduction)
-    part, box = _reaching(part, (x1 - left, y1 - top, x2 - left, y2 - top))
-    return resample_box(part, box, size, kernel)
-
-
-def _reaching(image: Array, box: Box) -> tuple[Array, Box]:
-    """With its border repeated as far as `box` goes, and the box in the new pixels.
-
-    A patch ends on whole pixels of the canvas, so up to half of one past its source.
-    """
-    x1, y1, x2, y2 = box
-    overhangs = -x1, -y1, x2 - image.shape[1], y2 - image.shape[0]
-    left, top, right, bottom = (max(0, math.ceil(one - _SLACK)) for one in overhangs)
-    if left or top or right or bottom:
-        image = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
-    return image, (x1 + left, y1 + top, x2 + left, y2 + top)
+    right, bottom = left + size[1], top + size[0]
+    if max(abs(x1 - left), abs(y1 - top), abs(x2 - right), abs(y2 - bottom)) >= SLACK:
+        return resample_box(source, box, size, kernel, reduction, mirrors)
+    pixels = part_of(source, (top, left, bottom, right), reduction)
+    return cv2.flip(pixels, -1 if all(mirrors) else int(mirrors[0])) if any(mirrors) else pixels
 
 
 def _aslant(
     source: Picture, reduction: int, matrix: Matrix, window: Box, size: Size
 ) -> tuple[Array, Array]:
     """The pixels, and which of them lie in the window."""
-    (a, b, _), (d, e, _) = matrix.tolist()
+    (a, b, _), (d, e, _) = matrix
     zooms = math.sqrt(a * a + d * d), math.sqrt(b * b + e * e)
     zoom_x, zoom_y = (zoom if zoom < _ALIASING else 1 for zoom in zooms)
     x1, y1, x2, y2 = map_box(invert(matrix), (-1, -1, size[1] + 1, size[0] + 1))
-    height, width = (math.ceil(side / reduction) for side in size_of(source))
+    height, width = reduced_size(source, reduction)
     left, top = (min(max(0, math.floor(a)), n - 1) for a, n in ((x1, width), (y1, height)))
     right = max(left + 1, min(width, math.ceil(x2)))
     bottom = max(top + 1, min(height, math.ceil(y2)))
@@ -173,4 +158,4 @@ def _places(back: Matrix, size: Size) -> list[Array]:
         return np.asarray(np.rint(values * _STEPS) / _STEPS, np.float32)
 
     rows, columns = np.arange(size[0])[:, None] + 0.5, np.arange(size[1]) + 0.5
-    return [coarse(columns * a) + coarse(rows * b + c) for a, b, c in back.tolist()]
+    return [coarse(columns * a) + coarse(rows * b + c) for a, b, c in back]

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._affine import Matrix, compose, determinant, keeps_axes, map_points, scaling
+from .._affine import Matrix, as_matrix, compose, determinant, keeps_axes, map_points, scaling
 from .._deferred import size_of
 from .._kernels.boxes import drop_small
 from .._kernels.geometry import can_mirror, cuts, traces
@@ -158,9 +158,9 @@ def _trace(points: Array, landed: Array) -> tuple[Array | None, Matrix | None]:
     matrix, error = _fit(points[: len(_PROBES)], landed[: len(_PROBES)])
     if not error < _AFFINE_ERROR or abs(determinant(matrix)) < 1e-9:
         return landed, None
-    if not (keeps_axes(matrix) and min(matrix[0, 0], matrix[1, 1]) > 0):
+    if not (keeps_axes(matrix) and min(matrix[0][0], matrix[1][1]) > 0):
         # It mirrors and turns pixel indices, which are half a pixel less than our positions.
-        shift = 0.5 - 0.5 * matrix[:, :2].sum(axis=1)
+        shift = 0.5 - 0.5 * np.array(matrix)[:, :2].sum(axis=1)
         landed, matrix = landed + shift, compose(scaling(1, 1, *shift), matrix)
     return landed, matrix
 
@@ -168,7 +168,7 @@ def _trace(points: Array, landed: Array) -> tuple[Array | None, Matrix | None]:
 def _fit(points: Array, landed: Array) -> tuple[Matrix, float]:
     """The nearest affine map, and the most pixels by which it misses."""
     solution, *_ = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), landed)
-    matrix = np.where(abs(solution.T) < 1e-6, 0, solution.T)
+    matrix = as_matrix(np.where(abs(solution.T) < 1e-6, 0, solution.T))
     return matrix, float(abs(map_points(matrix, points) - landed).max())
 
 

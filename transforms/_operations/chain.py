@@ -83,15 +83,23 @@ def apply(operations: Iterable[Operation], sample: Sample, rng: np.random.Genera
     operations, epoch = list(operations), sample.epoch
     if len(sample.partners) < (needed := partners_of_chain(operations, epoch)):
         raise ValueError(f"these operations take {needed} partners, got {len(sample.partners)}")
-    group = [sample.replace(partners=()), *sample.partners[:needed]]
+    group = [one.replace(partners=()) for one in (sample, *sample.partners[:needed])]
     for operation in operations:
-        size = 1 + partner_count(operation, epoch)
-        hosts = (
-            group[at].replace(partners=tuple(group[at + 1 : at + size]))
-            for at in range(0, len(group), size)
-        )
-        group = [_keeping_a_box(operation, one, rng).replace(partners=()) for one in hosts]
+        if count := partner_count(operation, epoch):
+            starts = range(0, len(group), 1 + count)
+            group = [
+                _mixed(operation, group[at], group[at + 1 : at + 1 + count], rng) for at in starts
+            ]
+        else:
+            group = [_keeping_a_box(operation, one, rng) for one in group]
     return group[0]
+
+
+def _mixed(
+    operation: Operation, sample: Sample, partners: Sequence[Sample], rng: np.random.Generator
+) -> Sample:
+    result = _keeping_a_box(operation, sample.replace(partners=tuple(partners)), rng)
+    return result.replace(partners=()) if result.partners else result
 
 
 class Ensemble:
@@ -122,17 +130,20 @@ class Ensemble:
         while (last := len(stages) - 1) < stop:
             start, end = self._stops[last : last + 2]
             others = self._partners[number][self._roles[start] : self._roles[end]]
-            partners = tuple(self._at_stop(other, last) for other in others)
-            sample = stages[last].replace(partners=partners)
-            stages.append(apply(self._operations[start:end], sample, self._generators[number]))
+            sample, rng = stages[last], self._generators[number]
+            if others:
+                partners = [self._at_stop(other, last) for other in others]
+                sample, start = _mixed(self._operations[start], sample, partners, rng), start + 1
+            stages.append(apply(self._operations[start:end], sample, rng))
         return stages[stop]
 
 
 def _keeping_a_box(operation: Operation, sample: Sample, rng: np.random.Generator) -> Sample:
-    if not len(sample.objects):
-        return _checked(operation, sample, rng)
-    sizes = set()
-    for _ in range(_DRAWS):
+    result = _checked(operation, sample, rng)
+    if len(result.objects.boxes) or not len(sample.objects.boxes):
+        return result
+    sizes = {result.size}
+    for _ in range(_DRAWS - 1):
         state = rng.bit_generator.state
         result = _checked(operation, sample, rng)
         if len(result.objects) or rng.bit_generator.state == state:
@@ -149,6 +160,8 @@ def _keeping_a_box(operation: Operation, sample: Sample, rng: np.random.Generato
 
 def _checked(operation: Operation, sample: Sample, rng: np.random.Generator) -> Sample:
     result = operation(sample, rng)
+    if result is sample:
+        return result
     if not isinstance(result, Sample):
         raise TypeError(f"{name_of(operation)} returned {type(result).__name__}, not a Sample")
     image = result._picture
@@ -163,7 +176,7 @@ def _checked(operation: Operation, sample: Sample, rng: np.random.Generator) -> 
         and (mask.size if isinstance(mask, Deferred) else mask.shape) != result.size
     ):
         raise ValueError(f"{name_of(operation)} left the mask at another size than the image")
-    if result is sample or result._has_trail:
+    if result._has_trail:
         return result
     return _with_way_back(operation, sample, result)
 
@@ -178,7 +191,7 @@ def _with_way_back(operation: Operation, before: Sample, after: Sample) -> Sampl
         after = after.replace(_trail=_Trail(after._picture, None, before.original_size))
     after = after.replace(epoch=before.epoch, _is_cut=before._is_cut or after._is_cut)
     if is_same(before._picture, after._picture):
-        return after.replace(to_original=before.to_original)
+        return after.replace(to_original=before._way_back)
     has_stayed = after.size == before.size and _have_stayed(before, after)
     for name in ("keypoints", "corners"):
         column = getattr(after.objects, name)
@@ -186,7 +199,7 @@ def _with_way_back(operation: Operation, before: Sample, after: Sample) -> Sampl
         if is_left and not np.array_equal(before.objects.boxes, after.objects.boxes):
             raise ValueError(f"{name_of(operation)} moved the boxes but not `objects.{name}`")
     shares = before._shares if has_stayed else spread_evenly(before._shares, after.size)
-    return after.replace(to_original=before.to_original if has_stayed else None, _shares=shares)
+    return after.replace(to_original=before._way_back if has_stayed else None, _shares=shares)
 
 
 def _have_stayed(before: Sample, after: Sample) -> bool:

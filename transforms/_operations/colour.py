@@ -46,7 +46,7 @@ def _recolour(sample: Sample, change: Recolouring) -> Sample:
 
 
 def with_image(sample: Sample, picture: Picture) -> Sample:
-    return sample.replace(image=picture, to_original=sample.to_original)
+    return sample.replace(image=picture, to_original=sample._way_back)
 
 
 @lru_cache

@@ -5,19 +5,16 @@ leads to the sample's own picture.
 """
 
 import math
-import operator
 from dataclasses import dataclass
 from functools import reduce
 
 import cv2
 import numpy as np
 
-from .._affine import IDENTITY
 from .._checks import Epochs, as_size, check_between, check_colour
 from .._kernels.boxes import box_areas, box_overlaps
-from .._kernels.canvas import at_present_detail, joined
 from .._kernels.colours import blend, in_256ths
-from .._kernels.geometry import Colour, Placement, crop, letterbox, reframe
+from .._kernels.geometry import Colour, Placement, collage, letterbox, reframe
 from .._kernels.shares import faded, shares_in, spread_evenly, with_shares
 from .._kernels.visibility import hidden_by, pixels_of_object
 from .._sample import IGNORE, Array, Objects, Sample, Size
@@ -80,7 +77,7 @@ class Mixup(_ByBeta):
             image=blend(own.image, other.image, opacity),
             mask=own.mask if weight >= 0.5 or other.mask is None else other.mask,
             objects=objects,
-            to_original=own.to_original,
+            to_original=own._way_back,
             _shares=faded(own._shares, opacity) + faded(other._shares, 1 - opacity),
             _is_cut=own._is_cut or other._is_cut,
         )
@@ -113,7 +110,7 @@ class CutMix(_ByBeta):
             image=image,
             mask=mask,
             objects=objects,
-            to_original=own.to_original,
+            to_original=own._way_back,
             _shares=own._shares + faded(shares_in(own, window), -1) + shares_in(other, window),
             _is_cut=True,
         )
@@ -153,7 +150,7 @@ class CopyPaste(Mixing):
             image=cv2.copyTo(other.image, cover, own.image.copy()),
             mask=_pasted_mask(own, other, cover),
             objects=hidden_by(own.objects, cover) + pasted,
-            to_original=own.to_original,
+            to_original=own._way_back,
             _shares=spread_evenly(shares, own.size),
             _is_cut=True,
         )
@@ -205,22 +202,10 @@ class Mosaic(Mixing):
         size = height, width = as_size(self.size)
         canvas = 2 * height, 2 * width
         y, x = (int(rng.uniform(0.5, 1.5) * side) for side in size)
-        tiles, mask = [], None if samples[0]._mask is None else np.full(canvas, IGNORE, np.uint16)
+        placements = []
         for one, quadrant in zip(samples, rng.permutation(4).tolist(), strict=True):
             scaled = letterbox(one.size, size)[0].scaled
             is_below, is_right = divmod(quadrant, 2)
             top, left = y if is_below else y - scaled[0], x if is_right else x - scaled[1]
-            placement = Placement(scaled, canvas, top, left)
-            tiles.append(tile := crop(one, placement, filter="fast", fill=self.fill))
-            if mask is not None and tile.mask is not None:
-                _, region = placement.regions()
-                mask[region] = tile.mask[region]
-        parts = [(at_present_detail(tile._picture), IDENTITY) for tile in tiles]
-        return tiles[0].replace(
-            image=joined(parts, canvas, self.fill),
-            mask=mask if mask is None or mask.max() > IGNORE else mask.astype(np.uint8),
-            objects=reduce(operator.add, (tile.objects for tile in tiles)),
-            to_original=tiles[0].to_original,
-            _shares=tuple(share for tile in tiles for share in tile._shares),
-            _is_cut=True,
-        )
+            placements.append(Placement(scaled, canvas, top, left))
+        return collage(samples, placements, self.fill)

@@ -40,8 +40,8 @@ CHANGES: dict[str, _Change] = {
     "brightness": _recolouring(partial(colours.from_level, 0)),
     "sharpness": _recolouring(colours.sharpen),
     "rotate": lambda sample, degrees, fill: rotate(sample, degrees, fill=fill),
-    "shear_x": _moving(lambda slope: np.array([[1, -slope, 0], [0, 1, 0]], np.float64)),
-    "shear_y": _moving(lambda slope: np.array([[1, 0, 0], [-slope, 1, 0]], np.float64)),
+    "shear_x": _moving(lambda slope: ((1.0, -slope, 0.0), (0.0, 1.0, 0.0))),
+    "shear_y": _moving(lambda slope: ((1.0, 0.0, 0.0), (-slope, 1.0, 0.0))),
     "translate_x": _moving(lambda pixels: scaling(1, 1, pixels, 0)),
     "translate_y": _moving(lambda pixels: scaling(1, 1, 0, pixels)),
 }

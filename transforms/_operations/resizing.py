@@ -183,7 +183,7 @@ class FitText:
         width = width if self.pad else used
         if sample.mask is not None or len(sample.objects):
             sample = reframe(sample, Placement((height, used), (height, width)), filter=self.filter)
-            image, to_original = sample.image[:, :used], sample.to_original
+            image, to_original = sample.image[:, :used], sample._way_back
         else:
             # Crops are tiny and come by the million, so the general kernel's overhead would show.
             image = resample_image(sample.image, (height, used), self.filter)

@@ -118,7 +118,7 @@ class RandomAffine:
         x, y = (round(math.tan(math.radians(s * self.shear)), 12) for s in (shear_x, shear_y))
         shift = shift_x * self.translate * size[1], shift_y * self.translate * size[0]
         matrix = compose(rotation(angle * self.degrees), scaling(scale, scale))
-        matrix = compose(np.array([[1, x, shift[0]], [y, 1, shift[1]]]), matrix)
+        matrix = compose(((1.0, x, shift[0]), (y, 1.0, shift[1])), matrix)
         matrix = _centred(matrix, sample.size, size)
         warped = warp(sample, matrix, size, fill=self.fill, min_visible=self.min_visible)
         return drop_small(warped, self.min_side).replace(_is_cut=True)
