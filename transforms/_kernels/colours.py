@@ -11,6 +11,8 @@ from .._affine import rotation
 from .._sample import Array
 
 _LEVELS = np.arange(256)
+_OWN_SIXTHS = np.array([[0], [2], [4]])
+"""Where red, green and blue lie on the circle of hues."""
 _PROBES = 100
 """How many pixels along the short side stand for a picture's mean."""
 
@@ -39,7 +41,9 @@ def add_hue(amount: float, image: Array) -> Array:
 def mean_grey(image: Array, changes: Sequence[Callable[[Array], Array]]) -> int:
     """The mean grey level that `image` would have after `changes`, from a grid of its pixels."""
     step = max(1, min(image.shape[:2]) // _PROBES)
-    probes = np.ascontiguousarray(image[step // 2 :: step, step // 2 :: step])
+    grid = slice(step // 2, None, step)
+    # Whole rows are copied faster than single pixels, and their order does not count.
+    probes = np.ascontiguousarray(cv2.transpose(image[grid])[grid])
     for change in changes:
         probes = change(probes)
     return _mean_level(probes)
@@ -157,17 +161,25 @@ def shift_hsv(image: Array, turn: float, saturation: float, value: float) -> Arr
     """Add `turn` (1 is the full circle) to the hue, and scale saturation and value."""
     # Through tables, because OpenCV's way back from HSV rounds differently on each processor.
     hues, saturations, values = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL))
-    values = _look_up(values, _LEVELS * value)
-    chromas = cv2.multiply(values, _look_up(saturations, _LEVELS * saturation), scale=1 / 255)
-    sixths = (_LEVELS / 256 + turn) * 6
+    values = _scaled(values, value)
+    chromas = cv2.multiply(values, _scaled(saturations, saturation), scale=1 / 255)
+    distances = abs(((_LEVELS / 256 + turn) * 6 - _OWN_SIXTHS + 3) % 6 - 3)
 
-    def channel(own_sixth: int) -> Array:
-        distance = abs((sixths - own_sixth + 3) % 6 - 3)
-        shares = _look_up(hues, 255 * (distance - 1))
-        return cv2.subtract(values, cv2.multiply(chromas, shares, scale=1 / 255))
+    def channel(table: Array) -> Array:
+        shares = cv2.LUT(hues, table)
+        return cv2.subtract(values, cv2.multiply(chromas, shares, shares, 1 / 255), shares)
 
-    return cv2.merge([channel(0), channel(2), channel(4)])
+    return cv2.merge([channel(table) for table in _as_levels(255 * (distances - 1))])
+
+
+def _scaled(plane: Array, gain: float) -> Array:
+    return plane if gain == 1 else _look_up(plane, _LEVELS * gain)
 
 
 def _look_up(plane: Array, table: Array) -> Array:
-    return cv2.LUT(plane, np.rint(table).clip(0, 255).astype(np.uint8))
+    return cv2.LUT(plane, _as_levels(table))
+
+
+def _as_levels(values: Array) -> Array:
+    levels: Array = np.minimum(np.maximum(np.rint(values), 0), 255).astype(np.uint8)
+    return levels

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate, islice, pairwise
 
 import cv2
 import numpy as np
@@ -33,8 +34,12 @@ def move_boxes(
 def move_outlines(objects: Objects, move: Move, move_bitmap: Callable[[Array], Array]) -> Objects:
     if not any_outline(objects):
         return objects
+    polygons = [part for one in objects.segments if isinstance(one, tuple) for part in one]
+    points = move(np.concatenate(polygons or [np.empty((0, 2))]))
+    spans = pairwise(accumulate(map(len, polygons), initial=0))
+    moved = (points[start:stop] for start, stop in spans)
     segments = [
-        tuple(map(move, one)) if isinstance(one, tuple) else move_bitmap(one)
+        tuple(islice(moved, len(one))) if isinstance(one, tuple) else move_bitmap(one)
         for one in objects.segments
     ]
     return objects.replace(segments=segment_column(segments))

@@ -8,7 +8,6 @@ is kept: see canvas.py. `fast` is bilinear, and is also joined with an earlier r
 
 import math
 import threading
-from functools import lru_cache
 from typing import Literal
 
 import cv2
@@ -89,7 +88,10 @@ def resample_image(image: Array, size: Size, filter: Filter) -> Array:
     if size == image.shape[:2]:
         return image
     if filter in _PILLOW:
-        return np.asarray(Image.fromarray(image).resize((width, height), _PILLOW[filter]))
+        # For a word crop, `fromarray` and `asarray` would add a tenth.
+        source = Image.frombytes("RGB", image.shape[1::-1], image.tobytes())
+        resized = source.resize((width, height), _PILLOW[filter]).tobytes()
+        return np.frombuffer(resized, np.uint8).reshape(height, width, 3)
     if filter in KERNELS:
         return resample_box(image, (0, 0, image.shape[1], image.shape[0]), size, KERNELS[filter])
     # PaddleDetection passes factors; passing the size rounds differently.
@@ -111,15 +113,18 @@ def pick(mask: Picture, rows: Array, columns: Array) -> Array:
         return np.empty((len(rows), len(columns)), part_of(mask, (0, 0, 1, 1)).dtype)
     (top, bottom), (left, right) = (sorted(one[[0, -1]].tolist()) for one in (rows, columns))
     part = part_of(mask, (top, left, bottom + 1, right + 1))
-    picked: Array = part[rows - top].take(columns - left, axis=1)
-    return picked
+    picked = part[rows - top]
+    if picked.dtype not in (np.uint8, np.uint16):
+        return np.asarray(picked.take(columns - left, axis=1))
+    # Whole rows are copied many times faster than single pixels.
+    return np.asarray(cv2.transpose(cv2.transpose(picked)[columns - left]))
 
 
-@lru_cache(maxsize=64)
 def _nearest(old_length: int, new_length: int) -> Array:
-    # Pillow adds up its step in floating point; resizing a ramp reproduces its every choice.
-    ramp = Image.fromarray(np.arange(old_length, dtype=np.int32)[None])
-    return np.asarray(ramp.resize((new_length, 1), Image.Resampling.NEAREST), np.intp).ravel()
+    # Pillow adds up its step in floating point, so a product would sometimes pick a neighbour.
+    steps = np.full(new_length, old_length / new_length)
+    steps[0] /= 2
+    return steps.cumsum().astype(np.intp)
 
 
 def resample_box(
