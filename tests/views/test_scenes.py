@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
 
 import beam_prep
 from beam_prep._batching.serial import plan_batches
@@ -74,6 +75,16 @@ def test_rcnn_boxes_are_resized_with_the_tensor(inputs, tmp_path):
     for scene, sample in round_trip("rcnn-eval", inputs["boxes"], tmp_path, **options):
         zoom = 150 / min(sample.size)
         np.testing.assert_allclose(scene.objects.boxes, sample.objects.boxes * zoom, rtol=1e-5)
+
+
+def test_a_multi_label_pack_shows_all_of_its_classes(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in "abc":
+        Image.new("RGB", (8, 8)).save(tmp_path / "in" / f"{name}.png")
+    rows = "file,cat,dog,owl", "a.png,1,0,1", "b.png,0,1,0", "c.png,0,0,0"
+    (tmp_path / "in/labels.csv").write_text("\n".join(rows))
+    pairs = round_trip("pack", tmp_path / "in", tmp_path / "out")
+    assert [scene.label_weights for scene, _ in pairs] == [{0: 1, 2: 1}, {1: 1}, {}]
 
 
 def test_renamed_fields_and_plain_classes(inputs, tmp_path):

@@ -13,7 +13,7 @@ from .._kernels.geometry import Placement, reframe
 from .._labels import KINDS, ON_OBJECTS
 from .._record import Record, decode_record, encode_record, object_columns, objects_of
 from .._sample import Sample
-from .._scene import Scene
+from .._scene import Scene, with_classes
 from .base import Arrangement, Columns, Context, Field, Need
 
 
@@ -60,12 +60,13 @@ class Pack(Arrangement):
 
     def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
         record, mask = decode_record(columns["json"][slot]), columns["mask"][slot]
-        return scene.replace(
+        scene = scene.replace(
             objects=objects_of(record),
             mask=decode_png_mask(mask) if mask else None,
             text=record.text or None,
             label=record.label,
         )
+        return with_classes(scene, dict.fromkeys(record.labels, 1.0)) if record.labels else scene
 
     def _capped(self, sample: Sample) -> Sample:
         longest = max(sample.size)
