@@ -248,12 +248,16 @@ def _restore(stored: StoredOutput, parsed: _Tensors) -> _Tensors:
 
 
 def _leaves(values: Any, shapes: Any, field: Field) -> Any:
-    """The innermost values in a row. Arrays differ only in their first side."""
+    """The innermost values in a row. Arrays are ragged as far as their last side that varies."""
     if field.dtype in TEXT_TYPES:
         return values
     numbers = tf.io.decode_raw(tf.strings.reduce_join(values), field.dtype)
-    rows = tf.reshape(numbers, [-1, *field.shape[1:]])
-    return tf.RaggedTensor.from_row_lengths(rows, shapes[:: len(field.shape)])
+    depth = 1 + max((axis for axis, side in enumerate(field.shape) if side is None), default=0)
+    sides = tf.reshape(shapes, [-1, len(field.shape)])
+    counts = tf.math.cumprod(sides, axis=1, exclusive=True)
+    lengths = [tf.repeat(sides[:, axis], counts[:, axis]) for axis in range(depth)]
+    rows = tf.reshape(numbers, [-1, *field.shape[depth:]])
+    return tf.RaggedTensor.from_nested_row_lengths(rows, lengths)
 
 
 def _nested(leaves: Any, lengths: Any, field: Field) -> Any:
@@ -297,7 +301,12 @@ def _stack(tensor: ImageTensor, picture: Callable[[Any], Any], keys: Any) -> Any
         return tf.ensure_shape(values, [None, None, 3])
 
     count = tf.size(keys, tf.int64)
-    images = tf.data.Dataset.range(count).map(normalised).padded_batch(count).get_single_element()
+    pictures = tf.data.Dataset.range(count).map(normalised)
+    if not tensor.stacked:
+        if tensor.layout == "chw":
+            pictures = pictures.map(_plain(lambda one: tf.transpose(one, [2, 0, 1])))
+        return pictures.ragged_batch(count).get_single_element()
+    images = pictures.padded_batch(count).get_single_element()
     if tensor.pad_to:
         below, right = tf.unstack(-tf.shape(images)[1:3] % tensor.pad_to)
         images = tf.pad(images, [[0, 0], [0, below], [0, right], [0, 0]])

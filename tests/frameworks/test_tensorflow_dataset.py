@@ -26,6 +26,9 @@ CASES = {
     "pack": ("pack", "masks", {"split": "val", "batch_size": 4}),
     "jpeg gzip": ("ssd-eval", "boxes", SSD | {"store_images": "jpeg", "compression": "gzip"}),
     "png records": ("ssd-eval", "boxes", SSD | {"store_images": "png"}),
+    "bitmaps": ("detect-val", "boxes", TRAIN | {"set": {"masks": True, "size": 40}}),
+    "unstacked": ("torchvision-train", "boxes", MASKS),
+    "unstacked png": ("torchvision-val", "boxes", TRAIN | {"store_images": "png"}),
     "samples bin": ("tf-detection", "boxes", MASKS | {"format": "bin"}),
 }
 
@@ -37,6 +40,10 @@ def assert_same(tensor, expected, tolerance):
             assert_same(tensor[position], one, tolerance)
     elif isinstance(expected, str | bytes):
         assert tensor.numpy() == (expected.encode() if isinstance(expected, str) else expected)
+    elif isinstance(tensor, tf.RaggedTensor):
+        dense = tensor.to_tensor(shape=None if len(expected) else expected.shape)
+        assert tf.size(tensor) == expected.size
+        assert_same(dense, expected, tolerance)
     else:
         np.testing.assert_allclose(tensor.numpy(), expected, rtol=0, atol=tolerance, strict=True)
 
@@ -51,7 +58,7 @@ def test_batches_equal_those_of_read(case, inputs, tmp_path):
             assert_same(batch[name], expected[name], 1e-4 if "zoomed" in case else 0)
 
 
-@pytest.mark.parametrize("case", ["dense", "polygons", "samples"])
+@pytest.mark.parametrize("case", ["dense", "polygons", "samples", "bitmaps"])
 def test_a_loader_gives_its_own_batches(case, inputs):
     recipe, kind, options = CASES[case]
     with beam_prep.load(recipe, input=inputs[kind], workers=1, **options) as loader:
