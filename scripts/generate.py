@@ -1,6 +1,8 @@
 """Write the files that follow from declarations in the code: `python -m scripts.generate`."""
 
 import dataclasses
+import subprocess
+import sys
 import types
 import typing
 from pathlib import Path
@@ -29,7 +31,10 @@ def keywords() -> str:
         f"    {field.name}: {OPTIONS[field.name].accepts or _spelt(field.type)} | None\n"
         for field in dataclasses.fields(Settings)
     )
-    return _KEYWORDS + "".join(lines)
+    command = [sys.executable, "-m", "ruff", "format", "-"]
+    return subprocess.check_output(
+        command, input=_KEYWORDS + "".join(lines), text=True, cwd=PROJECT
+    )
 
 
 def _spelt(annotation: typing.Any) -> str:

@@ -15,7 +15,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 from pycocotools import mask as coco_mask
 
 from ._kernels.segments import decode_runs
-from ._sample import Array, Objects, Segment
+from ._sample import Array, Objects, Segment, box_corners
 
 NO_POLYGONS = Raw(b"[]")
 decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
@@ -129,6 +129,25 @@ def objects_of(record: Record) -> Objects:
         corners=columns.corners or None,
         attributes=[columns.attributes_of(row) for row in range(len(columns.boxes))],
     )
+
+
+def has_outline(objects: ObjectColumns, row: int) -> bool:
+    return bool(objects.rles[row]) or objects.polygons[row] != NO_POLYGONS
+
+
+def with_turned_boxes_outlined(objects: ObjectColumns, *, upright: bool = False) -> ObjectColumns:
+    """An oriented box without an outline gets its corners as one.
+
+    Among polygons an upright one is a plain box, which has none. With `upright` it gets one too.
+    """
+    if not objects.corners:
+        return objects
+    corners, polygons = np.array(objects.corners), list(objects.polygons)
+    is_turned = (corners != box_corners(np.array(objects.boxes))).any(axis=(1, 2))
+    for row in np.flatnonzero(is_turned | upright).tolist():
+        if not has_outline(objects, row):
+            polygons[row] = _polygons((corners[row],))
+    return msgspec.structs.replace(objects, polygons=polygons)
 
 
 def segment_of(record: Record, row: int) -> Segment:

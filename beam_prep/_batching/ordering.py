@@ -15,9 +15,12 @@ from .._codecs.blobs import from_blob, to_blob
 from .._errors import DataError
 from .._model.layout import Layout
 from .._model.randomness import shuffle_order
-from .._model.reference import Reference
+from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
+from .._output.formats import mixes_classes
 from .._recipes.recipe import Recipe
+from .._samples.tiles import picture_of
+from ..transforms._arrangements.pack import Pack
 from .claiming import ReadsWithin
 from .partners import Pairing, pairing_of
 from .sampling import Sampler
@@ -76,9 +79,10 @@ class Bucketer:
         self._tally.add(reference, encoded, self._recipe, settings)
         self._reads.add(reference)
         self._traits.add(reference, reference.dataset)
+        is_mixed = mixes(self._recipe, settings, reference.dataset or Dataset())
         for epoch in range(settings.epochs):
-            if settings.shuffle and not settings.needs_sampler:
-                order = shuffle_order(settings.seed, epoch, key)
+            if is_mixed or (settings.shuffle and not settings.needs_sampler):
+                order = shuffle_order(settings.seed, epoch, mixing_key(key) if is_mixed else key)
                 bucket = order >> (64 - _SHUFFLE_BUCKET_BITS)
             else:
                 order = reference.index
@@ -95,6 +99,18 @@ class Bucketer:
         for bucket, rows in buckets.items():
             tally.usable[bucket] = sum(row[2] for row in rows)
         return tally, ((bucket, to_blob(rows)) for bucket, rows in buckets.items())
+
+
+def mixes(recipe: Recipe, settings: Settings, dataset: Dataset) -> bool:
+    """Whether it is a pack that spreads its classes over the shards unasked."""
+    if settings.shuffle is not None or not isinstance(recipe.arrangement, Pack):
+        return False
+    return mixes_classes(None, settings.format, recipe.labels_from(dataset))
+
+
+def mixing_key(key: str) -> str:
+    """The tiles or crops of a picture stay together, so that it is decoded once."""
+    return picture_of(key) or key
 
 
 def bucket_starts(usable: Counter[int]) -> dict[int, int]:

@@ -19,6 +19,7 @@ from .._model.randomness import digest
 from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
 from .._model.split_names import standard_name
+from .._output.formats import EXPORTS, FORMATS
 from .._output.formats.names import are_distinct
 from .._recipes.recipe import Recipe
 from .._samples.preparer import Preparer
@@ -93,6 +94,9 @@ def make_plan(recipe: Recipe, settings: Settings, total: Tally, sampler: Sampler
     if recipe.alphabet_learner:
         dataset = _with_alphabet(recipe, dataset, total.alphabet)
     dataset = total.schema.of(replace(dataset, has_distinct_names=are_distinct(total.names)))
+    if export := EXPORTS.get(settings.format):
+        read = recipe.labels_from(dataset)
+        dataset = export.settled(dataset, read, recipe.needs, total.schema.labels)
     Preparer(recipe, settings, dataset).fields()  # It refuses columns that there are none of.
     label_total = settings.label_total
     if label_total == "mean":
@@ -246,6 +250,8 @@ def _refuse_empty(recipe: Recipe, input: str, total: Tally, layout: Layout) -> N
 
 def _default_shards(recipe: Recipe, settings: Settings, plan: Plan) -> int:
     layout = plan.layout
+    if count := FORMATS[settings.format].default_shards:
+        return count * layout.replicas
     fewest = default_shards(layout, 0)
     if fewest == default_shards(layout, 2**70):
         return fewest

@@ -1,6 +1,5 @@
 """Counting references, which is all that a plan needs to know of them."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -10,16 +9,17 @@ from msgspec.structs import replace
 
 from .._model import metadata
 from .._model.census import Census
-from .._model.reference import Annotation, Dataset, Reference, Skip
+from .._model.label_counts import has_outline
+from .._model.reference import Dataset, Reference, Skip
 from .._model.settings import Settings
-from .._output.formats.names import NAMING_FORMATS, name_digest
+from .._output.formats import EXPORTS
+from .._output.formats.names import name_digest
 from .._recipes.recipe import Recipe
 from .traits import Traits
 
 EXAMPLES = 5
 
 _PROBES = 32
-_DIGIT = re.compile(rb"\d")
 
 decode_reference = metadata.decode
 
@@ -27,12 +27,6 @@ decode_reference = metadata.decode
 def encode_reference(reference: Reference) -> bytes:
     """Without its dataset, which the plan holds once for all."""
     return metadata.encode(replace(reference, dataset=None, inspection=None))
-
-
-def has_outline(annotation: Annotation) -> bool:
-    """COCO files write its absence in many ways, none of which has a digit."""
-    outline = annotation.segmentation
-    return bool(_DIGIT.search(outline)) if isinstance(outline, bytes) else any(outline)
 
 
 class BadExample(NamedTuple):
@@ -60,7 +54,7 @@ class Tally:
     """The first usable reference."""
     census: Census = field(default_factory=Census)
     names: bytearray = field(default_factory=bytearray)
-    """A digest of each usable sample's file name, if the format has a file for each."""
+    """A digest of each usable sample's file name, for an export."""
     with_objects: list[tuple[int, bytes]] = field(default_factory=list)
     """A few references, drawn by their digests, on which the boxes are tried."""
     schema: metadata.Schema = field(default_factory=metadata.Schema)
@@ -96,8 +90,8 @@ class Tally:
             self.alphabet.update(recipe.alphabet_learner.fold(reference.text))
         self.schema.add(reference)
         self.input_bytes += reference.image.size
-        if settings.format in NAMING_FORMATS:
-            self.names += name_digest(reference.key)
+        if settings.format in EXPORTS:
+            self._add_exported(reference, recipe, settings)
         if settings.label_total:
             self.characters += recipe.arrangement.label_length(reference.text)
 
@@ -105,6 +99,13 @@ class Tally:
         self.boxed.add(origin := reference.origin)
         if origin not in self.outlined and any(map(has_outline, reference.objects)):
             self.outlined.add(origin)
+
+    def _add_exported(self, reference: Reference, recipe: Recipe, settings: Settings) -> None:
+        self.schema.labels.add(reference)
+        is_sorted = settings.format == "folders" and (
+            recipe.labels_from(self.dataset or Dataset()) & {"label", "mask"} == {"label"}
+        )
+        self.names += name_digest(reference.key, reference.label if is_sorted else 0)
 
     def _add_objects(self, reference: Reference, drawn: tuple[int, bytes]) -> None:
         self.objects += len(reference.objects)

@@ -119,4 +119,6 @@ class TraitCollector:
 
 
 def _known_size(reference: Reference) -> tuple[int, int] | None:
+    if window := reference.window:
+        return window.height, window.width
     return reference.inspection.size if reference.inspection else None

@@ -56,7 +56,7 @@ class Screen(JobTransform):
 
 
 class Edit(JobTransform):
-    """Apply the job's filters, splits and tiles to a PCollection of `Reference`.
+    """Apply the job's filters, splits, tiles and crops to a PCollection of `Reference`.
 
     What is left out stays in it with its `skip` set, so that it is counted and named. References
     that have been through the same edits are left as they are.

@@ -95,8 +95,8 @@ def _add_setting(group: Any, field: dataclasses.Field[Any], *, is_listed: bool) 
 def _details(field: dataclasses.Field[Any]) -> dict[str, Any]:
     option = OPTIONS[field.name]
     help = option.help.replace("%", "%%")
-    if field.type is bool:
-        action = argparse.BooleanOptionalAction if field.name == "shuffle" else "store_true"
+    if field.type in (bool, bool | None):
+        action = "store_true" if field.type is bool else argparse.BooleanOptionalAction
         return {"help": help, "action": action}
     if field.default is not None:
         help += f" (default: {field.default})"

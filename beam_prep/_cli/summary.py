@@ -16,7 +16,7 @@ from .console import print_json, warn
 from .phrases import counted, first_few, reasons, size, table
 
 _LARGE_SHARE = 0.1
-_SHOWN_CHARACTERS = 8
+_SHOWN_CHARACTERS, _SHOWN_LOSSES = 8, 50
 
 
 class Summary(Struct):
@@ -111,7 +111,7 @@ def _ending(runs: Sequence[Summary], ties: Sequence[str], history: History | Non
     fresh = sum(run.counts.written * (1 - run.kept_shards / run.shards) for run in runs)
     seconds = runs[0].seconds
     rows = {
-        "left out": _losses([one for run in runs for one in run.left_out]),
+        "left out": describe_losses([one for run in runs for one in run.left_out]),
         "splits": edits.describe_history(history),
         "beside": ", ".join(ties),
         "time": f"{seconds:.1f} s" + (f", {fresh / seconds:,.1f} samples/s" if fresh else ""),
@@ -119,7 +119,7 @@ def _ending(runs: Sequence[Summary], ties: Sequence[str], history: History | Non
     return table("in all:" if len(runs) > 1 else "", rows)
 
 
-def _losses(left_out: Sequence[str]) -> str:
+def describe_losses(left_out: Sequence[str]) -> str:
     names: dict[str, list[str]] = {"metadata": [], "attribute": []}
     others = []
     for loss in dict.fromkeys(left_out):
@@ -128,7 +128,7 @@ def _losses(left_out: Sequence[str]) -> str:
             names[kind].append(name)
         else:
             others.append(in_words([loss]) or loss.replace("class_info", "category details"))
-    named = [f"{kind} {first_few(own)}" for kind, own in names.items() if own]
+    named = [f"{kind} {first_few(own, _SHOWN_LOSSES)}" for kind, own in names.items() if own]
     return "; ".join(filter(None, [", ".join(others), *named]))
 
 
@@ -143,7 +143,7 @@ def _unused_files(manifest: Manifest, output: str) -> list[unused.UnusedFiles]:
 def _warnings(manifest: Manifest) -> Iterator[str]:
     yield from manifest.warnings
     findings, expected = manifest.findings, {"remainder", unused.UNUSED, *edits.ASKED_FOR}
-    if "keep_empty" in manifest.settings:
+    if manifest.settings.keys() & {"keep_empty", "crop_objects"}:
         expected.add("no_objects")
     skipped = {reason: n for reason, n in findings.skipped.items() if reason not in expected}
     samples = manifest.counts.listed - findings.skipped.get(unused.UNUSED, 0)

@@ -73,7 +73,7 @@ def decode_image(
         image = open_checked(data, name, limit)
         format = "jpeg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
         notes = []
-        is_deep = _is_16_bit(image, data)
+        is_deep = is_16_bit(image, data)
         if tiff_bands.has_extra_band(image, name):
             image = image.convert("RGB")
             notes.append(
@@ -235,7 +235,7 @@ def orientation_of(image: Image.Image) -> int:
     return int(orientation) if orientation in range(1, 9) else 1
 
 
-def _is_16_bit(image: Image.Image, data: bytes) -> bool:
+def is_16_bit(image: Image.Image, data: bytes) -> bool:
     if image.mode.startswith("I"):
         return True
     if data.startswith(_PNG):

@@ -12,7 +12,6 @@ from .._recipes.recipe import Recipe
 from .._sources.listing import Query, reading_of, request_of
 from .._storage.folder_files import Folders
 from ..transforms._labels import EVERY_KIND
-from .merging import draws_masks
 
 
 def split_kinds(listed: Dataset) -> frozenset[str]:
@@ -42,7 +41,7 @@ def can_stand_for_basis(
         read = recipe.labels_from(listed)
         if (listed.source, listed.root) != (source, request.root):
             return False
-        if split_kinds(listed) - read - ({"boxes"} if draws_masks(recipe, listed) else set()):
+        if split_kinds(listed) - read - ({"boxes"} if recipe.draws_masks(listed) else set()):
             return False
         if listed.box_classes and "mask" in query.needs:  # It lists only those with a mask.
             return False

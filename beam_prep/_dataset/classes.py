@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from .._errors import DataError, UsageError, unknown_name
 from .._model.census import classes_in
-from .._model.classes import DROPPED, ids_from_one, positions_in, renumbered, through
+from .._model.classes import DROPPED, ids_from_one, is_kept, positions_in, renumbered, through
 from .._model.reference import Change, Dataset, Reference, Skip
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
@@ -58,7 +58,7 @@ class ClassEditor:
         dropped = (
             Change("class_dropped", f"an object of the class {self._old[one.label]!r}; taken out")
             for one in reference.objects
-            if self.positions[one.label] == DROPPED
+            if not is_kept(one, self.positions)
         )
         return replace(edited, changes=(*edited.changes, *dropped, *self._renamings(reference)))
 

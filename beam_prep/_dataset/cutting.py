@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._model.reference import Window
+from .._model.reference import Change, Window
 from ..transforms._kernels.boxes import box_areas, clip_polygon
 from ..transforms._kernels.geometry import Placement, reframe
 from ..transforms._kernels.points import bounds
@@ -35,6 +35,12 @@ def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
                 shares[row] = _polygon_area(clip_polygon(shown - corner, size)) / area
     truncated = parts.truncated | is_cut
     return parts.replace(boxes=boxes, areas=whole.areas * shares, truncated=truncated), shares
+
+
+def picture_changes(changes: list[Change]) -> list[Change]:
+    """What is said of the whole picture comes again with each run of its objects. It stays once."""
+    remarks = [one for one in changes if one.reason in ("wrong_size", "boxes_turned")]
+    return [*remarks[:1], *(one for one in changes if one not in remarks[:1])]
 
 
 def _moved(sample: Sample, window: Window, is_cut: Array) -> Objects:

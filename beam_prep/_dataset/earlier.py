@@ -13,11 +13,11 @@ from .._model.split_names import find
 from .._output.formats.index import decode_index
 from .._output.manifest import MANIFEST, load_manifest, outputs_in
 from .._output.reader import StoredOutput
+from .._samples.tiles import picture_of
 from .._storage import paths
 from .chunks import Chunk
 from .inputs import evaluation_rank
 from .ledger import ENTRY, NONE, Ledger, as_fractions, content_of, key_digest, load_ledger
-from .tiling import picture_of
 
 MOVED = "split_moved"
 
@@ -87,8 +87,8 @@ def _samples_in(output: StoredOutput) -> Iterator[tuple[str, int]]:
                 index.keys, index.members["image"].rows.tolist(), strict=True
             )
         )
-    is_tiled = manifest.settings.get("tile")
-    return ((picture_of(key) or key if is_tiled else key, content) for key, content in found)
+    is_cut = manifest.settings.get("tile") or manifest.settings.get("crop_objects")
+    return ((picture_of(key) or key if is_cut else key, content) for key, content in found)
 
 
 def _of_previous(folder: str) -> Ledger:

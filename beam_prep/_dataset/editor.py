@@ -1,4 +1,4 @@
-"""A job's edits in their order: splits, classes, small boxes, duplicates, empty pictures, tiles."""
+"""A job's edits in their order: splits, classes, small boxes, duplicates, empty images, cutting."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ from .._model.settings import Settings, flag
 from ..transforms._kernels.boxes import describe_box
 from .chunks import Chunk
 from .classes import ClassEditor
+from .cropping import Cropper
 from .decisions import DUPLICATE, EMPTY, PAST_LIMIT, Fates
 from .earlier import MOVED
 from .headers import header_of
@@ -25,8 +26,8 @@ from .tiling import Tiler
 _SEEN = Inspection()
 """All that later steps need to know of an inspection."""
 _SURPLUS = Skip("no_objects", "it has no object, and is not among those kept", bad=False)
-_SHUFFLED_TILES = (
-    "shuffled tiles each decode their whole picture; `run pack --tile` does that once, "
+_SHUFFLED_WINDOWS = (
+    "shuffled {} each decode their whole picture; `run pack {}` does that once, "
     "and any recipe can then read the pack"
 )
 
@@ -82,22 +83,26 @@ class Editor:
         self.dataset = replace(dataset, origins=origins, outputs=_outputs(settings, dataset))
         if settings.keep_empty < 1 and "boxes" not in recipe.labels_from(merged):
             raise UsageError("the input has no objects for --keep-empty to go by; leave it out")
-        self._tiler = None
+        self._cutter: Tiler | Cropper | None = None
         if settings.tiling:
             positions = self._classes.positions if self._classes else None
-            self._tiler = Tiler(recipe, settings, settings.tiling, self.dataset, positions)
+            self._cutter = Tiler(recipe, settings, settings.tiling, self.dataset, positions)
+        elif settings.crop_objects:
+            self._cutter = Cropper(recipe, settings, self.dataset)
 
     def edit(self, references: Iterable[Reference], fates: Fates | None) -> list[Chunk]:
-        """What becomes of each: itself, its tiles or its skip, by split."""
+        """What becomes of each: itself, its tiles, its crops or its skip, by split."""
         splits = defaultdict(list)
         for reference in references:
             for split, edited in self._select(self.relabel(reference), fates):
                 splits[split].append(edited)
         warnings = self.dataset.warnings + (fates.warnings if fates else ())
-        if self._tiler and self._settings.shuffle:
-            warnings += (_SHUFFLED_TILES,)
+        if self._cutter and self._settings.shuffle:
+            words = ("tiles", "--tile") if self._settings.tile else ("crops", "--crop-objects")
+            warnings += (_SHUFFLED_WINDOWS.format(*words),)
         outputs = (fates and fates.outputs) or self.dataset.outputs
-        dataset = replace(self.dataset, warnings=warnings, outputs=outputs)
+        cut = self._cutter.dataset if self._cutter else self.dataset
+        dataset = replace(cut, warnings=warnings, outputs=outputs)
         return [Chunk(replace(dataset, split=split), own) for split, own in splits.items()]
 
     def relabel(self, reference: Reference) -> Reference:
@@ -129,7 +134,7 @@ class Editor:
             reference = replace(reference, skip=Skip("duplicate", detail, bad=False))
         elif fate == EMPTY:
             reference = replace(reference, skip=_SURPLUS)
-        for one in self._tiler.tiles(reference) if self._tiler else [reference]:
+        for one in self._cutter.cut(reference) if self._cutter else [reference]:
             yield split, replace(one, inspection=one.inspection and _SEEN)
 
     def _without_small_boxes(self, reference: Reference) -> Reference:

@@ -12,9 +12,9 @@ from .._duplicates.names import NAME, name_of
 from .._job.job import Job, output_of
 from .._model.reference import Dataset, File, Reference
 from .._output.formats.base import staging_folder
+from .._samples.tiles import picture_of
 from .._storage.staged import staged
 from .executor import Executor, Values
-from .tiling import picture_of
 
 _CHUNKS_AT_ONCE = 200
 _MOST_SHUFFLED_BYTES = 1 << 20

@@ -52,7 +52,7 @@ class Merger:
                 listing,
                 positions=own,
                 prefix=_prefix(listing, listings),
-                draws_masks=draws_masks(recipe, listing.dataset),
+                draws_masks=recipe.draws_masks(listing.dataset),
                 basis_samples=sum(one.samples for one in basis.listings) if basis else 0,
             )
             for listing, own in zip(listings, positions, strict=True)
@@ -123,7 +123,7 @@ def _joined_facts(recipe: Recipe, listings: Sequence[Origin]) -> Dataset:
 
 def with_background(recipe: Recipe, dataset: Dataset) -> Dataset:
     """For references that were listed before it was known that masks would be drawn from them."""
-    if not draws_masks(recipe, dataset) or any(origin.draws_masks for origin in dataset.origins):
+    if not recipe.draws_masks(dataset) or any(origin.draws_masks for origin in dataset.origins):
         return dataset
     classes = dataset.classes
     if not (classes and classes[0].lower() in BACKGROUND):
@@ -171,10 +171,6 @@ def _prefix(listing: Origin, listings: Sequence[Origin]) -> str:
     siblings = sum((one.name, one.split) == (listing.name, listing.split) for one in listings)
     input = f"{listing.name}/" if has_several_inputs else listing.prefix
     return f"{input}{listing.dataset.split}/" if siblings > 1 else input
-
-
-def draws_masks(recipe: Recipe, dataset: Dataset) -> bool:
-    return "mask" in recipe.needs and "mask" not in dataset.labels and "segments" in dataset.labels
 
 
 def _origins_in(listing: Origin) -> list[Origin]:

@@ -54,7 +54,7 @@ def scan(run: Executor) -> tuple[Values, Values]:
 def load(
     run: Executor, job: Job, parts: Values, merger: Values, *, for_pixels: bool = False
 ) -> Values:
-    is_fine = for_pixels or inspection.is_asked(job) or job.settings.tile
+    is_fine = for_pixels or inspection.is_asked(job) or job.settings.cuts_pictures
     spread = run.group("Spread", _spread_finely if is_fine else _spread, parts)
     return run.map("Load", _load, spread, One(merger))
 
@@ -97,7 +97,7 @@ def _refine(run: Executor, job: Job, chunks: Values) -> Values:
     before = One(run.once("RecallSplits", earlier.recall)) if job.settings.shares else None
     chunks = inspect(run, job, chunks)
     if not needs_fates(job.settings):
-        return run.map("Edit", _edit, chunks, is_slow=bool(job.settings.tile))
+        return run.map("Edit", _edit, chunks, is_slow=job.settings.cuts_pictures)
     chunks, surveys = run.fork("Survey", _survey, chunks)
     sides: list[One | All] = [All(surveys)]
     if compares_pictures(job.settings):
@@ -105,7 +105,7 @@ def _refine(run: Executor, job: Job, chunks: Values) -> Values:
         links = run.once("Links", _links, All(blobs))
         sides += [One(links), All(find_variants(run, chunks, links)), *filter(None, [before])]
     fates = One(run.once(DECIDE, _decide_and_propose if run.writes else _decide, *sides))
-    return run.map("Edit", _edit, chunks, fates, is_slow=bool(job.settings.tile))
+    return run.map("Edit", _edit, chunks, fates, is_slow=job.settings.cuts_pictures)
 
 
 def _scan(job: Job, prefetched: Prefetched) -> Iterator[NumberedPart | Aside]:

@@ -10,12 +10,12 @@ from .._errors import DataError
 from .._model.randomness import shuffle_order
 from .._model.reference import Dataset, Reference
 from .._model.settings import Settings
+from .._samples.tiles import picture_of
 from .._sources.listing import safe_split
 from ..transforms._sample import Array
 from .basis import decides_split, split_kinds
 from .classes import draws_mask
 from .ledger import key_digest
-from .tiling import picture_of
 
 EXCLUDED = "excluded"
 
@@ -41,7 +41,7 @@ class Columns(NamedTuple):
     groups: Array
     """Digests of what `--group-by` finds."""
     pictures: Array
-    """Digests of the keys that tiles were cut from."""
+    """Digests of the keys that tiles and crops were cut from."""
     splits: Array
     """Digests of the splits that a column names."""
 

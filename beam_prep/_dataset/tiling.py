@@ -1,6 +1,5 @@
 """Cutting a picture's reference into one for each tile. The pixels are cut when it is decoded."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,24 +13,17 @@ from .._model.reference import Annotation, Change, Dataset, Reference, Skip, Win
 from .._model.settings import Settings
 from .._recipes.recipe import Recipe
 from .._samples.listed import annotations_of
-from .._samples.tiles import tile_suffix
+from .._samples.tiles import window_suffix
 from .._sources.common.class_files import BACKGROUND
 from ..transforms._kernels.boxes import describe_box
 from ..transforms._sample import IGNORE, Array, Sample, Size
 from .classes import draws_mask, with_drawn_classes
-from .cutting import ROUNDING, cut_objects
+from .cutting import ROUNDING, cut_objects, picture_changes
 from .headers import blank_samples, header_of
 
-_TILE_KEY = re.compile(r"(.*)_y\d{5,}_x\d{5,}(\.\w+)?")
 _MOST_TILES = 100_000
 """Of one picture. A scene of 20,000 pixels a side has 10,000 tiles of 256."""
 _EMPTY = Skip("empty_tile", "it has no object, and is not among those kept", bad=False)
-
-
-def picture_of(key: str) -> str | None:
-    """For a tile's key, or the name of a file that it was written to: its picture's."""
-    match = _TILE_KEY.fullmatch(key)
-    return match[1] if match else None
 
 
 def windows_of(picture: Size, size: int, overlap: int) -> list[Window]:
@@ -70,17 +62,17 @@ class Tiler:
         self._tiling, self._positions = tiling, positions
         if settings.tile_keep_empty < 1 and not self._needs & {"boxes", "mask"}:
             raise UsageError("there are no objects or masks for --tile-keep-empty to go by")
-        self._dataset = dataset
+        self.dataset = dataset
         named = {n for n, name in enumerate(dataset.classes) if name.lower() in BACKGROUND}
         self._background = named if dataset.classes else {0}
 
-    def tiles(self, reference: Reference) -> list[Reference]:
+    def cut(self, reference: Reference) -> list[Reference]:
         """A skipped picture stays one reference, and so does one that proves bad."""
         if reference.skip or reference.window:
             return [reference]
-        is_drawn = draws_mask(self._dataset, reference)
+        is_drawn = draws_mask(self.dataset, reference)
         try:
-            tiles, changes = self._cut(reference, is_drawn=is_drawn)
+            tiles, changes = self._tiles(reference, is_drawn=is_drawn)
         except BadSample as problem:
             return [replace(reference, skip=Skip(problem.reason, problem.detail))]
         if reference.inspection:
@@ -92,7 +84,7 @@ class Tiler:
         cut = [
             replace(
                 reference,
-                key=reference.key + tile_suffix(tile.window),
+                key=reference.key + window_suffix(tile.window),
                 skip=_EMPTY if number in left_out else None,
                 objects=tuple(tile.objects),
                 stated_size=None,
@@ -104,20 +96,20 @@ class Tiler:
             for number, tile in enumerate(tiles)
         ]
         if is_drawn:
-            return [with_drawn_classes(one, self._dataset) for one in cut]
+            return [with_drawn_classes(one, self.dataset) for one in cut]
         return cut
 
-    def _cut(self, reference: Reference, *, is_drawn: bool) -> tuple[list[_Tile], list[Change]]:
+    def _tiles(self, reference: Reference, *, is_drawn: bool) -> tuple[list[_Tile], list[Change]]:
         header = header_of(reference, self._settings.max_pixels)
         tiles = [_Tile(window) for window in windows_of(header.size, *self._tiling)]
         changes: list[Change] = []
         needs = (self._needs | {"boxes", "segments"} if is_drawn else self._needs) - {"mask"}
         if "boxes" in needs:
-            for sample in blank_samples(reference, self._dataset, header, needs):
+            for sample in blank_samples(reference, self.dataset, header, needs):
                 # A tile reports its own missing outlines when it is decoded.
                 changes += (Change(*note) for note in sample.notes if note.reason != "no_outline")
                 changes += self._deal_objects(sample, tiles, is_drawn=is_drawn)
-        return tiles, _without_repeated_remarks(changes)
+        return tiles, picture_changes(changes)
 
     def _deal_objects(
         self, sample: Sample, tiles: list[_Tile], *, is_drawn: bool
@@ -167,9 +159,3 @@ def _touching(boxes: Array, tiles: list[_Tile]) -> Iterator[Array]:
     for window in (tile.window for tile in tiles):
         is_across = (x2 > window.left) & (x1 < window.left + window.width)
         yield np.flatnonzero(is_across & (y2 > window.top) & (y1 < window.top + window.height))
-
-
-def _without_repeated_remarks(changes: list[Change]) -> list[Change]:
-    """What is said of the whole picture comes again with each run of its objects."""
-    remarks = [one for one in changes if one.reason in ("wrong_size", "boxes_turned")]
-    return [*remarks[:1], *(one for one in changes if one not in remarks[:1])]

@@ -86,7 +86,7 @@ def check_edits(recipe: Recipe, settings: Settings, inputs: int) -> None:
         other = "--split" if settings.split else "--resplit"
         raise UsageError(f"--all-splits keeps the input's own splits; leave out it or {other}")
     for name in ("min_box", "keep_empty"):
-        if name in edits and "boxes" not in recipe.needs | recipe.wants:
+        if name in edits and "boxes" not in recipe.input_needs | recipe.input_wants:
             raise UsageError(f"{flag(name)} is about objects, which {recipe.name} does not read")
     _check_classes(settings)
     _check_key_lists(settings)

@@ -51,8 +51,9 @@ class Job:
         self.inputs = tuple(own_options)
         self.input = self.inputs[0] if self.inputs else None
         self.output = None if output is None else paths.absolute(output)
-        self._recipe = load_recipe(recipe, set or {})
-        self._settings = _settle(self._recipe, options)
+        loaded = load_recipe(recipe, set or {})
+        self._settings = _settle(loaded, options)
+        self._recipe = _adapted(loaded, self._settings)
         self._input_settings = [
             _settle(self._recipe, {**options, **own}) if own else self._settings
             for own in own_options.values()
@@ -119,8 +120,11 @@ def has_splits(job: Job) -> bool:
 def queries_of(job: Job) -> list[Query]:
     """What it asks of each of its inputs."""
     recipe = job.recipe
+    labels = recipe.input_needs, recipe.input_wants
     return [
-        Query(input, settings, recipe.needs, recipe.wants, recipe.implied_split, job.output)
+        Query(
+            input, settings, *labels, recipe.implied_split, job.output, recipe.falls_back_to_masks
+        )
         for input, settings in zip(job.inputs, job._input_settings, strict=True)
     ]
 
@@ -213,6 +217,16 @@ def _settle(recipe: Recipe, options: Mapping[str, Any]) -> Settings:
     return build(Settings, values | plain_edits(values), "", "option")
 
 
+def _adapted(recipe: Recipe, settings: Settings) -> Recipe:
+    """With the settings that decide which labels it reads."""
+    wants_folders = settings.format == "folders" and "mask" in recipe.wants
+    return dataclasses.replace(
+        recipe,
+        crops_objects=settings.crop_objects,
+        falls_back_to_masks=wants_folders and not settings.crop_objects,
+    )
+
+
 def _check(recipe: Recipe, settings: Settings) -> None:
     check_format(settings, recipe.arrangement, recipe.fields)
     for name in () if isinstance(recipe.arrangement, Pack) else settings.columns or ():
@@ -221,7 +235,7 @@ def _check(recipe: Recipe, settings: Settings) -> None:
                 f"--columns: {name!r} cannot name a field, or the recipe has one; rename it"
             )
     if settings.source:
-        named_reader(settings.source, recipe.needs)
+        named_reader(settings.source, recipe.input_needs)
     if recipe.is_per_sample and settings.store_images == "uint8":
         raise UsageError("this recipe stores encoded pictures; --store-images takes jpeg or png")
     if recipe.is_per_sample and settings.remainder == "pad":

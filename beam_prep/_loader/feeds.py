@@ -81,7 +81,7 @@ class LiveFeed(Feed):
         if (shuffle and not settings.shuffle) or seed not in (0, settings.seed):
             raise UsageError("a loader has its own order; give shuffle and seed to beam_prep.load")
         self._loader, self.own_rank = loader, loader._rank
-        self.is_shuffled, self.seeds = settings.shuffle, [settings.seed]
+        self.is_shuffled, self.seeds = bool(settings.shuffle), [settings.seed]
 
     @property
     def fields(self) -> Mapping[str, Field]:
@@ -110,7 +110,7 @@ class StoredFeed(Feed):
     def __init__(self, stored: StoredOutput, shuffle: bool, seed: int) -> None:
         self.stored = stored
         self._seed = whole_number("seed", seed) if shuffle else None
-        self.is_shuffled = shuffle or stored.manifest.settings["shuffle"]
+        self.is_shuffled = shuffle or bool(stored.manifest.settings["shuffle"])
         self.seeds = [stored.manifest.settings["seed"], *([seed] if shuffle else [])]
 
     @property

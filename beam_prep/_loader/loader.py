@@ -210,7 +210,7 @@ class Loader:
         return workers
 
     def _unpacked(self, results: Iterator[Prepared], steps: range) -> Batches:
-        loss, left = LabelLoss(is_shuffled=self._job.settings.shuffle), len(steps)
+        loss, left = LabelLoss(is_shuffled=bool(self._job.settings.shuffle)), len(steps)
         is_from_start = steps.start < steps.step
         for prepared in results:
             left -= len(prepared.batches)
@@ -229,7 +229,7 @@ class Loader:
             layout = self._plan_for(rank.world_size).layout
             order = self._rows_by_number[self._sampler.order(layout, number)]
         else:
-            order = epoch_order(self._inventory.keys, settings, number)
+            order = epoch_order(self._inventory.keys, self._job, self._plan.dataset, number)
         if not settings.label_total:
             return Epoch(number, rank.index, steps, order)
         # A run levels each shard by itself, and where shards end depends on how much it stores.

@@ -12,13 +12,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._batching.label_total import level_labels
+from .._batching.ordering import mixes, mixing_key
 from .._batching.partners import pairing_of
 from .._job.job import Job
 from .._model.batch import Batch, Cast, Plan
 from .._model.layout import Layout
 from .._model.randomness import shuffle_order
-from .._model.reference import File, Reference
-from .._model.settings import Settings
+from .._model.reference import Dataset, File, Reference
 from .._storage import READ_AHEAD
 from ..transforms._sample import Array
 from .inventory import Lookup
@@ -47,10 +47,13 @@ class Epoch:
     """Under `label_total`, the runs of steps that trade samples."""
 
 
-def epoch_order(keys: list[str], settings: Settings, epoch: int) -> Array:
-    if not settings.shuffle:
+def epoch_order(keys: list[str], job: Job, dataset: Dataset, epoch: int) -> Array:
+    seed = job.seed
+    if mixes(job.recipe, job.settings, dataset):
+        places = [(shuffle_order(seed, epoch, mixing_key(key)), key) for key in keys]
+        return np.array(sorted(range(len(keys)), key=places.__getitem__))
+    if not job.settings.shuffle:
         return np.arange(len(keys))
-    seed = settings.seed
     orders = np.fromiter((shuffle_order(seed, epoch, key) for key in keys), np.uint64, len(keys))
     return np.argsort(orders, kind="stable")
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from .reference import Reference, Skip
+from .label_counts import IGNORE_REGION
+from .reference import Annotation, Reference, Skip
 
 DROPPED = -1
 
@@ -37,9 +38,9 @@ def renumbered(reference: Reference, positions: Sequence[int]) -> Reference:
         skip = reference.skip or Skip("unknown_class", detail)
         return replace(reference, skip=skip, label=DROPPED, labels=(), objects=())
     objects = tuple(
-        replace(one, label=positions[one.label])
+        replace(one, label=max(0, positions[one.label]))
         for one in reference.objects
-        if positions[one.label] != DROPPED
+        if is_kept(one, positions)
     )
     return replace(
         reference,
@@ -49,6 +50,11 @@ def renumbered(reference: Reference, positions: Sequence[int]) -> Reference:
         mask_classes=kept_classes(reference.mask_classes, positions),
         mask_positions=reference.mask_positions and through(reference.mask_positions, positions),
     )
+
+
+def is_kept(one: Annotation, positions: Sequence[int]) -> bool:
+    """An ignore region has no class to be dropped with."""
+    return positions[one.label] != DROPPED or bool(one.attributes.get(IGNORE_REGION))
 
 
 def kept_classes(labels: Sequence[int], positions: Sequence[int]) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from msgspec.msgpack import Ext
 from msgspec.structs import replace
 
 from .._errors import DataError
+from .label_counts import LabelCounts
 from .reference import Column, Dataset, Reference
 
 _ARRAY, _TIME = 1, 2
@@ -63,7 +64,8 @@ def _as_array(value: Any) -> Any:
 
 
 def _parse_time(text: str) -> datetime.date:
-    return (datetime.datetime if "T" in text else datetime.date).fromisoformat(text)
+    has_time = len(text) > len("2024-01-31")
+    return (datetime.datetime if has_time else datetime.date).fromisoformat(text)
 
 
 def column_of(name: str, value: Any) -> Column:
@@ -120,6 +122,9 @@ class Schema:
     metadata: _Columns = field(default_factory=_Columns)
     attributes: _Columns = field(default_factory=_Columns)
     has_cut_pictures: bool = False
+    has_cut_words: bool = False
+    labels: LabelCounts = field(default_factory=LabelCounts)
+    """Counted only for an export."""
 
     @classmethod
     def known(
@@ -137,15 +142,21 @@ class Schema:
                 self.attributes.add(one.attributes)
         if reference.window or reference.to_original:
             self.has_cut_pictures = True
+            self.has_cut_words |= bool(reference.window and reference.text)
 
     def merge(self, other: "Schema") -> None:
         self.metadata.merge(other.metadata)
         self.attributes.merge(other.attributes)
         self.has_cut_pictures |= other.has_cut_pictures
+        self.has_cut_words |= other.has_cut_words
+        self.labels.merge(other.labels)
 
     def of(self, dataset: Dataset) -> Dataset:
+        """No listing says whether its objects have texts, which their crops take as labels."""
+        labels = {*dataset.labels, "text"} if self.has_cut_words else dataset.labels
         return replace(
             dataset,
+            labels=tuple(sorted(labels)),
             metadata=self.metadata.columns(),
             attributes=self.attributes.columns(),
             has_cut_pictures=self.has_cut_pictures,

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 MaskValues = Literal["ids", "binary", "zero-ignored", "colours"]
+BoxForm = Literal["corners", "stored_corners", "extents", "stored_extents", "fractions"]
 
 
 class Extent(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -70,12 +71,16 @@ class Skip(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Window(Struct, frozen=True, array_like=True, gc=False):
-    """The part of an upright picture that a tile shows, in pixels."""
+    """The part of an upright picture that a tile or an object's crop shows, in pixels."""
 
     left: int
     top: int
     width: int
     height: int
+    number: int = 0
+    """For a crop: which of the picture's objects it shows, from 1."""
+    corners: tuple[float, ...] = ()
+    """In place of `left` and `top`: a quadrilateral, from its top left, that is straightened."""
 
     @property
     def pixels(self) -> tuple[slice, slice]:
@@ -143,6 +148,8 @@ class Origin(Struct, frozen=True):
     """The options of the job that listed it, if they are edits that are still to be made."""
     basis_samples: int = 0
     """If the split goes by another listing of the inputs: how many samples that has."""
+    is_cropped: bool = False
+    """Whether its references have become the crops of its objects."""
     is_resplit: bool = False
     knows_output: bool = False
     """Whether the step that split it had an output, whose samples it kept in their splits."""
@@ -156,9 +163,9 @@ class Dataset(Struct, frozen=True):
     root: str = ""
     classes: tuple[str, ...] = ()
     class_ids: tuple[int, ...] = ()
-    boxes: Literal["corners", "stored_corners", "extents", "fractions"] = "corners"
-    """How boxes were stated: corners on the upright or the stored picture, a corner with a width
-    and height, or fractions of the picture. Outlines, keypoints and corners are stated alike."""
+    boxes: BoxForm = "corners"
+    """How boxes were stated: by two corners, or by one with a width and height, on the upright or
+    the stored picture; or in fractions. Outlines, keypoints and corners are stated alike."""
     labels: tuple[str, ...] = ()
     """The kinds of label that it has, sorted: those that an arrangement can need."""
     keypoint_names: tuple[str, ...] = ()
@@ -170,7 +177,8 @@ class Dataset(Struct, frozen=True):
     """What looks wrong with the input as a whole. The summary and the manifest repeat them."""
     mask_values: MaskValues = "ids"
     mask_colours: tuple[tuple[int, int], ...] = ()
-    """For `colours`: each colour as 0xRRGGBB, and its position in the class list."""
+    """For `colours`: each colour as 0xRRGGBB, and its position in the class list. For `ids`: each
+    stored id that does not stand for itself, and its position."""
     image_bits: int | None = None
     """How many bits its 16-bit pictures really use."""
     max_pixels: int | None = None
@@ -186,6 +194,10 @@ class Dataset(Struct, frozen=True):
     """Whether some are parts of their originals, as tiles are. Known once all are listed."""
     has_distinct_names: bool = False
     """Whether each sample can have a file named after it. Known once all are listed."""
+    exported_labels: tuple[str, ...] = ()
+    """The kinds of label that an export holds. Known once all are listed."""
+    classes_elsewhere: tuple[int, ...] = ()
+    """For class folders: the classes that only the job's other splits have images of."""
     box_classes: tuple[str, ...] = ()
     """The boxes' own list, where `classes` is that of masks, which not all samples need have."""
     is_multi_label: bool = False
@@ -233,7 +245,7 @@ class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
     origin: int = 0
     """Its place in `Dataset.origins`."""
     window: Window | None = None
-    """Set for a tile. Its objects are then in the tile's own pixels."""
+    """Set for a tile or a crop. Its objects are then in the window's own pixels."""
     changes: tuple[Change, ...] = ()
     mask_classes: tuple[int, ...] = ()
     """The classes in its mask, if an edit has looked."""

@@ -29,7 +29,7 @@ class Destination:
         """All that it will have, apart from the files of single samples."""
         shards = range(self.plan.layout.shards)
         names = {name for shard in shards for name in self.format.shard_files(self.target, shard)}
-        return names | {*self.side_files, *self.format.final_names, FINDINGS, MANIFEST}
+        return names | {*self.side_files, *self.format.final_files(self.target), FINDINGS, MANIFEST}
 
 
 class Writes(Protocol):

@@ -164,19 +164,19 @@ def _manifest(
         name: FieldEntry(field.dtype, totals.shapes.get(name, list(field.shape)), field.nesting)
         for name, field in target.fields.items()
     }
-    listed = set(files)
+    listed, is_pack = set(files), isinstance(format, PackFormat)
     own = [file for file in totals.files if file not in listed]
     return Manifest(
-        format_version=format.version_for(target.dataset),
+        format_version=format.version_for(target),
         **destination.identity,
         source=dataset.source,
         split=dataset.split,
         classes=list(dataset.classes),
         class_ids=list(dataset.class_ids),
-        pack=_pack_facts(target.dataset, own) if isinstance(format, PackFormat) else None,
+        pack=_pack_facts(target.dataset, own) if is_pack else None,
         edits=record_of_edits(dataset, plan.census),
         warnings=[portable(warning, dataset, destination.settings) for warning in dataset.warnings],
-        left_out=_left_out(dataset, target.dataset),
+        left_out=_left_out(dataset, target.dataset, is_pack=is_pack),
         records="sample" if target.is_per_sample else "batch",
         fields=fields,
         layout=plan.layout,
@@ -186,9 +186,9 @@ def _manifest(
     )
 
 
-def _left_out(given: Dataset, held: Dataset) -> list[str]:
+def _left_out(given: Dataset, held: Dataset, *, is_pack: bool) -> list[str]:
     lacking = set(given.labels).difference(held.labels)
-    if "mask" in held.labels and "mask" not in given.labels:  # It was drawn from these.
+    if "mask" in held.labels and "mask" not in given.labels and not is_pack:  # Drawn from these.
         lacking -= {"boxes", "segments"}
     return [
         *sorted(lacking),

@@ -85,7 +85,7 @@ def _faults(folder: str) -> list[str]:
 def _unlisted(folder: str, manifest: Manifest) -> list[str]:
     format, target = manifest.format, manifest.target(folder)
     shards = (format.shard_files(target, shard) for shard in range(manifest.layout.shards))
-    needed = {FINDINGS, *format.final_names, *(name for names in shards for name in names)}
+    needed = {FINDINGS, *format.final_files(target), *(name for names in shards for name in names)}
     unlisted = needed - manifest.files_by_path.keys()
     return [f"{MANIFEST} does not list {min(unlisted)}"] if unlisted else []
 

@@ -13,7 +13,7 @@ from .._model.reference import Column, Dataset
 from .._storage import paths
 from .._storage.tree import Tree
 from ..transforms._arrangements.base import Field
-from .formats import formats_for
+from .formats import formats_for, mixes_classes
 from .formats.base import FileEntry, Format, Target
 
 FORMAT_VERSION = 3
@@ -136,8 +136,10 @@ def describe_target(
     settings: dict[str, Any],
 ) -> Target:
     is_gzip, has_index = settings["compression"] == "gzip", settings["dali_index"]
+    is_mixed = mixes_classes(settings["shuffle"], settings["format"], dataset.labels)
+    names = recipe["bin_names"]
     return Target(
-        folder, dataset, layout, fields, is_per_sample, is_gzip, has_index, recipe["bin_names"]
+        folder, dataset, layout, fields, is_per_sample, is_gzip, has_index, names, is_mixed
     )
 
 

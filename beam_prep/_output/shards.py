@@ -69,7 +69,7 @@ class ShardSequence:
             check_types(batch.fields, self._writer.target.fields)
         except ValueError as error:
             raise DataError(f"the batch that starts with {batch._keys[0]}: {error}") from None
-        self._writer.add(batch.number, batch._keys, batch.fields)
+        self._writer.add(batch)
         self._record(batch, self._writer)
         self._due = self._due[1:]
         if self._due:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from .._model.split_names import standard_name
 from .formats.base import Damaged
 from .formats.packs import PackFormat, Split
 from .manifest import damaged, load_manifest
@@ -14,14 +13,10 @@ def split_index(output: str, splits: Sequence[str]) -> dict[str, bytes]:
     format = manifests[splits[0]].format
     if not isinstance(format, PackFormat) or format.tie_name is None:
         return {}
-    parts: list[Split] = []
-    for split, manifest in manifests.items():
-        role = standard_name(split)
-        is_taken = any(role == part.role for part in parts) or (role != split and role in splits)
-        target = manifest.target(f"{output}/{split}")
-        parts.append(
-            Split(f"{split}/", split if is_taken else role, target, manifest.files_by_path)
-        )
+    parts = [
+        Split(f"{split}/", manifest.target(f"{output}/{split}"), manifest.files_by_path)
+        for split, manifest in manifests.items()
+    ]
     try:
         return {format.tie_name: format.tie(parts)}
     except Damaged as fault:

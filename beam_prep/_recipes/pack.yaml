@@ -6,5 +6,6 @@ parameters:
   labels: null  # the kinds to keep, such as [boxes]; null keeps all that the source has
 defaults:
   format: webdataset
+  shuffle: null  # mix image classes over the shards; recipes still read the listing's order
 arrangement:
   pack: {size: $size, labels: $labels}

@@ -21,6 +21,7 @@ from ..transforms import Albumentations, CopyPaste
 from ..transforms._arrangements.base import Arrangement, Field
 from ..transforms._arrangements.tensor import ImageTensor
 from ..transforms._arrangements.text import TextLabels
+from ..transforms._labels import ON_OBJECTS
 from ..transforms._operations.chain import Operation, StepOperation, partners_of_chain
 from ..transforms._operations.composing import leaves
 from . import NAMES, builtin_path
@@ -63,6 +64,10 @@ class Recipe:
     defaults: dict[str, Any]
     document: dict[str, Any]
     """All of the above but the defaults, as plain data for the manifest."""
+    crops_objects: bool = False
+    """Whether its samples are crops of the input's objects, which give them their labels."""
+    falls_back_to_masks: bool = False
+    """Whether it draws masks for an input that has polygons, but no masks or image classes."""
 
     @property
     def name(self) -> str:
@@ -75,7 +80,7 @@ class Recipe:
 
     @cached_property
     def needs(self) -> frozenset[str]:
-        """The labels that the source must supply."""
+        """The labels that its samples must have."""
         return frozenset(self.arrangement.needs())
 
     @cached_property
@@ -86,9 +91,30 @@ class Recipe:
             {"segments"} - self.needs if pastes else set()
         )
 
+    @cached_property
+    def input_needs(self) -> frozenset[str]:
+        """`needs`, before any object is cropped."""
+        return self.needs - {"label", "text"} | {"boxes"} if self.crops_objects else self.needs
+
+    @cached_property
+    def input_wants(self) -> frozenset[str]:
+        return self.wants & ON_OBJECTS | {"corners"} if self.crops_objects else self.wants
+
     def labels_from(self, dataset: Dataset) -> frozenset[str]:
         """The kinds of label that are decoded for `dataset`."""
-        return self.needs | self.wants.intersection(dataset.labels)
+        if self.crops_objects and not any(origin.is_cropped for origin in dataset.origins):
+            return self.input_needs | self.input_wants.intersection(dataset.labels)
+        labels = self.needs | self.wants.intersection(dataset.labels)
+        return (
+            labels | {"mask"} if self.falls_back_to_masks and self.draws_masks(dataset) else labels
+        )
+
+    def draws_masks(self, dataset: Dataset) -> bool:
+        """From the dataset's outlines."""
+        is_asked = "mask" in self.needs or (
+            self.falls_back_to_masks and "label" not in dataset.labels
+        )
+        return is_asked and "mask" not in dataset.labels and "segments" in dataset.labels
 
     @property
     def implied_split(self) -> str | None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._codecs.images import Decoded
 from .._errors import BadSample
+from .._model.label_counts import SINGLE_POINT
 from .._model.reference import Annotation, Dataset, Reference
 from ..transforms._deferred import size_of
 from ..transforms._kernels.boxes import box_areas, describe_box, repair_boxes
@@ -31,8 +32,15 @@ def with_annotations(
     if "mask" in needs and reference.mask is None and "segments" in dataset.labels:
         sample = _with_objects(sample, reference, dataset, stored, needs | {"segments"})
         objects = sample.objects if "boxes" in needs else NO_OBJECTS
-        return sample.replace(mask=class_mask(sample.objects, sample.size), objects=objects)
+        mask = class_mask(_without_points(sample.objects), sample.size)
+        return sample.replace(mask=mask, objects=objects)
     return _with_objects(sample, reference, dataset, stored, needs) if "boxes" in needs else sample
+
+
+def _without_points(objects: Objects) -> Objects:
+    if objects.attributes is None:
+        return objects
+    return objects[np.array([not one.get(SINGLE_POINT) for one in objects.attributes], bool)]
 
 
 def _with_objects(
@@ -128,7 +136,7 @@ def _is_on_stored(reference: Reference, dataset: Dataset, stored: Size, upright:
     """
     if reference.stated_size == upright != stored:
         return False
-    if dataset.boxes != "stored_corners" and not reference.stated_size == stored != upright:
+    if not dataset.boxes.startswith("stored") and not reference.stated_size == stored != upright:
         return False
     if dataset.boxes == "fractions":
         return True

@@ -11,6 +11,7 @@ from .._codecs.images import Decoded
 from .._codecs.jpeg import Jpeg, open_image
 from .._errors import BadSample, SampleError
 from .._model.reference import Dataset, Reference
+from .._output.formats.text_lmdb import IMAGE
 from .._storage import paths
 from .._storage.archives import databases
 from ..transforms._deferred import pixels_of, size_of
@@ -45,7 +46,7 @@ def fetch(reference: Reference, needs: frozenset[str]) -> Fetched:
 
 
 def _image_record(reference: Reference) -> bytes:
-    key = b"image-%09d" % reference.record
+    key = IMAGE % reference.record
     if (data := databases.read_record(reference.image, key)) is None:
         raise BadSample("missing_record", f"{reference.image.path} has no record {key.decode()}")
     return data

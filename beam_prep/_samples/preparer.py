@@ -25,6 +25,7 @@ from ..transforms._operations.chain import Ensemble
 from ..transforms._operations.composing import for_step
 from ..transforms._sample import IGNORE, Note, Sample
 from .metadata_fields import MetadataField, find_column, metadata_field, with_typed_metadata
+from .stored_files import with_stored_file
 
 
 class Encoded(NamedTuple):
@@ -94,6 +95,8 @@ class Preparer:
         if image_field := self.arrangement.image_field:
             self._check_sizes(samples)
             context.canvas = recipe.tensor.canvas([sample.size for sample in samples])
+        if recipe.is_per_sample:
+            samples = [with_stored_file(sample, self.settings) for sample in samples]
         if self._is_pack:
             samples = [self._for_pack(sample) for sample in samples]
         columns = self._arrange(samples, context)
@@ -103,7 +106,7 @@ class Preparer:
             if sample.original:
                 sample.original.check()  # Nothing may have looked at its pixels.
         notes = [(sample.key, note) for sample in samples for note in sample.notes]
-        if not recipe.needs & {"segments", "mask"}:
+        if not (recipe.needs & {"segments", "mask"} or recipe.draws_masks(self.dataset)):
             notes = [(key, note) for key, note in notes if note.reason != "no_outline"]
         fields = {name: columns[source] for name, source in recipe.fields.items()}
         for name, field in self._metadata_fields().items():
@@ -179,7 +182,7 @@ class Preparer:
             "text": sample.text,
         }
         kinds |= {"mask": sample.mask is not None, "boxes": len(sample.objects)}
-        new = [kind for kind in self.recipe.wants.difference(dataset.labels) if kinds.get(kind)]
+        new = [kind for kind in self.recipe.wants.difference(self.kept.labels) if kinds.get(kind)]
         if added or new:
             raise DataError(
                 f"{sample.key} gained {in_words(new) or f'the metadata {min(added)!r}'} after "

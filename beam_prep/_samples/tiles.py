@@ -1,5 +1,6 @@
-"""Cutting a tile's pixels from its picture."""
+"""Cutting a window's pixels from its picture: those of a tile, or of an object's crop."""
 
+import re
 import threading
 from collections.abc import Callable
 
@@ -9,9 +10,13 @@ from .._codecs import documents
 from .._errors import BadSample
 from .._model.reference import File, Reference, Window
 from .._storage import paths
-from ..transforms._affine import scaling
+from ..transforms._affine import invert, scaling
+from ..transforms._kernels import quads
 from ..transforms._kernels.geometry import way_back
 from ..transforms._sample import Array, Original, Sample, Size
+
+_CUT_KEY = re.compile(r"(.*?)(?:_y\d{5,}_x\d{5,}|(_object\d{5,}))+(\.\w+)?", re.DOTALL)
+_FILE_NUMBER = re.compile(r"^\d{9}_")
 
 
 class _LastPicture(threading.local):
@@ -23,7 +28,7 @@ _last = _LastPicture()
 
 
 def last_picture(source: object, open: Callable[[], Sample]) -> Sample:
-    """The tiles of a picture follow each other unless they are shuffled, so it is opened once."""
+    """The windows of a picture follow each other unless they are shuffled, so it is opened once."""
     if _last.sample is None or _last.source != source:
         _last.sample = None  # Let go of first, so that two scenes are never held.
         _last.source, _last.sample = source, open()
@@ -39,15 +44,32 @@ def blank(size: Size) -> Array:
     return np.broadcast_to(np.uint8(0), (*size, 3))
 
 
-def tile_suffix(window: Window) -> str:
-    """Padded, so that a picture's tiles sort row by row."""
+def window_suffix(window: Window) -> str:
+    """Padded, so that a picture's tiles sort row by row, and its crops as their objects do."""
+    if window.number:
+        return f"_object{window.number:05d}"
     return f"_y{window.top:05d}_x{window.left:05d}"
 
 
+def picture_of(key: str) -> str | None:
+    """For the key of a tile or a crop, or a file that it was written to: its picture's name."""
+    if not ("_object" in key or "_x" in key) or not (match := _CUT_KEY.fullmatch(key)):
+        return None
+    picture, is_crop, is_file = match.groups()
+    # The crops of one picture lie in the folders of their several classes.
+    return _FILE_NUMBER.sub("", paths.name(picture)) if is_crop and is_file else picture
+
+
 def cut(picture: Sample, reference: Reference, window: Window) -> Sample:
-    """The pixels are copied, so that a tile does not keep its scene in memory."""
-    image = picture.image[window.pixels].copy()
-    if image.shape[:2] != (window.height, window.width):
+    """The pixels are copied, so that a window does not keep its scene in memory."""
+    size = window.height, window.width
+    if window.corners:
+        corners = np.reshape(window.corners, (4, 2))
+        image = quads.straightened(picture.image, corners, size)
+        move = invert(quads.nearest_affine(corners, size))
+    else:
+        image, move = picture.image[window.pixels].copy(), scaling(1, 1, -window.left, -window.top)
+    if image.shape[:2] != size:
         fact = "is not of the size that its header states; save it again"
         raise BadSample("corrupt_image", f"{reference.image.path} {fact}")
     format = picture.original.format if picture.original else ""
@@ -61,7 +83,7 @@ def cut(picture: Sample, reference: Reference, window: Window) -> Sample:
         text=reference.text,
         metadata=reference.metadata,
         image_id=reference.image_id,
-        file_name=paths.stem(name) + tile_suffix(window) + paths.suffix(name),
+        file_name=paths.stem(name) + window_suffix(window) + paths.suffix(name),
         original=Original(blank(picture.original_size), format, b"", is_plain=False),
-        to_original=way_back(picture, scaling(1, 1, -window.left, -window.top)),
+        to_original=way_back(picture, move),
     )

@@ -36,9 +36,11 @@ def settle(listing: Listing, option: str | None) -> Listing:
     listing = dataclasses.replace(listing, references=chain(first, rest))
     if not _are_on_stored_images(first, listing.boxes == "fractions"):
         return listing
+    if listing.boxes.endswith("corners"):
+        return dataclasses.replace(listing, boxes="stored_corners")
     if listing.boxes == "fractions":
         listing = listing.followed_by(_to_pixels)
-    return dataclasses.replace(listing, boxes="stored_corners")
+    return dataclasses.replace(listing, boxes="stored_extents")
 
 
 def _are_on_stored_images(references: Sequence[Reference], are_fractions: bool) -> bool:

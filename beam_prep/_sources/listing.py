@@ -55,6 +55,8 @@ class Query:
     """Further kinds to read, if it has them."""
     implied_split: str | None = None
     output: str | None = None
+    falls_back_to_masks: bool = False
+    """As the recipe's."""
 
 
 def open_listing(
@@ -77,11 +79,14 @@ def open_listing(
     dataset = _dataset(reading, listing, settings)
     references: Iterable[Reference] = islice(_of_split(reading, listing), settings.limit)
     if "mask" in request.needs and "mask" in dataset.labels:
-        dataset, references = settle_mask_values(request, settings.mask_values, dataset, references)
+        values = settings.mask_values or ("ids" if listing._has_mask_ids else None)
+        dataset, references = settle_mask_values(request, values, dataset, references)
         if dataset.box_classes and not listing._parts:
             dataset, references = under_mask_classes(request, dataset, references)
     dataset = replace(dataset, class_ids=tuple(listing._class_ids) or ids_from_one(dataset.classes))
     parts = listing._parts or _parts_of(_accounted(request, references, tally), listing.complete)
+    if query.falls_back_to_masks and {"segments", "label"} & {*dataset.labels} == {"segments"}:
+        request = dataclasses.replace(request, required=request.required | {"mask"})
     dataset, positions = class_views.for_recipe(request, dataset)
     if positions is not None:
         parts = (part.followed_by(partial(renumbered, positions=positions)) for part in parts)

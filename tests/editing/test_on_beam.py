@@ -78,7 +78,8 @@ def test_a_split_left_by_an_earlier_job_is_refused_or_removed(exports, tmp_path)
     (tmp_path / "test/notes.txt").write_text("mine")
     with pytest.raises(RunError, match="test holds an earlier output"):
         write("pack", exports, tmp_path, resplit="train=50,val=50")
-    write("pack", exports, tmp_path, resplit="train=50,val=50", format="yolo", overwrite=True)
+    boxes = {"format": "yolo", "set": {"labels": ["boxes"]}}
+    write("pack", exports, tmp_path, resplit="train=50,val=50", overwrite=True, **boxes)
     assert not (tmp_path / "README.md").exists()
     assert [path.name for path in (tmp_path / "test").iterdir()] == ["notes.txt"]
     assert beam_prep.verify(tmp_path / "train") == []

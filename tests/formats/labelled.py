@@ -19,6 +19,7 @@ TASKS = {
     "obb": ("boxes", "corners"),
     "pose": ("boxes", "keypoints"),
 }
+OBJECT_FORMATS = ("webdataset", "tfrecord", "parquet", "coco", "yolo")
 EVERY_KIND = ("boxes", "segments", "keypoints", "corners", "mask", "label", "text")
 
 
@@ -82,7 +83,9 @@ def listing(request):
 
 
 def pack(root, output, **options):
-    return write("pack", root, output, source=SOURCE, **{"split": "train"} | options)
+    return write(
+        "pack", root, output, source=SOURCE, **{"split": "train", "shuffle": False} | options
+    )
 
 
 def records_of(output):

@@ -21,7 +21,9 @@ def big_pack(folder, count):
     """One real batch of two classes, repeated under new keys, in shards of 2,000."""
     with tempfile.TemporaryDirectory() as source:
         class_folders(Path(source), _BATCH)
-        job = Job("pack", input=source, output=folder, batch_size=_BATCH, split="train")
+        job = Job(
+            "pack", input=source, output=folder, batch_size=_BATCH, split="train", shuffle=False
+        )
         [model] = encoded_batches(job)
     layout = Layout(count, _BATCH, shards=-(-count // 2000))
     plan = replace(model._plan, layout=layout, listed=count, probe=None)

@@ -14,9 +14,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import beam_prep
-from beam_prep._output.formats import PACK_FORMATS
 from tests.formats import labelled
-from tests.formats.labelled import TASKS, pack, records_of
+from tests.formats.labelled import OBJECT_FORMATS, TASKS, pack, records_of
 from tests.sources.reading import JPEG, lay_out
 from tests.support.running import cli, findings_of, prepare, write
 
@@ -37,9 +36,9 @@ def test_labels_survive_every_pair_of_formats(task, tmp_path_factory, seed):
     folder = tmp_path_factory.mktemp(task)
     samples = labelled.make(folder / "in", TASKS[task], count=3, seed=seed)
     by_photo = {(folder / "in" / one["path"]).read_bytes(): one for one in samples}
-    for first in PACK_FORMATS:
+    for first in OBJECT_FORMATS:
         pack(folder / "in", folder / first, format=first)
-    for first, second in itertools.permutations(PACK_FORMATS, 2):
+    for first, second in itertools.permutations(OBJECT_FORMATS, 2):
         output = folder / f"{first}-{second}"
         manifest = write("pack", folder / first, output, format=second)
         assert (manifest["split"], manifest["classes"]) == ("train", list(labelled.CLASSES))
@@ -48,7 +47,7 @@ def test_labels_survive_every_pair_of_formats(task, tmp_path_factory, seed):
         columns = {"boxes": "box", "labels": "label"} | {
             "detect": {},
             "segment": {"polygons": "segmentation"},
-            "obb": {"polygons" if "coco" in (first, second) else "corners": "corners"},
+            "obb": {"corners": "corners"},
             "pose": {"keypoints": "keypoints"},
         }[task]
         for image, text in zip(batch["image"], batch["json"], strict=True):
@@ -139,8 +138,8 @@ def test_yolo_leaves_out_crowds_joins_parts_and_names_what_it_changed(tmp_path):
         {"box": (4, 6, 8, 16), "label": 0},
     ]
     labelled.change(tmp_path / "in", lambda samples: samples[0].update(objects=objects))
-    pack(tmp_path / "in", tmp_path / "out", format="yolo")
-    joined, boxed = lines_of(tmp_path / "out", "a")
+    pack(tmp_path / "in", tmp_path / "out", format="yolo", set={"labels": ["segments"]})
+    [joined] = lines_of(tmp_path / "out", "a")
     size = sample["height"], sample["width"]
 
     def pixels(polygons):
@@ -149,9 +148,7 @@ def test_yolo_leaves_out_crowds_joins_parts_and_names_what_it_changed(tmp_path):
     ring = (joined[1:].reshape(-1, 2) * size[::-1]).round(3).ravel().tolist()
     assert joined[0] == 1 and joined[1:].max() == 1
     assert np.array_equal(pixels([ring]), pixels(parts))
-    corners = boxed[1:].reshape(-1, 2) * size[::-1]
-    assert corners.ravel() == pytest.approx([4, 6, 8, 6, 8, 16, 4, 16], abs=1e-3)
-    assert reasons_of(tmp_path / "out") == ["crowd_left_out", "no_outline"]
+    assert reasons_of(tmp_path / "out") == ["crowd_left_out", "box_left_out"]
 
 
 def test_yolo_writes_boxes_alone_when_asked(made, tmp_path):
@@ -178,7 +175,7 @@ def test_yolo_gets_only_pictures_that_ultralytics_reads_and_leaves_alone(tmp_pat
 
 @pytest.mark.parametrize("format", ["coco", "yolo"])
 def test_an_export_that_would_lose_every_label_is_refused(format, made, tmp_path):
-    with pytest.raises(beam_prep.UsageError, match=r"every label.*\(label\).*parquet"):
+    with pytest.raises(beam_prep.UsageError, match=r"every label.*image classes.*parquet"):
         write("pack", made.class_folders, tmp_path, format=format)
     assert not list(tmp_path.iterdir())
     manifest = write("pack", made.class_folders, tmp_path, format=format, set={"labels": []})

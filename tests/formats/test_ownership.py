@@ -7,8 +7,9 @@ import pytest
 import beam_prep
 from beam_prep._model.reference import Dataset
 from beam_prep._output.finishing import write_manifests
-from beam_prep._output.formats import PACK_FORMATS
+from beam_prep._output.formats import EXPORTS
 from beam_prep._output.portable import portable
+from tests.formats.labelled import OBJECT_FORMATS
 from tests.support.datasets import picture, save
 from tests.support.running import cli, digests, findings_of, write, write_shards
 
@@ -55,7 +56,7 @@ def test_a_file_that_a_failed_job_only_meant_to_write_is_not_ours(
     assert (output / name).read_text() == "mine"
 
 
-@pytest.mark.parametrize("format", PACK_FORMATS)
+@pytest.mark.parametrize("format", [*OBJECT_FORMATS, "folders"])
 def test_a_pack_resumes_and_mends_only_what_it_must(format, broken, made, tmp_path):
     output, options = tmp_path / "out", {"format": format, "shards": 4}
     with pytest.raises(beam_prep.DataError, match="0005"):
@@ -66,7 +67,7 @@ def test_a_pack_resumes_and_mends_only_what_it_must(format, broken, made, tmp_pa
     assert digests(output) == digests(tmp_path / "unbroken")
     assert resume("pack", broken, output, **options) == set()
 
-    next(output.rglob("0002.jpg" if format in ("coco", "yolo") else "train-00001-*")).unlink()
+    next(output.rglob("0002.jpg" if format in EXPORTS else "train-00001-*")).unlink()
     assert resume("pack", broken, output, **options) == {1}
     assert digests(output) == digests(tmp_path / "unbroken")
 

@@ -153,7 +153,7 @@ def test_size_caps_the_long_side_and_never_enlarges(rich, tmp_path):
             assert box == pytest.approx(np.multiply(one["box"], scale))
 
 
-@pytest.mark.parametrize("format", PACK_FORMATS)
+@pytest.mark.parametrize("format", labelled.OBJECT_FORMATS)
 def test_a_users_recipe_packs_augmented_epochs(format, tmp_path):
     samples = labelled.make(tmp_path / "in", ("boxes",), count=3)
     recipe = tmp_path / "mirrored.yaml"
@@ -217,7 +217,7 @@ def test_an_option_that_the_format_cannot_honour_is_refused(recipe, options, mes
 
 def test_the_manifest_says_once_which_labels_were_left_out(rich, made, tmp_path):
     manifest = pack(rich[0], tmp_path / "coco", format="coco")
-    assert manifest["left_out"] == ["corners", "label", "mask", "text"]
+    assert manifest["left_out"] == ["label", "mask", "text"]
     manifest = write("tf-detection", made.coco, tmp_path / "records")
     assert (manifest["left_out"], manifest["format_version"]) == (["segments"], 1)
 

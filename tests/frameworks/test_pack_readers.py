@@ -20,13 +20,6 @@ def rich(tmp_path_factory):
     return root, samples
 
 
-@pytest.fixture
-def load_dataset(tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    datasets = pytest.importorskip("datasets")
-    return lambda path, **more: datasets.load_dataset(str(path), cache_dir=tmp_path / "hf", **more)
-
-
 def test_webdataset_reads_the_tars(rich):
     webdataset = pytest.importorskip("webdataset")
     root, samples = rich
@@ -97,16 +90,9 @@ def test_datasets_finds_the_pictures_labels_and_class_names_in_parquet(
 
 
 @pytest.fixture
-def ultralytics_labels(tmp_path, monkeypatch):
-    """What Ultralytics' own dataset class makes of a folder's training split."""
-    monkeypatch.setenv("YOLO_CONFIG_DIR", str(tmp_path))
-    monkeypatch.setenv("YOLO_OFFLINE", "true")
-    data = pytest.importorskip("ultralytics.data")
-    monkeypatch.setattr(data.utils, "check_font", lambda *_: None)
-
+def ultralytics_labels(ultralytics_dataset):
     def labels_of(output, task):
-        description = data.utils.check_det_dataset(str(output / "data.yaml"), autodownload=False)
-        dataset = data.YOLODataset(description["train"], data=description, task=task, imgsz=64)
+        description, dataset = ultralytics_dataset(output, task)
         assert all(dataset[number]["img"].ndim == 3 for number in range(min(4, len(dataset))))
         return description, dataset.labels
 

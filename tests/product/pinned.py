@@ -97,6 +97,10 @@ CASES = {
             "--group-by": {"resplit": "train=50,val=50", "group_by": "([0-2])"},
         }.items()
     },
+    "pack of image classes": {"input": "classes", "format": "tfrecord"},
+    "pack --format folders": {"input": "classes", "format": "folders"},
+    "classify-val --crop-objects": _OBJECTS
+    | {"crop_objects": True, "crop_margin": 0.1, "set": {"size": 20}},
     "detect-val --tile": _OBJECTS | {"tile": 48, "tile_keep_empty": 0.5, "set": {"size": 48}},
 }
 
@@ -214,7 +218,7 @@ def _digest(manifest, output):
             digest.update(file["path"].encode() + path.read_bytes())
         elif path.suffix == ".parquet":  # Its bytes name the version of pyarrow.
             digest.update(repr(pq.read_table(path).to_pylist()).encode())
-    for path in sorted([*output.glob("images/*"), *output.glob("labels/*.txt")]):
+    for path in sorted([*output.glob("images/**/*.*"), *output.glob("labels/*.txt")]):
         digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()
 

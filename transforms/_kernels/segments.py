@@ -8,6 +8,7 @@ from .._sample import IGNORE, Array, Objects, Segment, Size, box_corners
 from .boxes import box_areas, clip_polygon
 
 Z_ORDER = "z_order"
+_INSET = 0.05
 
 
 def segment_bitmap(segment: Segment, size: Size) -> Array:
@@ -59,6 +60,23 @@ def segment_polygons(segment: Segment) -> tuple[Array, ...]:
         rings[parent] = _with_hole(rings[parent], hole, segment)
     # Contours run through the centres of the border pixels.
     return tuple(ring + 0.5 for ring in rings.values() if len(ring) >= 3)
+
+
+def edge_polygons(segment: Segment) -> tuple[Array, ...]:
+    """As `segment_polygons`, but a bitmap is traced along its pixels' edges, and just inside them.
+
+    The polygons then fill the same pixels whether a reader rounds their points down, as Ultralytics
+    does, or tests the pixels' centres, as pycocotools does.
+    """
+    if isinstance(segment, tuple):
+        return segment
+    left, top, width, height = cv2.boundingRect(segment)
+    if not width:
+        return ()
+    doubled = segment[top : top + height, left : left + width].repeat(2, axis=0).repeat(2, axis=1)
+    halves = (np.divmod(np.floor(ring), 2) for ring in segment_polygons(doubled))
+    corner = np.array([left, top])
+    return tuple(corner + pixel + np.where(half, 1 - _INSET, _INSET) for pixel, half in halves)
 
 
 def _with_hole(ring: Array, hole: Array, bitmap: Array) -> Array:

@@ -151,11 +151,12 @@ def _reach(places: Array, length: int) -> slice:
     return slice(first, last + 2)
 
 
+def coarse(positions: Array) -> Array:
+    """For `cv2.remap`."""
+    return np.asarray(np.rint(positions * _STEPS) / _STEPS, np.float32)
+
+
 def _places(back: Matrix, size: Size) -> list[Array]:
     """Where `back` takes each pixel's centre, as an array of x and one of y."""
-
-    def coarse(values: Array) -> Array:
-        return np.asarray(np.rint(values * _STEPS) / _STEPS, np.float32)
-
     rows, columns = np.arange(size[0])[:, None] + 0.5, np.arange(size[1]) + 0.5
     return [coarse(columns * a) + coarse(rows * b + c) for a, b, c in back]

@@ -25,7 +25,7 @@ __all__ = [
 
 GROUPS: dict[str, type] = {
     "input": InputSettings,
-    "filters, splits and tiles": EditSettings,
+    "filters, splits, tiles and crops": EditSettings,
     "batches": BatchSettings,
     "files": FileSettings,
 }

@@ -30,8 +30,11 @@ class BatchSettings:
     remainder: Remainder = option(
         "keep", "what becomes of the last, short batch; -train recipes drop it", recorded="always"
     )
-    shuffle: bool = option(
-        False, "reorder the samples in each epoch, as -train recipes do", recorded="always"
+    shuffle: bool | None = option(
+        False,
+        "reorder the samples in each epoch, as -train recipes do; without either flag, a pack of "
+        "image classes mixes them over its shards",
+        recorded="always",
     )
     seed: int = option(
         0, "of the order and the augmentation", "N", recorded="always", least=0, most=2**63 - 1

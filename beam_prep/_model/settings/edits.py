@@ -1,4 +1,4 @@
-"""The settings that filter, split and tile a dataset."""
+"""The settings that filter, split, tile and crop a dataset."""
 
 import math
 from dataclasses import dataclass
@@ -90,6 +90,21 @@ class EditSettings:
     tile_keep_empty: float = option(
         1.0, "keep this share of the tiles without objects", "SHARE", least=0, most=1, needs="tile"
     )
+    crop_objects: bool = option(
+        False, "make a sample of each object, with its class or text; quads are straightened"
+    )
+    crop_margin: float = option(
+        0.0,
+        "add this share of the object's width and height on each side",
+        "SHARE",
+        least=0,
+        most=10,
+        needs="crop_objects",
+    )
+
+    @property
+    def cuts_pictures(self) -> bool:
+        return bool(self.tile or self.crop_objects)
 
     @property
     def shares(self) -> dict[str, float] | None:
@@ -122,5 +137,8 @@ class EditSettings:
             ),
             f"--tile-overlap must be from 0 to {(self.tile or 1) - 1} pixels, "
             f"got {self.tile_overlap}": 0 <= (self.tile_overlap or 0) < (self.tile or 1),
+            "--crop-objects and --tile both cut images up; use one of them": (
+                not (self.crop_objects and self.tile)
+            ),
         }
         require(rules)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from .declaration import option
 
-Format = Literal["tfrecord", "bin", "webdataset", "parquet", "coco", "yolo"]
+Format = Literal["tfrecord", "bin", "webdataset", "parquet", "coco", "yolo", "folders", "lmdb"]
 Compression = Literal["none", "gzip"]
 StoredImages = Literal["default", "uint8", "jpeg", "png"]
 

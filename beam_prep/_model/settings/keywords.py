@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     tile_overlap: int | None
     tile_min_visible: float | None
     tile_keep_empty: float | None
+    crop_objects: bool | None
+    crop_margin: float | None
     batch_size: int | None
     remainder: Literal["keep", "drop", "pad"] | None
     shuffle: bool | None
@@ -51,7 +53,10 @@ class Options(TypedDict, total=False):
     input_weights: str | Sequence[float] | None
     repeats: int | None
     aspect_window: int | None
-    format: Literal["tfrecord", "bin", "webdataset", "parquet", "coco", "yolo"] | None
+    format: (
+        Literal["tfrecord", "bin", "webdataset", "parquet", "coco", "yolo", "folders", "lmdb"]
+        | None
+    )
     shards: int | None
     compression: Literal["none", "gzip"] | None
     dali_index: bool | None

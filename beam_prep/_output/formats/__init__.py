@@ -1,6 +1,6 @@
 """The output formats. `base.Format` says what one must do."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from ..._errors import UsageError
 from ..._model.settings import Settings
@@ -9,20 +9,22 @@ from ...transforms._arrangements.pack import Pack
 from .base import Format
 from .bins import Bins
 from .coco import Coco
-from .folders import FolderFormat
+from .exports import Export
+from .folders import Folders
 from .packs import PackFormat
 from .parquet import Parquet
+from .text_lmdb import TextLmdb
 from .tfrecord import TfRecord, TfRecordPack
 from .webdataset import WebDataset
 from .yolo import Yolo
 
 _TENSOR_FORMATS: dict[str, Format] = {"tfrecord": TfRecord(), "bin": Bins()}
+EXPORTS: dict[str, Export] = {one.name: one for one in (Coco(), Yolo(), Folders(), TextLmdb())}
 PACK_FORMATS: dict[str, PackFormat] = {
     "webdataset": WebDataset(),
     "tfrecord": TfRecordPack(),
     "parquet": Parquet(),
-    "coco": Coco(),
-    "yolo": Yolo(),
+    **EXPORTS,
 }
 """For recipes that keep samples whole."""
 FORMATS: dict[str, Format] = {**PACK_FORMATS, **_TENSOR_FORMATS}
@@ -50,5 +52,13 @@ def check_format(settings: Settings, arrangement: Arrangement, fields: Mapping[s
     able[settings.format].check(settings)
 
 
+def mixes_classes(shuffle: bool | None, format: str, labels: Collection[str]) -> bool:
+    """Whether a pack that was not told its order spreads the classes over its shards.
+
+    A reader that streams shards needs that. Ours get the listing's order back from the index.
+    """
+    return shuffle is None and "label" in labels and format not in EXPORTS
+
+
 def holds_masks(format: str) -> bool:
-    return not isinstance(PACK_FORMATS.get(format), FolderFormat)
+    return format not in EXPORTS or "mask" in EXPORTS[format].holds

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ... import _storage
 from ..._errors import UsageError
+from ..._model.batch import Batch
 from ..._model.layout import Layout
 from ..._model.reference import Dataset
 from ..._model.settings import Settings
@@ -52,6 +53,8 @@ class Target:
     is_gzip: bool
     has_dali_index: bool
     bin_names: Mapping[str, str]
+    is_mixed: bool
+    """See `mixes_classes`."""
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}"
@@ -81,8 +84,8 @@ class Format:
     """The newest `format_version` of its manifests."""
     suffixes: ClassVar[Collection[str]] = ()
     """Of the files that a consumer finds by a glob."""
-    final_names: ClassVar[Sequence[str]] = ()
-    """The files that `finish` gives."""
+    default_shards: ClassVar[int | None] = None
+    """For each rank, if that does not go by the size."""
     takes_gzip: ClassVar[bool] = False
     takes_dali_index: ClassVar[bool] = False
 
@@ -97,8 +100,8 @@ class Format:
                 "DALI cannot index compressed shards; leave out --compression or --dali-index"
             )
 
-    def version_for(self, dataset: Dataset) -> int:
-        """The oldest that describes an output of it."""
+    def version_for(self, target: Target) -> int:
+        """The oldest that describes the output."""
         return self.version
 
     def libraries(self, settings: Settings) -> dict[str, str]:
@@ -126,6 +129,10 @@ class Format:
 
     def writer(self, target: Target, shard: int) -> "ShardWriter":
         raise NotImplementedError
+
+    def final_files(self, target: Target) -> Sequence[str]:
+        """The names that `finish` gives."""
+        return ()
 
     def finish(self, target: Target, files: Files) -> Mapping[str, Content]:
         """What is written once every shard is, such as an index of them all."""
@@ -209,7 +216,7 @@ class ShardWriter:
         self._waiting: dict[str, StagedFile] = {}
         self._waiting_bytes = 0
 
-    def add(self, batch: int, keys: list[str], columns: Columns) -> None:
+    def add(self, batch: Batch) -> None:
         """Write one batch, and append to `table` what `read_batch` needs to find it."""
         raise NotImplementedError
 

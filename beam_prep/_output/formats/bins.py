@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..._model.batch import Batch
 from ...transforms._arrangements.base import Columns
 from .base import Damaged, Files, Format, ShardWriter, Target
 from .columns import Flat, flatten, restore, split_values
@@ -41,11 +42,12 @@ def _name(target: Target, field: str, batch: int) -> str:
 class _Writer(ShardWriter):
     """Its table holds what the files cannot: each batch's keys, shapes and list lengths."""
 
-    def add(self, batch: int, keys: list[str], columns: Columns) -> None:
+    def add(self, batch: Batch) -> None:
+        keys, columns = batch._keys, batch.fields
         forms = {}
         for name, field in self.target.fields.items():
             flat = flatten(columns[name], field)
-            self.put(_name(self.target, name, batch), flat.values)
+            self.put(_name(self.target, name, batch.number), flat.values)
             forms[name] = {"shape": flat.shapes} | (
                 {"lengths": flat.lengths} if field.nesting else {}
             )

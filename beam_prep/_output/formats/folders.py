@@ -1,97 +1,124 @@
-"""What the formats with a file for each picture share. The index lists those files."""
+"""Plain folders: images/<class>/ for image classes, or images/ beside masks/ for class masks."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from functools import partial
 
-import msgspec
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from ..._codecs.images import SUFFIXES
 from ..._errors import UsageError
+from ..._model.label_counts import LabelCounts, Trait
 from ..._model.reference import Dataset
 from ..._storage import paths
+from ..._storage.folder_cache import folded
 from ..._storage.tree import is_litter
-from ...transforms._record import NO_POLYGONS, Record
-from .base import FileEntry, Files, Target
-from .names import stem_of, suffix_of
-from .packs import Packed, PackFormat, PackWriter, records_name
+from .base import Content, Files, Format, ShardWriter, Target
+from .exports import IMAGES, ExportWriter, FileExport, is_file_in
+from .names import distinct_names, safe_name
+from .packs import Packed
 
-IMAGES = "images"
+MASKS = "masks"
+CLASS_FILE = "classes.txt"
+
+_HOLDER = ".keep"
+"""An empty file, since neither a bucket nor git has empty folders."""
+_EMPTY_FOLDERS = (
+    "a class that a split lacks has an empty folder there, so that all splits number their folders "
+    "alike; torchvision's ImageFolder needs allow_empty=True for that"
+)
+_MISSING_FOLDERS = (
+    "a class without images has no folder, so a reader may number another split's folders "
+    "differently; --all-splits gives every split the same"
+)
 
 
-class FolderFormat(PackFormat):
-    name: ClassVar[str]
+class Folders(FileExport):
+    name = "folders"
+    holds = frozenset({"label", "mask"})
 
-    def object_labels(self, labels: frozenset[str]) -> frozenset[str]:
-        """Which of these it writes, given that there are boxes."""
-        raise NotImplementedError
+    def version_for(self, target: Target) -> int:
+        return 3
 
-    def holding(self, dataset: Dataset) -> Dataset:
-        labels = tuple(sorted(self._held_labels(frozenset(dataset.labels))))
-        return replace(dataset, labels=labels, metadata=(), attributes=(), class_info=())
-
-    def _held_labels(self, labels: frozenset[str]) -> frozenset[str]:
-        if "boxes" in labels:
-            return self.object_labels(labels)
-        if labels:
+    def choose_labels(
+        self, dataset: Dataset, read: frozenset[str], asked: frozenset[str], counts: LabelCounts
+    ) -> frozenset[str]:
+        if "mask" in read:
+            if not any(origin.draws_masks for origin in dataset.origins):
+                _refuse_lacking(counts, "no_mask", "a class mask", "--set labels=[mask] or ")
+            return frozenset({"mask"})
+        if "label" in read and dataset.is_multi_label:
             raise UsageError(
-                f"--format {self.name} holds only objects, so it would lose every label of this "
-                f"input ({', '.join(sorted(labels))}); use --format parquet or webdataset, or "
-                "--set labels=[] for the pictures alone"
+                "an image can lie in only one class folder, but this dataset is multi-label; "
+                "use --format parquet or webdataset"
             )
-        return labels
+        if "label" in read:
+            _refuse_lacking(counts, "no_label", "a class")
+        return read & self.holds
 
-    def shard_files(self, target: Target, shard: int) -> list[str]:
-        return [records_name(shard), self.table_name(shard)]
+    def settled(
+        self, dataset: Dataset, read: frozenset[str], asked: frozenset[str], counts: LabelCounts
+    ) -> Dataset:
+        """Readers number the folders that they find, so all splits must have the same."""
+        dataset = super().settled(dataset, read, asked, counts)
+        if "label" not in dataset.exported_labels:
+            return dataset
+        own = {label for split, label in counts.image_classes if split == dataset.split}
+        elsewhere = tuple(sorted({label for _, label in counts.image_classes} - own))
+        warnings = [_EMPTY_FOLDERS] if elsewhere else []
+        if not dataset.outputs and len(dataset.splits) > 1 and len(own) < len(dataset.classes):
+            warnings.append(_MISSING_FOLDERS)
+        return replace(
+            dataset, classes_elsewhere=elsewhere, warnings=(*dataset.warnings, *warnings)
+        )
+
+    def final_files(self, target: Target) -> Sequence[str]:
+        dataset, folders = target.dataset, class_folders(target.dataset.classes)
+        holders = (f"{IMAGES}/{folders[label]}/{_HOLDER}" for label in dataset.classes_elsewhere)
+        return [CLASS_FILE, *holders] if dataset.classes else []
 
     def is_sample_file(self, name: str) -> bool:
-        return is_file_in(name, IMAGES) and paths.suffix(name) in SUFFIXES
+        folder = paths.parent(name) if name.count("/") == 2 else ""
+        if is_file_in(folder, IMAGES):
+            return paths.suffix(name) in SUFFIXES and not is_litter(paths.name(name))
+        return super().is_sample_file(name) or (is_file_in(name, MASKS) and name.endswith(".png"))
 
-    def sample_files(self, target: Target, files: Files) -> Iterator[FileEntry]:
-        for index in self.indexes(target, files):
-            for member in (one for name, one in index.members.items() if name != "json"):
-                for path, (_, length, crc) in zip(member.files, member.rows.tolist(), strict=True):
-                    yield FileEntry(path, length, crc)
+    def writer(self, target: Target, shard: int) -> ShardWriter:
+        return _Writer(self, target, shard)
 
-
-def is_file_in(name: str, folder: str) -> bool:
-    parent, _, own = name.rpartition("/")
-    return parent == folder and not is_litter(own)
-
-
-def file_stem(target: Target, record: Record, epoch: int, number: int) -> str:
-    """The picture's own name; with a number in front, if any two would otherwise share one."""
-    stem = stem_of(record.key)
-    if not target.dataset.has_distinct_names:
-        return f"{number:09d}_{stem}"
-    return f"{stem}_{epoch}" if target.layout.epochs > 1 else stem
+    def finish(self, target: Target, files: Files) -> Mapping[str, Content]:
+        classes, names = class_file(target.dataset), self.final_files(target)
+        return {name: partial(iter, [classes] if name == CLASS_FILE else []) for name in names}
 
 
-class FolderWriter(PackWriter):
-    def write_picture(self, sample: Packed) -> str:
-        """With its record, less the labels that the format leaves out. Returns the file's stem."""
-        record = self._with_held_labels(sample.record)
-        stem = file_stem(self.target, record, sample.epoch, sample.number)
-        self.index.add(record)
-        self.keep_record(msgspec.json.encode(record))
-        suffix = suffix_of(record.format, record.file_name)
-        self.write_member("image", f"{IMAGES}/{stem}{suffix}", sample.image)
-        return stem
-
-    def write_member(self, member: str, name: str, data: bytes) -> None:
-        self.index.place(member, name, 0, data)
-        self.put(name, [data])
-
-    def _with_held_labels(self, record: Record) -> Record:
-        objects, count = record.objects, len(record.objects.boxes)
-        if "segments" not in self.labels:
-            objects = replace(objects, polygons=[NO_POLYGONS] * count, rles=[""] * count)
-        if "keypoints" not in self.labels:
-            objects = replace(objects, keypoints=[])
-        if "corners" not in self.labels:
-            objects = replace(objects, corners=[])
-        objects = replace(objects, attributes=UNSET)
-        return replace(
-            record, label=-1, labels=UNSET, text="", mask_path="", metadata=UNSET, objects=objects
+def _refuse_lacking(counts: LabelCounts, trait: Trait, what: str, remedy: str = "") -> None:
+    if counts[trait]:
+        raise UsageError(
+            f"--format folders needs {what} for every image, but {counts[trait]:,} of "
+            f"{counts['sample']:,} have none, such as {counts.examples[trait]}; use {remedy}"
+            "--format parquet or webdataset"
         )
+
+
+def class_folders(classes: Sequence[str]) -> list[str]:
+    """Each class's folder. They differ even on a disk that ignores case."""
+    names = (safe_name(name).rstrip(". ") or "_" for name in classes)
+    return distinct_names([f"{name}_" if is_litter(name) else name for name in names], folded)
+
+
+def class_file(dataset: Dataset) -> bytes:
+    names = class_folders(dataset.classes) if "label" in dataset.labels else dataset.classes
+    return "".join(" ".join(name.splitlines()) + "\n" for name in names).encode()
+
+
+class _Writer(ExportWriter):
+    def __init__(self, format: Format, target: Target, shard: int) -> None:
+        super().__init__(format, target, shard)
+        self._folders = class_folders(target.dataset.classes)
+
+    def write(self, sample: Packed) -> None:
+        if "label" in self.labels:
+            self.write_picture(sample, f"{IMAGES}/{self._folders[sample.record.label]}")
+            return
+        stem = self.write_picture(sample)
+        if "mask" in self.labels:
+            self.write_member("mask", f"{MASKS}/{stem}.png", sample.mask)

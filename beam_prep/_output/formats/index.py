@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from ..._model.label_counts import SINGLE_POINT
 from ..._model.reference import Column, Dataset
 from ..._storage.staged import crc32c
 from ...transforms._record import Record
@@ -17,6 +18,9 @@ from ...transforms._sample import Array
 
 PLACE = np.dtype([("offset", "<u8"), ("length", "<u4"), ("crc32c", "<u4")])
 FACTS = np.dtype([("label", "<i4"), ("objects", "<u4")])
+POSITION = np.dtype([("epoch", "<u4"), ("listed", "<u8"), ("stored", "<u8")])
+"""A picture's tiles have one place in the listing, so their stored order decides among them."""
+COUNT = np.dtype("<u4")
 
 
 class Place(NamedTuple):
@@ -56,6 +60,10 @@ class ShardIndex(Struct, omit_defaults=True):
     attributes: tuple[Column, ...] = ()
     """The types of the records' values, which JSON does not tell."""
     has_cut_pictures: bool = False
+    positions: bytes = b""
+    """A `POSITION` for each sample, in a pack that mixed them without being asked to shuffle."""
+    single_points: bytes = b""
+    """A `COUNT` for each sample, if any has objects that are only a point."""
 
     @property
     def rows(self) -> Array:
@@ -70,12 +78,20 @@ def counted_objects(record: Record) -> int:
     return record.objects.crowd.count(False) + record.empty_boxes
 
 
+def _single_points(record: Record) -> int:
+    marks = (record.objects.attributes or {}).get(SINGLE_POINT, ())
+    pairs = zip(marks, record.objects.crowd, strict=False)
+    return sum(bool(is_point) and not is_crowd for is_point, is_crowd in pairs)
+
+
 class IndexBuilder:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._keys: list[str] = []
         self._texts: list[str] = []
         self._facts: list[tuple[int, int]] = []
+        self._points: list[int] = []
+        self.positions: list[tuple[int, int, int]] = []
         self._formats: set[str] = set()
         self._places: defaultdict[str, list[Place]] = defaultdict(list)
 
@@ -86,6 +102,7 @@ class IndexBuilder:
         self._keys.append(record.key)
         self._texts.append(record.text)
         self._facts.append((record.label, counted_objects(record)))
+        self._points.append(_single_points(record))
         self._formats.add(record.format)
 
     def place(self, member: str, file: str, offset: int, data: bytes) -> None:
@@ -105,4 +122,7 @@ class IndexBuilder:
         index = ShardIndex(self._keys, texts, facts, sorted(self._formats), members)
         index.metadata, index.attributes = self._dataset.metadata, self._dataset.attributes
         index.has_cut_pictures = self._dataset.has_cut_pictures
+        index.positions = np.array(self.positions, POSITION).tobytes()
+        if any(self._points):
+            index.single_points = np.array(self._points, COUNT).tobytes()
         return msgspec.msgpack.encode(index)

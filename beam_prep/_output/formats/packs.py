@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ... import _storage
+from ..._model.batch import Batch
 from ..._model.reference import Dataset, File
 from ..._storage.staged import StagedFile, crc32c
 from ...transforms._arrangements.base import Columns
@@ -37,8 +38,6 @@ class Split(NamedTuple):
 
     prefix: str
     """What leads to its files from the folder of the tie: `train/`, or nothing."""
-    role: str
-    """`train`, `val` or `test`, where its name says so."""
     target: Target
     files: Files
 
@@ -48,8 +47,9 @@ class PackFormat(Format):
     tie_name: ClassVar[str | None] = None
     """The file that tells the format's own readers about the splits and the classes."""
 
-    def version_for(self, dataset: Dataset) -> int:
-        extras = dataset.metadata, dataset.attributes, dataset.class_info
+    def version_for(self, target: Target) -> int:
+        dataset = target.dataset
+        extras = dataset.metadata, dataset.attributes, dataset.class_info, target.is_mixed
         return 3 if any(extras) or dataset.is_multi_label or dataset.has_cut_pictures else 2
 
     def holding(self, dataset: Dataset) -> Dataset:
@@ -79,21 +79,23 @@ class PackFormat(Format):
     ) -> tuple[list[str], Columns]:
         index, rows = entry
         parts = {
-            name: _read(target, [member.at(row) for row in rows])
+            name: self._checked(target, name, [member.at(row) for row in rows])
             for name, member in index.members.items()
         }
         records, masks = map(decode_record, parts["json"]), parts.get("mask", [b""] * len(rows))
         samples = list(map(Packed, records, parts["json"], parts["image"], masks))
         return [index.keys[row] for row in rows], columns_of(samples)
 
+    def read_member(self, target: Target, member: str, places: Sequence[Place]) -> list[bytes]:
+        files = (_storage.member(File(target.path(p.file)), "", p.offset, p.length) for p in places)
+        return [read() for read in _storage.ahead(map(_storage.read_later, files))]
 
-def _read(target: Target, places: Sequence[Place]) -> list[bytes]:
-    files = (_storage.member(File(target.path(p.file)), "", p.offset, p.length) for p in places)
-    found = [read() for read in _storage.ahead(map(_storage.read_later, files))]
-    for place, data in zip(places, found, strict=True):
-        if crc32c(data) != place.crc32c:
-            raise Damaged(f"{place.file} fails its checksum")
-    return found
+    def _checked(self, target: Target, member: str, places: Sequence[Place]) -> list[bytes]:
+        found = self.read_member(target, member, places)
+        for place, data in zip(places, found, strict=True):
+            if crc32c(data) != place.crc32c:
+                raise Damaged(f"{place.file} fails its checksum")
+        return found
 
 
 def columns_of(samples: Sequence[Packed]) -> Columns:
@@ -124,13 +126,16 @@ class PackWriter(ShardWriter):
         """Write one sample, add it to the index, and place each of its `members` there."""
         raise NotImplementedError
 
-    def add(self, batch: int, keys: list[str], columns: Columns) -> None:
-        layout = self.target.layout
-        epoch = batch // layout.batches_per_epoch
-        rows = zip(columns["json"], columns["image"], columns["mask"], strict=True)
-        for position, (text, image, mask) in zip(layout.positions(batch), rows, strict=True):
-            json, number = text.encode(), epoch * layout.placed + position
+    def add(self, batch: Batch) -> None:
+        layout, columns, epoch = self.target.layout, batch.fields, batch.epoch
+        numbers = [epoch * layout.placed + position for position in layout.positions(batch.number)]
+        rows = zip(numbers, columns["json"], columns["image"], columns["mask"], strict=True)
+        for number, text, image, mask in rows:
+            json = text.encode()
             self.write(Packed(decode_record(json), json, image, mask, epoch, number))
+        if self.target.is_mixed:
+            listed = zip(batch.references, numbers, strict=True)
+            self.index.positions += ((epoch, one.index, number) for one, number in listed)
 
     def close(self) -> bytes:
         return self.index.encode()

@@ -11,7 +11,6 @@ from .packs import PackFormat, Split, records_name
 
 class Parquet(PackFormat):
     suffixes = (".parquet",)
-    final_names = (CARD,)
     tie_name = CARD
 
     def libraries(self, settings: Settings) -> dict[str, str]:
@@ -25,8 +24,11 @@ class Parquet(PackFormat):
 
         return ParquetWriter(self, target, shard)
 
+    def final_files(self, target: Target) -> Sequence[str]:
+        return [CARD]
+
     def finish(self, target: Target, files: Files) -> Mapping[str, Content]:
-        return {CARD: lambda: [self.tie([Split("", "", target, files)])]}
+        return {CARD: lambda: [self.tie([Split("", target, files)])]}
 
     def tie(self, splits: Sequence[Split]) -> bytes:
         return dataset_card(splits, "data/*.parquet")

@@ -13,7 +13,7 @@ from ..._model.reference import Column, Dataset
 from ...transforms._record import Record, decode_polygons
 from .base import Format, Target
 from .coco import area_of, extent_of
-from .names import stem_of, suffix_of
+from .names import distinct_names, stem_of, suffix_of
 from .packs import ContainerWriter, Packed
 
 # The Hub's viewer reads a whole row group to show one row.
@@ -68,7 +68,8 @@ def _cell(value: Any, column: Column) -> Any:
 
 def _schema(dataset: Dataset) -> Any:
     picture = _Type(pa.struct({"bytes": pa.binary(), "path": pa.string()}), {"_type": "Image"})
-    named_class = _Type(pa.int64(), {"names": dataset.classes, "_type": "ClassLabel"})
+    names = distinct_names(dataset.classes)  # `datasets` refuses one that repeats.
+    named_class = _Type(pa.int64(), {"names": names, "_type": "ClassLabel"})
     whole, number, text = _value("int64"), _value("float64"), _value("string")
 
     def present(kinds: Mapping[str, Mapping[str, _Type]]) -> dict[str, _Type]:

@@ -4,6 +4,7 @@ import zlib
 
 from ... import _storage
 from ..._errors import DataError
+from ..._model.batch import Batch
 from ..._model.settings import Settings
 from ...transforms._arrangements.base import Columns
 from .base import Damaged, Files, Format, ShardWriter, Target, byte_count
@@ -76,7 +77,8 @@ class _Writer(ShardWriter):
         self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=31) if target.is_gzip else None
         self._end_batch()
 
-    def add(self, batch: int, keys: list[str], columns: Columns) -> None:
+    def add(self, batch: Batch) -> None:
+        keys, columns = batch._keys, batch.fields
         start, fields = self._file.size, self.target.fields
         if self.target.is_per_sample:
             records = list(sample_features(keys, columns, fields))
@@ -85,9 +87,10 @@ class _Writer(ShardWriter):
         for parts in map(encode_example, records):
             if (size := byte_count(parts)) > LARGEST_RECORD:
                 raise DataError(
-                    f"batch {batch} takes {size:,} bytes, but a TFRecord record must stay under "
-                    f"2 GiB; lower --batch-size to {max(1, len(keys) * LARGEST_RECORD // size)} "
-                    "or less, or use --format bin or --store-images"
+                    f"batch {batch.number} takes {size:,} bytes, but a TFRecord record must stay "
+                    "under 2 GiB; lower --batch-size to "
+                    f"{max(1, len(keys) * LARGEST_RECORD // size)} or less, or use --format bin or "
+                    "--store-images"
                 )
             offset = self._file.size
             self._dali_lines.append(b"%d %d\n" % (offset, write_record(self._write, parts)))

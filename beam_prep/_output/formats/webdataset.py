@@ -9,7 +9,7 @@ import msgspec
 from ..._model.reference import Column
 from .base import Content, Files, ShardWriter, Target
 from .cards import CARD, dataset_card
-from .names import suffix_of
+from .names import distinct_names, suffix_of
 from .packs import ContainerWriter, Packed, PackFormat, Split
 
 WIDS_INDEX = "shardindex.json"
@@ -17,7 +17,6 @@ WIDS_INDEX = "shardindex.json"
 
 class WebDataset(PackFormat):
     suffixes = (".tar",)
-    final_names = (WIDS_INDEX, CARD)
     takes_dali_index = True
     tie_name = CARD
 
@@ -27,8 +26,11 @@ class WebDataset(PackFormat):
     def writer(self, target: Target, shard: int) -> ShardWriter:
         return _Writer(self, target, shard)
 
+    def final_files(self, target: Target) -> Sequence[str]:
+        return [WIDS_INDEX, CARD]
+
     def finish(self, target: Target, files: Files) -> Mapping[str, Content]:
-        index, card = _wids_index(target, files), self.tie([Split("", "", target, files)])
+        index, card = _wids_index(target, files), self.tie([Split("", target, files)])
         return {WIDS_INDEX: lambda: [index], CARD: lambda: [card]}
 
     def tie(self, splits: Sequence[Split]) -> bytes:
@@ -68,8 +70,8 @@ def _features(formats: Sequence[str], target: Target) -> list[dict[str, Any]]:
         return [{"name": name, "list": dtype} for name in names]
 
     def named_class() -> dict[str, Any]:
-        names = {str(number): name for number, name in enumerate(target.dataset.classes)}
-        return {"class_label": {"names": names}}
+        names = distinct_names(target.dataset.classes)  # `datasets` refuses one that repeats.
+        return {"class_label": {"names": {str(n): name for n, name in enumerate(names)}}}
 
     def of_column(column: Column, depth: int = 0) -> dict[str, Any]:
         dtype: Any = column.dtype if column.is_number else "string"

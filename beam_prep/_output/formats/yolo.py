@@ -8,40 +8,52 @@ import numpy as np
 import yaml
 from msgspec.structs import replace
 
-from ..._codecs.images import decode_image
+from ..._model.label_counts import LabelCounts
+from ..._model.reference import Dataset
+from ..._model.split_names import standard_name
 from ...transforms._kernels.boxes import clip_polygon, describe_box
-from ...transforms._kernels.encoding import encode_image
-from ...transforms._kernels.geometry import turn_pixels
 from ...transforms._kernels.points import bounds, cut_rectangles, keypoints_within
-from ...transforms._kernels.segments import segment_polygons
-from ...transforms._record import Record, segment_of
+from ...transforms._kernels.segments import edge_polygons
+from ...transforms._record import Record, has_outline, segment_of, with_turned_boxes_outlined
 from ...transforms._sample import Array, box_corners
 from .base import Content, Files, ShardWriter, Target
 from .cards import TIE_MARK
-from .folders import IMAGES, FolderFormat, FolderWriter, is_file_in
+from .exports import IMAGES, ExportWriter, FileExport, is_file_in
 from .packs import Packed, Split
+from .yolo_tasks import TASKS, task_label
 
 DESCRIPTION = "data.yaml"
 _LABELS = "labels"
-_TASKS = {"keypoints": "pose", "corners": "obb", "segments": "segment", "boxes": "detect"}
-"""A folder serves one task: the first of these that its dataset has the labels for."""
-_READABLE = ("jpeg", "png", "webp", "bmp", "tiff")
+_NEEDED_KEYS = ("train", "val")
 _JPEG_END = b"\xff\xd9"
 _SHORTEST_SIDE = 10
 _DECIMALS = 6
 
 
-def _task_label(labels: frozenset[str]) -> str:
-    return next((kind for kind in _TASKS if kind in labels), "boxes")
-
-
-class Yolo(FolderFormat):
+class Yolo(FileExport):
     name = "yolo"
-    final_names = (DESCRIPTION,)
+    holds = frozenset(TASKS)
+    follows_exif = True
     tie_name = DESCRIPTION
 
-    def object_labels(self, labels: frozenset[str]) -> frozenset[str]:
-        return frozenset({"boxes", _task_label(labels)})
+    def choose_labels(
+        self, dataset: Dataset, read: frozenset[str], asked: frozenset[str], counts: LabelCounts
+    ) -> frozenset[str]:
+        return frozenset({"boxes", task_label(read, asked, counts)}) if read else read
+
+    def settled(
+        self, dataset: Dataset, read: frozenset[str], asked: frozenset[str], counts: LabelCounts
+    ) -> Dataset:
+        dataset = super().settled(dataset, read, asked, counts)
+        keys = _split_keys(dataset.outputs or [dataset.split]).values()
+        if not (empty := [f"`{key}`" for key in _NEEDED_KEYS if key not in keys]):
+            return dataset
+        warning = (
+            f"{DESCRIPTION} leaves {' and '.join(empty)} empty, and Ultralytics trains only with "
+            "both `train` and `val`; --all-splits writes every split of the input, and "
+            "--resplit train=80,val=20 makes new ones"
+        )
+        return replace(dataset, warnings=(*dataset.warnings, warning))
 
     def is_sample_file(self, name: str) -> bool:
         return super().is_sample_file(name) or (is_file_in(name, _LABELS) and name.endswith(".txt"))
@@ -49,53 +61,74 @@ class Yolo(FolderFormat):
     def writer(self, target: Target, shard: int) -> ShardWriter:
         return _Writer(self, target, shard)
 
+    def final_files(self, target: Target) -> Sequence[str]:
+        return [DESCRIPTION]
+
     def finish(self, target: Target, files: Files) -> Mapping[str, Content]:
-        return {DESCRIPTION: lambda: [self.tie([Split("", "train", target, files)])]}
+        return {DESCRIPTION: lambda: [self.tie([Split("", target, files)])]}
 
     def tie(self, splits: Sequence[Split]) -> bytes:
         """It has no `path`, so the folders are found from the file, wherever that is moved."""
-        folders = {split.role: split.prefix + IMAGES for split in splits}
-        remarks = [TIE_MARK]
-        for needed in ("train", "val"):
-            if needed not in folders:
-                folders[needed] = folders.get("test") or next(iter(folders.values()))
-                remarks.append(f"# Ultralytics needs `{needed}`, so it repeats another split.")
-        datasets = [split.target.dataset for split in splits]
-        dataset, labels = datasets[0], frozenset(kind for one in datasets for kind in one.labels)
-        document: dict[str, Any] = {**folders, "task": _TASKS[_task_label(labels)]}
+        dataset, names = splits[0].target.dataset, [one.target.dataset.split for one in splits]
+        keys = _split_keys(dataset.outputs or names)
+        document: dict[str, Any] = dict.fromkeys(_NEEDED_KEYS)
+        document |= {
+            keys[name]: one.prefix + IMAGES for name, one in zip(names, splits, strict=True)
+        }
+        document["task"] = next((TASKS[kind] for kind in TASKS if kind in dataset.labels), "detect")
         document["names"] = dict(enumerate(dataset.classes))
-        if "keypoints" in labels:
-            names = dataset.keypoint_names
-            document["kpt_shape"] = [len(names), 3]
+        if "keypoints" in dataset.labels:
+            points = dataset.keypoint_names
+            document["kpt_shape"] = [len(points), 3]
             if dataset.flip_order:
                 document["flip_idx"] = list(dataset.flip_order)
-            document["kpt_names"] = {number: list(names) for number in document["names"]}
-        return "\n".join([*remarks, yaml.safe_dump(document, sort_keys=False)]).encode()
+            document["kpt_names"] = {number: list(points) for number in document["names"]}
+        return f"{TIE_MARK}\n{yaml.safe_dump(document, sort_keys=False)}".encode()
 
 
-class _Writer(FolderWriter):
+def _split_keys(splits: Sequence[str]) -> dict[str, str]:
+    """Each split's key in the YAML file. What no one has set aside for evaluation is `train`."""
+    keys: dict[str, str] = {}
+    for split in splits:
+        key = standard_name(split)
+        if key not in ("val", "test") and (len(splits) == 1 or key == "trainval"):
+            key = "train"
+        is_taken = key in keys.values() or (key != split and key in splits)
+        keys[split] = split if is_taken else key
+    return keys
+
+
+class _Writer(ExportWriter):
     """Ultralytics discards a whole picture for one value out of range, so none is written."""
 
     def write(self, sample: Packed) -> None:
-        sample = _readable(sample._replace(record=self._without_crowds(sample.record)))
-        record = sample.record
+        record, image = self._with_objects_that_fit(sample.record), sample.image
+        if record.format == "jpeg" and not image.endswith(_JPEG_END):
+            image += _JPEG_END  # Or Ultralytics would rewrite the file.
         if min(record.width, record.height) < _SHORTEST_SIDE:
             detail = f"Ultralytics passes over pictures with a side under {_SHORTEST_SIDE} pixels"
             self.note(record, "too_small_for_yolo", detail)
-        stem = self.write_picture(sample)
+        stem = self.write_picture(sample._replace(record=record, image=image))
         rows = zip(record.objects.labels, self._coordinates(record), strict=True)
         # A JSON list has the very digits, and is many times quicker than formatting each number.
         lines = (msgspec.json.encode([label, *values])[1:-1] + b"\n" for label, values in rows)
         self.write_member("labels", f"{_LABELS}/{stem}.txt", b"".join(lines).replace(b",", b" "))
 
-    def _without_crowds(self, record: Record) -> Record:
-        objects = record.objects
-        if not any(objects.crowd):
-            return record
-        for box in np.array(objects.boxes)[objects.crowd]:
-            self.note(record, "crowd_left_out", f"{describe_box(box)} is a crowd; YOLO has none")
-        single = [row for row, is_crowd in enumerate(objects.crowd) if not is_crowd]
-        return replace(record, objects=objects.take(single))
+    def _with_objects_that_fit(self, record: Record) -> Record:
+        is_segment = "segments" in self.labels
+        objects, kept = record.objects, []
+        if is_segment:
+            objects = with_turned_boxes_outlined(objects)
+        for row, box in enumerate(objects.boxes):
+            if objects.crowd[row]:
+                reason, fact = "crowd_left_out", "is a crowd; YOLO has none"
+            elif is_segment and not has_outline(objects, row):
+                reason, fact = "box_left_out", "has no polygon; left out"
+            else:
+                kept.append(row)
+                continue
+            self.note(record, reason, f"{describe_box(np.array(box))} {fact}")
+        return replace(record, objects=objects.take(kept))
 
     def _coordinates(self, record: Record) -> list[list[float]]:
         """What follows the class on each line, in fractions of the picture."""
@@ -138,24 +171,13 @@ class _Writer(FolderWriter):
 
     def _ring(self, record: Record, row: int) -> Array:
         size = record.height, record.width
-        parts = (_inside(part, size) for part in segment_polygons(segment_of(record, row)))
+        parts = (_inside(part, size) for part in edge_polygons(segment_of(record, row)))
         if polygons := [part for part in parts if len(part) >= 3]:
             return _joined(polygons)
         box = np.array(record.objects.boxes[row])
-        self.note(record, "no_outline", f"{describe_box(box)} has no outline; its box stands in")
+        detail = f"the outline of {describe_box(box)} has no area to trace; its box stands in"
+        self.note(record, "no_outline", detail)
         return np.asarray(box_corners(box[None])[0])
-
-
-def _readable(sample: Packed) -> Packed:
-    """With a picture that Ultralytics reads, and does not rewrite."""
-    record = sample.record
-    if record.format == "jpeg" and not sample.image.endswith(_JPEG_END):
-        return sample._replace(image=sample.image + _JPEG_END)
-    if record.format in _READABLE:
-        return sample
-    stored = decode_image(sample.image, record.key)
-    image = encode_image(turn_pixels(stored.pixels, stored.orientation), "png")
-    return sample._replace(image=image, record=replace(record, format="png"))
 
 
 def _is_out_of_range(corners: Array, size: tuple[int, int]) -> Array:

@@ -131,6 +131,8 @@ class Document(Summary):
     is_ours: bool = False
     has_outlines: bool = False
     has_turned_boxes: bool = False
+    marks: set[str] = field(default_factory=set)
+    """In a file of ours: the names within its objects' `attributes`."""
     has_brushed_crowds: bool = False
     first_points: bytes = b""
     """The keypoints of the first object that has any, as JSON."""
@@ -146,7 +148,10 @@ class Document(Summary):
             self.first_points = bytes(one.keypoints)
         if one.extra:
             self.has_turned_boxes |= bool(one.rotation)
-            if _is_brushed_crowd(one) and not self.is_ours:
+            if self.is_ours:
+                self.has_turned_boxes |= "corners" in one.extra
+                self.marks.update(one.tool_attributes)
+            elif _is_brushed_crowd(one):
                 self.has_brushed_crowds, one.iscrowd = True, 0
         self.objects.add(str(one.image_id), one)
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from pycocotools import mask as coco_mask
 
 from ..._errors import BadSample
+from ..._model.label_counts import SINGLE_POINT
 from ..._model.reference import Annotation
 from ..common import shapes
 from ..common.box_units import corners
@@ -20,6 +21,14 @@ class _Runs(msgspec.Struct):
     counts: list[int] | str
 
 
+class _OwnKeys(msgspec.Struct):
+    corners: tuple[float, ...] = ()
+    difficult: bool = False
+    truncated: bool = False
+    pose: str = ""
+
+
+_OWN_KEYS = (*_OwnKeys.__struct_fields__, "attributes")
 _NUMBERS = msgspec.json.Decoder(list[float] | None, strict=False)
 _OUTLINE = msgspec.json.Decoder(list[list[float] | float] | _Runs, strict=False)
 
@@ -39,12 +48,13 @@ class ObjectReader:
     def __init__(
         self,
         path: str,
-        categories: Sequence[Category],
+        document: Document,
         positions: Mapping[Class, int],
         points: Sequence[str],
         needs: frozenset[str],
         box_format: str,
     ) -> None:
+        categories, self._is_ours = document.categories, document.is_ours
         classes = classes_of(categories, path)
         self._path, self._box_format = path, box_format
         self._labels = {i: positions[one] for i, one in classes.items() if one in positions}
@@ -75,6 +85,9 @@ class ObjectReader:
     def _with_extra(self, found: Annotation, one: Object) -> Annotation:
         own = one.tool_attributes
         attributes = flattened(one.extra, ["attributes"] if own else ()) | flattened(own)
+        if self._is_ours:
+            found = self._with_own_keys(found, one)
+            attributes = flattened(one.extra, _OWN_KEYS) | flattened(own)
         if (degrees := one.rotation) or own.get("rotation") == 0:  # The shape now says it.
             del attributes["rotation"]
         if not degrees:
@@ -87,6 +100,16 @@ class ObjectReader:
             corners=tuple(turned.polygon),
             attributes=attributes,
         )
+
+    def _with_own_keys(self, found: Annotation, one: Object) -> Annotation:
+        """What COCO has no key for, and our export adds."""
+        try:
+            own = msgspec.convert(one.extra, _OwnKeys, strict=False)
+        except msgspec.ValidationError as error:
+            raise self._bad(one, str(error)) from None
+        is_point = one.tool_attributes.get(SINGLE_POINT) and found.box[:2] == found.box[2:]
+        box = shapes.box_around(found.box[:2]) if is_point else found.box
+        return replace(found, box=box, area=None if is_point else found.area, **asdict(own))
 
     def _points(self, one: Object) -> tuple[float, ...]:
         slots = self._slots[str(one.category_id)] or range(self._point_count)

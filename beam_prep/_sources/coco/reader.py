@@ -10,7 +10,7 @@ from ..._errors import BadSample, DataError
 from ..._model import split_names
 from ..._model.reference import Change, File, Reference, Skip
 from ..._storage import paths
-from ..common import class_numbers, fields, image_lookup, splits
+from ..common import class_numbers, fields, image_lookup, splits, stand_ins
 from ..common.base import Listing, Request, numeric_id, rejected, stated_size
 from ..common.box_units import Units
 from . import files
@@ -80,12 +80,16 @@ def read_files(
             request,
             path,
             document,
-            ObjectReader(path, document.categories, positions, points, request.needs, box_format),
+            ObjectReader(path, document, positions, points, request.needs, box_format),
             _locator(request, path, document),
         )
         for path, document in documents.items()
     ]
-    return Listing(
+    left_out = {f"COCO's `{key}`" for one in documents.values() for key in one.unread_keys}
+    repeated = {name for name, earlier in classes if earlier}
+    if any(one.info != info[str(one.name)] for one in categories if str(one.name) in repeated):
+        left_out.add("the details of a category whose name an earlier one has")
+    listing = Listing(
         _joined(request, readings, others),
         [name for name, _ in classes],
         split,
@@ -93,9 +97,11 @@ def read_files(
         labels=[kind for kind, is_there in present.items() if is_there],
         keypoint_names=points,
         class_info={name: info[name] for name, _ in classes if name in info},
-        left_out=sorted({f"COCO's `{key}`" for d in documents.values() for key in d.unread_keys}),
+        left_out=sorted(left_out),
         _class_ids=class_numbers.shifted_ids([ids.get(one) for one in classes]),
     )
+    marks = {mark for one in documents.values() for mark in one.marks}
+    return stand_ins.usable_in(request, listing, marks)
 
 
 def _related(request: Request, parsed: Mapping[str, Summary], chosen: str) -> dict[str, Summary]:

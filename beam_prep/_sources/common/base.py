@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from ..._errors import BadSample
 from ..._model import split_names
-from ..._model.reference import File, Reference, Skip
+from ..._model.reference import BoxForm, File, Reference, Skip
 from ..._storage import paths, relative_paths
 from ..._storage.tree import Tree
 from .usage import Usage
@@ -52,7 +52,7 @@ class Listing:
     references: Iterable[Reference] = ()
     classes: Sequence[str] = ()
     split: str | None = None
-    boxes: Literal["corners", "stored_corners", "extents", "fractions"] = "corners"
+    boxes: BoxForm = "corners"
     complete: Callable[[list[Reference]], Iterable[Reference]] = list
     labels: Collection[str] | None = None
     keypoint_names: Sequence[str] = ()
@@ -65,6 +65,8 @@ class Listing:
     _image_bits: int | None = None
     _label_frame: str | None = None
     """As `--label-frame`, where the format settles it."""
+    _has_mask_ids: bool = False
+    """Whether its masks are known to hold class ids, as those do that we wrote."""
     _mask_ids: Mapping[int, int] = field(default_factory=dict)
     """The class of each value in a mask that does not stand for itself."""
     _parts: Iterable[Part] = ()

@@ -16,12 +16,12 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from ..._codecs import limits
+from ..._model.label_counts import IGNORE_REGION, SINGLE_POINT
 from ..._model.reference import Annotation
 from ...transforms._kernels.segments import segment_bitmap
 from ...transforms._sample import Array, Size
 from .box_units import Box
 from .named_labels import Keypoint, NamedObject
-from .stand_ins import IGNORE_REGION, SINGLE_POINT
 
 _ELLIPSE = np.exp(2j * np.pi * np.arange(64) / 64)
 _POINT_SIDE = 2.0
@@ -158,7 +158,7 @@ def _joined(name: str, shapes: Sequence[Shape], size: Size | None, outlined: boo
         ]
         if len(placed) <= 2:
             flags["attributes"][SINGLE_POINT] = True
-        return NamedObject(name, Annotation(_around(placed), -1, **flags), keypoints)
+        return NamedObject(name, Annotation(box_around(placed), -1, **flags), keypoints)
     # A box drawn around an outline is no part of it.
     outlines = [area for area in areas if not area.is_box]
     annotation = Annotation(
@@ -191,7 +191,7 @@ def _keypoints(owner: str, shapes: Sequence[Shape]) -> dict[str, Keypoint]:
     return named
 
 
-def _around(flat: Sequence[float]) -> Box:
+def box_around(flat: Sequence[float]) -> Box:
     x1, y1, x2, y2 = _bounds(flat or (0, 0))
     x, y = (max(0, _POINT_SIDE - side) / 2 for side in (x2 - x1, y2 - y1))
     return x1 - x, y1 - y, x2 + x, y2 + y

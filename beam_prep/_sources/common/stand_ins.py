@@ -3,17 +3,15 @@
 Attributes mark them, so that a pack gives what its source gives.
 """
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Collection, Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
+from ..._model.label_counts import IGNORE_REGION, SINGLE_POINT
 from ..._model.reference import Reference
-from .base import Request
-
-IGNORE_REGION = "ignore_region"
-"""A crowd of no class, whose pixels a class mask ignores. Its label is 0."""
-SINGLE_POINT = "single_point"
-"""One keypoint, in a box of two pixels."""
+from .base import Listing, Request
 
 
 def unusable(request: Request) -> dict[str, str]:
@@ -24,6 +22,15 @@ def unusable(request: Request) -> dict[str, str]:
     if "keypoints" not in request.needs:
         marks[SINGLE_POINT] = "single points"
     return marks
+
+
+def usable_in(request: Request, listing: Listing, attributes: Collection[str]) -> Listing:
+    """For a pack or an export of ours, whose objects have those `attributes`."""
+    marks = {mark: words for mark, words in unusable(request).items() if mark in attributes}
+    if "boxes" not in request.needs or not marks:
+        return listing
+    listing = dataclasses.replace(listing, left_out=[*listing.left_out, *marks.values()])
+    return listing.followed_by(partial(without, marks))
 
 
 def without(marks: Mapping[str, str], reference: Reference) -> Reference:

@@ -1,14 +1,13 @@
 """An output of `pack`, or a folder with one for each split."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
-from typing import NamedTuple
+from itertools import count
 
 import msgspec
+import numpy as np
 from msgspec import Raw
-from msgspec.structs import replace
 
 from ... import _storage
 from ..._codecs import documents, limits
@@ -17,29 +16,22 @@ from ..._errors import DataError, UsageError
 from ..._model import split_names
 from ..._model.layout import Layout
 from ..._model.reference import File, Reference
-from ..._output.formats.folders import IMAGES, FolderFormat
-from ..._output.formats.index import ShardIndex, decode_index
-from ..._output.formats.yolo import DESCRIPTION
-from ..._output.manifest import FINDINGS, MANIFEST, Manifest, PackFacts, damaged, parse_manifest
+from ..._output.formats.exports import Export
+from ..._output.formats.index import POSITION, ShardIndex, decode_index
+from ..._output.manifest import MANIFEST, damaged, parse_manifest
 from ..._storage import paths
 from ..._storage.staged import crc32c
 from ...transforms._labels import EVERY_KIND
-from ..coco import reader
 from ..common import box_classes, probing, splits, stand_ins
-from ..common.base import Listing, Notes, Part, Request
-from ..yolo import ultralytics
+from ..common.base import Listing, Part, Request
+from . import exports
+from .exports import Pack
 from .pack_rows import Rows, references_of
 
 SUPPLIES = EVERY_KIND
 OPTIONS = frozenset({"classes", "mask_values"})
 
 _ROWS_IN_PART = 1024
-
-
-class _Pack(NamedTuple):
-    folder: str
-    manifest: Manifest
-    facts: PackFacts
 
 
 def _is_pack(request: Request, folder: str) -> bool:
@@ -90,12 +82,8 @@ def read(request: Request) -> Listing:
     packs = [_open(request, folder) for folder in folders]
     _refuse_unlike(packs)
     _, manifest, facts = packs[0]
-    if isinstance(manifest.format, FolderFormat):
-        listings = [_read_editable(request, pack) for pack in packs]
-        listing = listings[0] if len(packs) == 1 else _joined(request, packs, listings)
-        if not listing.flip_order and list(listing.keypoint_names) == facts.keypoint_names:
-            listing = dataclasses.replace(listing, flip_order=facts.flip_order)  # COCO has none.
-        return dataclasses.replace(listing, split=split, _image_bits=facts.image_bits)
+    if isinstance(manifest.format, Export):
+        return dataclasses.replace(exports.read(request, packs), split=split)
     request.used.add(request.root)
     own_lists = manifest.classes, facts.box_classes
     if request.classes and manifest.classes and list(request.classes) not in own_lists:
@@ -115,10 +103,11 @@ def read(request: Request) -> Listing:
         _class_ids=manifest.class_ids,
         _box_classes=facts.box_classes,
         _image_bits=facts.image_bits,
+        _has_mask_ids=True,
         _parts=_parts(request, packs),
     )
-    if "boxes" in request.needs and (marks := stand_ins.unusable(request)):
-        listing = listing.followed_by(partial(stand_ins.without, marks))
+    attributes = {column.name for pack in packs for column in pack.facts.attributes}
+    listing = stand_ins.usable_in(request, listing, attributes)
     return _boxes_alone(request, listing) if facts.box_classes else listing
 
 
@@ -143,18 +132,18 @@ def _renumbered(
     return box_classes.without_masks(box_classes.renumbered(load(rows), old, new))
 
 
-def _open(request: Request, folder: str) -> _Pack:
+def _open(request: Request, folder: str) -> Pack:
     file = request.tree.file(f"{folder}/{MANIFEST}")
     manifest = parse_manifest(folder, documents.read_bytes(file))
     if manifest.pack is None:
         raise DataError(f"{folder} holds a recipe's fields, not whole samples; use `pack`")
-    return _Pack(folder, manifest, manifest.pack)
+    return Pack(folder, manifest, manifest.pack)
 
 
-def _refuse_unlike(packs: Sequence[_Pack]) -> None:
-    def nature(pack: _Pack) -> object:
+def _refuse_unlike(packs: Sequence[Pack]) -> None:
+    def nature(pack: Pack) -> object:
         facts = pack.facts
-        is_editable = isinstance(pack.manifest.format, FolderFormat)
+        is_editable = isinstance(pack.manifest.format, Export)
         editable = pack.manifest.settings["format"] if is_editable else None
         classes = pack.manifest.classes, facts.box_classes
         return (
@@ -173,78 +162,37 @@ def _refuse_unlike(packs: Sequence[_Pack]) -> None:
         )
 
 
-def _read_editable(request: Request, pack: _Pack) -> Listing:
-    """People go on to edit such a folder, so it is read as anyone's would be, not by its index."""
-    request.tree.reveal(pack.folder)
-    request.used.add(*(f"{pack.folder}/{name}" for name in ("index", MANIFEST, FINDINGS)))
-    notes = Notes(warnings=request.notes.warnings)
-    own = dataclasses.replace(
-        request, input=pack.folder, split=None, implied_split=None, _is_file=False, notes=notes
-    )
-    if pack.manifest.settings["format"] == "coco":
-        return reader.read(own)
-    request.used.add(*(f"{folder}/{DESCRIPTION}" for folder in (request.root, pack.folder)))
-    if role := _role_in_tie(request, pack.folder):
-        return ultralytics.read(dataclasses.replace(own, input=request.root, split=role))
-    return ultralytics.read(dataclasses.replace(own, split="train"))
-
-
-def _joined(request: Request, packs: Sequence[_Pack], listings: Sequence[Listing]) -> Listing:
-    """Editable folders as one split. Each is completed in its own way."""
-    first = listings[0]
-    if any((one.classes, one.boxes) != (first.classes, first.boxes) for one in listings):
-        raise UsageError(
-            f"the splits of {request.input} have other classes; give an --input for each"
-        )
-    folders = [f"{pack.folder}/" for pack in packs]
-    references = (
-        replace(one, key=one.key if one.key.startswith(prefix) else prefix + one.key)
-        for prefix, listing in (
-            (f"{paths.name(p.folder)}/", own) for p, own in zip(packs, listings, strict=True)
-        )
-        for one in listing.references
-    )
-    complete = partial(
-        _completed, dict(zip(folders, (one.complete for one in listings), strict=True))
-    )
-    labels = {kind for one in listings for kind in one.labels or ()}
-    return dataclasses.replace(first, references=references, complete=complete, labels=labels)
-
-
-def _completed(
-    by_folder: Mapping[str, Callable[[list[Reference]], Iterable[Reference]]],
-    references: list[Reference],
-) -> Iterator[Reference]:
-    def folder_of(one: Reference) -> str:
-        return next((f for f in by_folder if one.image.path.startswith(f)), "")
-
-    for folder, run in groupby(references, folder_of):
-        yield from by_folder.get(folder, list)(list(run))
-
-
-def _role_in_tie(request: Request, folder: str) -> str | None:
-    """What the YAML file for all the splits calls this one, if there is such a file."""
-    file = request.tree.file(f"{request.root}/{DESCRIPTION}")
-    document = documents.read_yaml(file, typed=False) if file.exists else None
-    entries = document.items() if isinstance(document, dict) else ()
-    return next((role for role, path in entries if path == f"{paths.name(folder)}/{IMAGES}"), None)
-
-
-def _parts(request: Request, packs: Sequence[_Pack]) -> Iterator[Part]:
-    load, number = partial(references_of, request.root, request.needs), 0
+def _parts(request: Request, packs: Sequence[Pack]) -> Iterator[Part]:
+    has_polygons = "segments" in packs[0].facts.labels
+    load, numbers = partial(references_of, request.root, request.needs, has_polygons), count()
     for pack in packs:
         prefix = f"{paths.name(pack.folder)}/" if len(packs) > 1 else ""
-        for shard, (index, containers) in enumerate(_shards(request, pack)):
-            keys = _unique_keys(index.keys, prefix, pack.manifest.layout, shard)
-            rows = Rows.of(number, index, keys, containers)
-            if pack.facts.box_classes and "mask" in request.required:
-                rows = rows.with_masks()
-            number += 1
-            for start in range(0, len(rows), _ROWS_IN_PART):
-                yield Part(rows[start : start + _ROWS_IN_PART], load)  # type: ignore[arg-type]
+        for rows in _in_listed_order(request, pack, prefix, numbers):
+            with_masks = pack.facts.box_classes and "mask" in request.required
+            usable = rows.with_masks() if with_masks else rows
+            for start in range(0, len(usable), _ROWS_IN_PART):
+                yield Part(usable[start : start + _ROWS_IN_PART], load)  # type: ignore[arg-type]
 
 
-def _shards(request: Request, pack: _Pack) -> Iterator[tuple[ShardIndex, dict[str, File]]]:
+def _in_listed_order(
+    request: Request, pack: Pack, prefix: str, numbers: Iterator[int]
+) -> Iterator[Rows]:
+    """Shard by shard; or, if the pack mixed its samples, all at once as their source had them."""
+    mixed, positions = [], bytearray()
+    for shard, (index, containers) in enumerate(_shards(request, pack)):
+        keys = _unique_keys(index.keys, prefix, pack.manifest.layout, shard)
+        rows = Rows.of(next(numbers), index, keys, containers, "keypoints" in request.needs)
+        if index.positions:
+            mixed.append(rows)
+            positions += index.positions
+        else:
+            yield rows
+    if mixed:
+        listed = np.frombuffer(positions, POSITION)
+        yield Rows.join(mixed)[np.lexsort([listed["stored"], listed["listed"], listed["epoch"]])]
+
+
+def _shards(request: Request, pack: Pack) -> Iterator[tuple[ShardIndex, dict[str, File]]]:
     """Each shard's index, and the files that hold its members. None of those is opened."""
     folder, manifest, _ = pack
     listed = manifest.files_by_path

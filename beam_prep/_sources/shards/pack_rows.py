@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -12,9 +13,15 @@ from ... import _storage
 from ..._errors import BadSample
 from ..._model.metadata import Schema, typed
 from ..._model.reference import Annotation, Column, File, Reference
-from ..._output.formats.index import FACTS, PLACE, ShardIndex
+from ..._output.formats.index import COUNT, FACTS, PLACE, ShardIndex
 from ..._storage import paths
-from ...transforms._record import NO_POLYGONS, Record, coco_segmentation, decode_record
+from ...transforms._record import (
+    Record,
+    coco_segmentation,
+    decode_record,
+    has_outline,
+    with_turned_boxes_outlined,
+)
 from ...transforms._sample import Array
 from ..common.base import rejected
 
@@ -74,11 +81,18 @@ class Rows:
 
     @classmethod
     def of(
-        cls, shard: int, index: ShardIndex, keys: Sequence[str], containers: Mapping[str, File]
+        cls,
+        shard: int,
+        index: ShardIndex,
+        keys: Sequence[str],
+        containers: Mapping[str, File],
+        reads_points: bool,
     ) -> Self:
         table = np.zeros(len(keys), _ROW)
         table["shard"] = shard
         table["label"], table["objects"] = index.rows["label"], index.rows["objects"]
+        if index.single_points and not reads_points:
+            table["objects"] -= np.frombuffer(index.single_points, COUNT)
         for name, member in index.members.items():
             table[name] = member.rows
         texts = _Strings.of(index.texts or [""] * len(keys))
@@ -130,7 +144,7 @@ class Rows:
 
     @property
     def objects(self) -> Array:
-        """How many of each sample's objects are no crowd."""
+        """How many of each sample's objects the recipe sees, crowds apart."""
         return self._table["objects"]
 
     def locations(self) -> Iterator["_Location"]:
@@ -152,14 +166,22 @@ class _Location(NamedTuple):
     schema: _Schema
 
 
-def references_of(root: str, needs: frozenset[str], rows: Rows) -> Iterator[Reference]:
+def references_of(
+    root: str, needs: frozenset[str], has_polygons: bool, rows: Rows
+) -> Iterator[Reference]:
     """Starts reading every record at once. Iterating waits for them."""
     started = [(one, _storage.read_later(one.record)) for one in rows.locations()]
-    return (_loaded(key, *one, root, needs) for key, one in zip(rows.keys, started, strict=True))
+    load = partial(_loaded, root, needs, has_polygons)
+    return (load(key, *one) for key, one in zip(rows.keys, started, strict=True))
 
 
 def _loaded(
-    key: str, location: _Location, read: Callable[[], bytes], root: str, needs: frozenset[str]
+    root: str,
+    needs: frozenset[str],
+    has_polygons: bool,
+    key: str,
+    location: _Location,
+    read: Callable[[], bytes],
 ) -> Reference:
     image, mask = location.image, location.mask
     container = paths.parent(image.path)
@@ -167,6 +189,8 @@ def _loaded(
         record = decode_record(read())
     except BadSample as problem:
         return rejected(Reference(key, image), problem)
+    if "segments" in needs:  # As in the sources that have them, an oriented box is an outline too.
+        record.objects = with_turned_boxes_outlined(record.objects, upright=not has_polygons)
     source_size = record.source_height, record.source_width
     # Decoding takes a sample's `file_name` and `mask_path` from its files' names.
     return Reference(
@@ -197,13 +221,9 @@ def annotations_of(
     """In pixels of the upright picture."""
     objects = record.objects
 
-    def outline(row: int) -> bytes | list[list[float]]:
-        if "segments" not in needs:
-            return b""
-        if (found := coco_segmentation(record, row)) != NO_POLYGONS:
-            return bytes(found)
-        # As in the sources that have them, an oriented box is its own outline.
-        return [list(flat(objects.corners, row))] if objects.corners else b""
+    def outline(row: int) -> bytes:
+        is_read = "segments" in needs and has_outline(objects, row)
+        return bytes(coco_segmentation(record, row)) if is_read else b""
 
     def flat(column: Sequence[Sequence[Sequence[float]]], row: int) -> tuple[float, ...]:
         return tuple(value for point in column[row] for value in point) if column else ()

@@ -1,0 +1,32 @@
+"""The file that stands for an unchanged image in an output, where that is not its own."""
+
+import math
+
+from .._codecs.portability import hindrance
+from .._codecs.stripping import without_metadata
+from .._model.settings import Settings
+from .._output.formats import EXPORTS
+from ..transforms._kernels.encoding import encode_image
+from ..transforms._sample import Sample
+
+
+def with_stored_file(sample: Sample, settings: Settings) -> Sample:
+    """With `--store-images` it has no metadata. In an export, every reader sees our pixels."""
+    original, export = sample.original, EXPORTS.get(settings.format)
+    if original is None or not sample.is_untouched:
+        return sample
+    if settings.store_images != "default":
+        if original.format == settings.store_images and original.data:
+            original = original._replace(file=without_metadata(original.file, original.format))
+        return sample.replace(original=original)
+    if export is None or original.is_plain:
+        return sample
+    pixels = math.prod(sample.size)
+    why = hindrance(original.file, original.format, pixels, follows_exif=export.follows_exif)
+    if why is None:
+        return sample
+    format = "jpeg" if original.format == "jpeg" else "png"
+    file = encode_image(sample.image, format, settings.jpeg_quality)
+    detail = f"it {why}, which other readers see differently; written as an RGB {format.upper()}"
+    converted = original._replace(file=file, format=format, is_plain=True)
+    return sample.replace(original=converted).note("image_converted", detail)
