@@ -8,8 +8,8 @@ from .images import decoding, is_16_bit, orientation_of
 
 _MODES = {
     "jpeg": ("RGB", "L"),
-    "png": ("RGB", "L", "P", "1"),
-    "webp": ("RGB",),
+    "png": ("RGB", "RGBA", "L", "P", "1"),
+    "webp": ("RGB", "RGBA"),
     "bmp": ("RGB", "L", "P"),
     "tiff": ("RGB",),
 }
@@ -30,7 +30,8 @@ def hindrance(data: bytes, format: str, pixels: int, *, follows_exif: bool) -> s
         return "is turned by its EXIF orientation"
     if is_16_bit(image, data):
         return "has 16 bits"
-    if image.has_transparency_data:
+    is_opaque = image.mode == "RGBA" and image.getchannel("A").getextrema() == (255, 255)
+    if image.has_transparency_data and not is_opaque:
         return "has transparency"
     if format != "jpeg" and getattr(image, "is_animated", False):
         return "has several frames"

@@ -96,7 +96,7 @@ class Preparer:
             self._check_sizes(samples)
             context.canvas = recipe.tensor.canvas([sample.size for sample in samples])
         if recipe.is_per_sample:
-            samples = [with_stored_file(sample, self.settings) for sample in samples]
+            samples = [with_stored_file(one, self.settings, self.dataset) for one in samples]
         if self._is_pack:
             samples = [self._for_pack(sample) for sample in samples]
         columns = self._arrange(samples, context)

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beam_prep
+from beam_prep._reports.first_samples import first_samples
 from beam_prep.transforms._affine import map_points
 from beam_prep.transforms._kernels import quads
 from tests.sources.reading import coco_json, encoded, lay_out, read
@@ -213,21 +214,15 @@ def test_a_users_pipeline_writes_what_run_writes(made, tmp_path):
     assert digests(tmp_path / "own/images") == digests(tmp_path / "run/images") != {}
 
 
-def test_check_and_preview_see_the_crops(made, tmp_path):
+def test_check_and_preview_see_the_crops(made):
     report = json.loads(
         cli("check", "--input", made.coco, "--crop-objects", "--json", "--workers", 1).stdout
     )
     assert report["splits"]["train"]["samples"] == 15
-    cli(
-        "preview",
-        "classify-train",
-        "--input",
-        made.coco,
-        "--crop-objects",
-        "--output",
-        tmp_path / "p.html",
-    )
-    assert "jpg_object00001" in (tmp_path / "p.html").read_text()
+    job = beam_prep.Job("classify-val", input=made.coco, split="train", crop_objects=True)
+    [pair] = first_samples(job, 1).pairs
+    crop = crops(made.coco).samples["0000.jpg_object00001"]
+    assert np.array_equal(pair.before.image, crop.image) and pair.after.label == crop.label
 
 
 def test_what_cannot_be_cropped_is_refused(made):
@@ -235,5 +230,5 @@ def test_what_cannot_be_cropped_is_refused(made):
         beam_prep.Job("pack", input=made.coco, crop_objects=True, tile=32)
     with pytest.raises(beam_prep.UsageError, match="--crop-margin needs --crop-objects"):
         beam_prep.Job("pack", input=made.coco, crop_margin=0.1)
-    with pytest.raises(beam_prep.DataError, match="boxes|objects"):
+    with pytest.raises(beam_prep.DataError, match="no samples with boxes"):
         crops(made.class_folders, "classify-train")

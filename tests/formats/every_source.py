@@ -104,7 +104,7 @@ LAYOUTS = {
         "a.jpg": JPEG,
     },
     "box-table": {
-        "boxes.csv": "filename,class,xmin,ymin,xmax,ymax,confidence,fold\na.jpg,dog,10,5,30,35,0.5,2",
+        "boxes.csv": "file,class,xmin,ymin,xmax,ymax,confidence,fold\na.jpg,dog,10,5,30,35,0.5,2",
         "a.jpg": JPEG,
     },
     "dota": {"images/a.jpg": JPEG, "labelTxt/a.txt": "gsd:0.5\n10 5 40 8 38 20 9 16 ship 2"},

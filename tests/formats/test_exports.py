@@ -148,7 +148,12 @@ def test_yolo_leaves_out_crowds_joins_parts_and_names_what_it_changed(tmp_path):
     ring = (joined[1:].reshape(-1, 2) * size[::-1]).round(3).ravel().tolist()
     assert joined[0] == 1 and joined[1:].max() == 1
     assert np.array_equal(pixels([ring]), pixels(parts))
-    assert reasons_of(tmp_path / "out") == ["crowd_left_out", "box_left_out"]
+    assert reasons_of(tmp_path / "out") == [
+        "no_outline",
+        "no_outline",
+        "crowd_left_out",
+        "box_left_out",
+    ]
 
 
 def test_yolo_writes_boxes_alone_when_asked(made, tmp_path):

@@ -79,7 +79,7 @@ def test_polygons_become_mask_folders(labels, made, tmp_path):
 
 def test_folders_refuse_what_they_cannot_hold(made, tmp_path):
     labelled.make(tmp_path / "boxes", ("boxes",))
-    with pytest.raises(beam_prep.UsageError, match="every label.*--crop-objects"):
+    with pytest.raises(beam_prep.UsageError, match=r"every label.*--crop-objects"):
         labelled.pack(tmp_path / "boxes", tmp_path / "out", format="folders")
     unlabelled = lay_out(tmp_path / "bare", {"a.jpg": JPEG})
     with pytest.raises(beam_prep.UsageError, match=r"1 of 7 have none, such as bare/a\.jpg"):

@@ -78,6 +78,7 @@ ODD_IMAGES = {
 ORDINARY_IMAGES = {
     "grey.jpg": encoded(PIXELS[..., 0], "JPEG"),
     "palette.png": encoded(Image.fromarray(PIXELS).quantize(8)),
+    "opaque.png": encoded(Image.fromarray(PIXELS).convert("RGBA")),
     "lossy.webp": encoded(PIXELS, "WEBP"),
     "plain.bmp": encoded(PIXELS, "BMP"),
     "plain.tif": encoded(PIXELS, "TIFF"),
@@ -112,3 +113,13 @@ def test_an_exports_reader_sees_our_pixels(format, tmp_path):
         assert is_kept == (key not in converted)
     kept_turns = 5 if format == "yolo" else 0
     assert len(converted) == len(ODD_IMAGES) - kept_turns
+
+
+def test_a_pack_of_two_depths_keeps_the_levels_of_both(tmp_path):
+    for bits in (12, 14):
+        levels = PIXELS[..., 0].astype(np.uint16) << (bits - 8)
+        source = lay_out(tmp_path / "in", {"a.png": encoded(levels)})
+        write("pack", source, tmp_path / str(bits), image_bits=bits)
+    write("pack", [tmp_path / "12", tmp_path / "14"], tmp_path / "both")
+    first, second = read(tmp_path / "both", "pack").samples.values()
+    assert (first.image == PIXELS[..., :1]).all() and (second.image == PIXELS[..., :1]).all()

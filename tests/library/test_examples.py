@@ -56,7 +56,7 @@ def test_the_yaml_pipeline(animals):
     variables = json.dumps({"providers": providers, "table": "animals.csv", "output": "out"})
     flags = "--yaml_pipeline_file", EXAMPLES / "csv_to_shards.yaml", "--jinja_variables", variables
     python("-m", "apache_beam.yaml.main", *flags, LOCAL, cwd=animals)
-    assert results(animals) == [("photos/blurred.png", 0, None), ("photos/sharp.png", 1, 3)]
+    assert sorted(results(animals)) == [("photos/blurred.png", 0, None), ("photos/sharp.png", 1, 3)]
 
 
 def test_mean_and_std(animals):

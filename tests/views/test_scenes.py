@@ -83,7 +83,7 @@ def test_a_multi_label_pack_shows_all_of_its_classes(tmp_path):
         Image.new("RGB", (8, 8)).save(tmp_path / "in" / f"{name}.png")
     rows = "file,cat,dog,owl", "a.png,1,0,1", "b.png,0,1,0", "c.png,0,0,0"
     (tmp_path / "in/labels.csv").write_text("\n".join(rows))
-    pairs = round_trip("pack", tmp_path / "in", tmp_path / "out")
+    pairs = round_trip("pack", tmp_path / "in", tmp_path / "out", shuffle=False)
     assert [scene.label_weights for scene, _ in pairs] == [{0: 1, 2: 1}, {1: 1}, {}]
 
 

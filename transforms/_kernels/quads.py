@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from .._affine import Matrix
+from .._affine import Matrix, as_matrix
 from .._sample import Array, Size
 from .warping import coarse
 
@@ -41,7 +41,7 @@ def nearest_affine(corners: Array, size: Size) -> Matrix:
     first, second, third, fourth = corners
     across, down = (second - first + third - fourth) / 2, (fourth - first + third - second) / 2
     start = (first + second + third + fourth) / 4 - (across + down) / 2
-    return np.column_stack([across / size[1], down / size[0], start])
+    return as_matrix(np.column_stack([across / size[1], down / size[0], start]))
 
 
 def straightened(image: Array, corners: Array, size: Size) -> Array:
