@@ -1,7 +1,7 @@
 """The one element that every operation takes and returns."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, SupportsIndex
 
@@ -33,11 +33,16 @@ class Original(NamedTuple):
 
     picture: Picture
     format: str
-    file: bytes
+    contents: bytes | Callable[[], bytes]
+    """The file, or what reads it."""
     is_plain: bool = True
     """Whether it is an 8-bit RGB JPEG or PNG that needs no turning."""
     source_size: Size | None = None
     """That of the photo, where the file is a smaller copy of it."""
+
+    @property
+    def file(self) -> bytes:
+        return self.contents() if callable(self.contents) else self.contents
 
     @property
     def pixels(self) -> Array:

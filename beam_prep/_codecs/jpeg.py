@@ -12,6 +12,8 @@ from ..transforms._deferred import Deferred, Window
 from ..transforms._sample import Array
 from .images import Decoded, decode_image, jpeg_header
 
+REDUCTIONS = 1, 2, 4, 8
+"""The scales in between take longer than the whole."""
 _SMALLEST_SIDE = 64
 """Smaller pictures are never reduced: several scales could give them the same width."""
 _BLOCK = 8
@@ -45,7 +47,7 @@ class Jpeg(Deferred):
     def __init__(self, data: bytes, name: str, key: str, size: tuple[int, int]) -> None:
         self.size = size
         if min(size) >= _SMALLEST_SIDE:
-            self.reductions = 1, 2, 4, 8  # The scales in between take longer than the whole.
+            self.reductions = REDUCTIONS
         self._data, self._name, self._key = data, name, key
         self._is_regular: bool | None = None
         self._kept: dict[int, Array] = {}

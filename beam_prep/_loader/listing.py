@@ -5,6 +5,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from .._cache.cache import Cache
 from .._dataset import stage
 from .._dataset.in_process import InProcess, flattened, references_of
 from .._dataset.inputs import NumberedPart, output_names
@@ -17,7 +18,7 @@ from .inventory import Inventory, chained, take_inventory
 from .packs import pack_inventory
 
 
-def inventory_of(job: Job, split: str | None, workers: int) -> Inventory:
+def inventory_of(job: Job, split: str | None, workers: int, cache: Cache | None) -> Inventory:
     """`split` chooses among the job's outputs, if it has several."""
     if job.settings.edits:
         return take_inventory(job, _of_splits(job, split, workers))
@@ -26,7 +27,7 @@ def inventory_of(job: Job, split: str | None, workers: int) -> Inventory:
     inventories = []
     for (_, is_pack), own in groupby(parts, _kind_of):
         if is_pack:  # Its samples were decoded when it was made, and their checksums are checked.
-            inventories.append(pack_inventory(job, mergers[0], list(own)))
+            inventories.append(pack_inventory(job, mergers[0], list(own), cache))
         else:
             chunks = stage.refine(run, job, stage.load(run, job, own, mergers))
             inventories.append(take_inventory(job, flattened(chunks)))

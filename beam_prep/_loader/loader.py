@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, Unpack
 import numpy as np
 
 from .._batching.plan import make_plan, sampler_of
+from .._cache.cache import Cache, CacheInfo
 from .._errors import UsageError
 from .._job.job import Job
 from .._model.batch import Plan
@@ -20,6 +21,7 @@ from .._model.settings import Options, PathLike
 from .._pool.cores import cores_per_rank
 from .._pool.workers import InProcess, Workers, start_workers
 from ..transforms._sample import Array
+from .caching import open_cache
 from .findings import Findings, LabelLoss
 from .inventory import Inventory
 from .listing import inventory_of
@@ -55,6 +57,7 @@ def load(
     rank: int = 0,
     world_size: int = 1,
     workers: int | None = None,
+    cache: PathLike | bool = "auto",
     set: Mapping[str, Any] | None = None,
     **options: Unpack[Options],
 ) -> "Loader":
@@ -67,6 +70,8 @@ def load(
 
     `input`, `set` and `options` are those of `run`, and `world_size` is its `replicas`. `workers`
     defaults to this rank's share of the cores, up to 8; with 0, batches are made in this process.
+    `cache` keeps decoded images for later epochs: "auto" in a share of the free memory, a folder
+    on disk and for later runs too, and False nowhere. The batches are the same either way.
     The input is listed at once, and mistakes raise a `BeamPrepError`.
     """
     workers = None if workers is None else whole_number("workers", workers)
@@ -81,8 +86,9 @@ def load(
     has_splits = options.get("resplit") or options.get("all_splits")
     split = options.pop("split", None) if has_splits else None
     job = _live_job(recipe, input, set, options)
-    inventory = inventory_of(job, split, _worker_count(workers, own_rank))
-    return Loader(job, inventory, own_rank, workers)
+    opened = open_cache(cache, job)
+    inventory = inventory_of(job, split, _worker_count(workers, own_rank), opened)
+    return Loader(job, inventory, own_rank, workers, opened)
 
 
 class Loader:
@@ -92,8 +98,13 @@ class Loader:
     early, on an error, on `close`, and with the loader or its process.
     """
 
-    def __init__(self, job: Job, inventory: Inventory, rank: Rank, workers: int | None) -> None:
+    def __init__(
+        self, job: Job, inventory: Inventory, rank: Rank, workers: int | None, cache: Cache | None
+    ) -> None:
         self._job, self._inventory, self._rank, self._workers = job, inventory, rank, workers
+        self._cache = cache
+        if cache:
+            cache.file_bytes = inventory.tally.input_bytes
         self._sampler = sampler_of(job.recipe, job.settings, inventory.tally)
         self._plans: dict[int, Plan] = {}
         """By world size, which an adapter may learn only when training starts."""
@@ -126,7 +137,7 @@ class Loader:
     @cached_property
     def samples(self) -> Samples:
         """One decoded sample at a time: `loader.samples[3]` or `loader.samples[key]`."""
-        return Samples(self._job.recipe, self._plan.dataset, self._inventory)
+        return Samples(self._job.recipe, self._plan.dataset, self._inventory, self._cache)
 
     @property
     def skipped(self) -> list[dict[str, str]]:
@@ -137,6 +148,10 @@ class Loader:
     def repaired(self) -> list[dict[str, str]]:
         """The `key`, `reason` and `detail` of each repair to the samples that were given so far."""
         return _described(self._findings.repaired)
+
+    def cache_info(self) -> CacheInfo:
+        """The cache's `hits` and `misses` so far, and its `size` and `capacity` in bytes."""
+        return self._cache.info() if self._cache else CacheInfo()
 
     def epoch(self, epoch: int, start_step: int = 0) -> Batches:
         """This rank's batches, as `beam_prep.read` gives them. They stay valid if they are kept.
@@ -152,9 +167,11 @@ class Loader:
         return self.epoch(self._next_epoch)
 
     def close(self) -> None:
-        """End the workers. Another epoch would start new ones."""
+        """End the workers and give back the cache's memory. Another epoch would start afresh."""
         for workers in list(self._started):
             workers.stop()
+        if self._cache:
+            self._cache.close()
 
     def __enter__(self) -> Self:
         return self
@@ -221,7 +238,9 @@ class Loader:
 
     def _shared(self, rank: Rank) -> Shared:
         plan, inventory = self._plan_for(rank.world_size), self._inventory
-        return Shared(self._job, plan, inventory.lookup, inventory.label_lengths)
+        if self._cache:
+            self._cache.open()
+        return Shared(self._job, plan, inventory.lookup, inventory.label_lengths, self._cache)
 
     def _epoch(self, number: int, rank: Rank, steps: range) -> Epoch:
         settings = self._job.settings

@@ -1,14 +1,17 @@
 """The inventory of a pack, from the columns of its index. No reference is built in advance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from .. import _storage
 from .._batching.tally import encode_reference
 from .._batching.traits import TraitCollector
+from .._cache.cache import Cache
+from .._cache.files import CachedFile
 from .._dataset.admission import has_objections, refusal
 from .._dataset.inputs import NumberedPart, load_part
 from .._dataset.merging import Merger
@@ -16,6 +19,7 @@ from .._job.job import Job
 from .._model.reference import File, Reference
 from .._sources.common.base import Part
 from .._sources.shards.pack_rows import Rows
+from .._storage import paths
 from ..transforms._sample import Array
 from .inventory import Inventory, Lookup, take_inventory
 
@@ -29,12 +33,19 @@ class _PackedReferences:
     whole: NumberedPart
     usable: Array
     """Each row's index in the listing."""
+    cache: Cache | None
 
     def __call__(self, rows: list[int]) -> list[Reference]:
         indexes, (origin, _, part, _) = self.usable[rows], self.whole
         items: Any = part.items
-        chosen = NumberedPart(origin, 0, Part(items[indexes], part.load))
+        own = replace(items[indexes], read_later=self._read_later)
+        chosen = NumberedPart(origin, 0, Part(own, part.load))
         return load_part(self.job, self.merger, chosen, indexes.tolist())
+
+    def _read_later(self, record: File) -> Callable[[], bytes]:
+        if self.cache is None or paths.is_local(record.path):
+            return _storage.read_later(record)
+        return CachedFile(self.cache, _storage.read_later, record)
 
 
 @dataclass
@@ -54,10 +65,12 @@ class _Indexed:
         return getattr(self._reference, name)
 
 
-def pack_inventory(job: Job, merger: Merger, parts: Sequence[Any]) -> Inventory:
+def pack_inventory(
+    job: Job, merger: Merger, parts: Sequence[Any], cache: Cache | None
+) -> Inventory:
     origin, rows = parts[0].origin, Rows.join([one.part.items for one in parts])
     whole: Any = NumberedPart(origin, 0, parts[0].part._replace(items=rows))
-    lookup = _PackedReferences(job, merger, whole, np.arange(len(rows)))
+    lookup = _PackedReferences(job, merger, whole, np.arange(len(rows)), cache)
     prefix = merger.listings[origin].prefix
     keys = [prefix + key for key in rows.keys] if prefix else rows.keys
     left_out = dict(_left_out(job, lookup, rows, keys))
@@ -78,6 +91,7 @@ def pack_inventory(job: Job, merger: Merger, parts: Sequence[Any]) -> Inventory:
     tally.dataset, tally.schema = merger.dataset, rows.schema()
     tally.listed += len(usable)
     tally.objects += int(rows.objects.sum())
+    tally.input_bytes += rows.image_bytes
     tally.traits = traits.take()
     if learner := job.recipe.alphabet_learner:
         tally.alphabet.update("".join(map(learner.fold, rows[usable].texts)))

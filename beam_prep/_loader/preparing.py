@@ -12,9 +12,8 @@ from .._model.batch import Batch
 from .._model.randomness import generator
 from .._model.reference import Finding, Reference
 from .._output.formats.columns import TEXT_TYPES, stored_dtype
-from .._recipes.recipe import Recipe
-from .._samples.batch_decoder import BatchDecoder
-from .._samples.batches import augment, encode, prepare
+from .._samples.batch_decoder import BatchDecoder, decode
+from .._samples.batches import augment, encode
 from .._samples.preparer import Preparer
 from ..transforms._arrangements.base import Field
 from .inventory import refuse_damaged
@@ -40,7 +39,11 @@ def prepare_share(epoch: Epoch, shared: Shared, worker: int, workers: int) -> It
     replaced: list[Finding] = []
     batches = _encoded(shared, schedule, deque(step for run in runs for step in run), replaced)
     for run in runs:
-        yield _prepared(list(islice(batches, len(run))), fields, replaced)
+        prepared = _prepared(list(islice(batches, len(run))), fields, replaced)
+        if shared.cache:
+            shared.cache.share_counts()
+        yield prepared
+        del prepared  # Its slot in shared memory is lent again.
         replaced.clear()
 
 
@@ -66,7 +69,7 @@ def _encoded(
     recipe, settings = shared.job.recipe, shared.job.settings
     while steps:
         try:
-            for batch in _decoded(recipe, schedule.batches(steps.copy())):
+            for batch in _decoded(shared, schedule.batches(steps.copy())):
                 batch = encode(augment(batch, recipe, settings), recipe, settings)
                 steps.popleft()
                 yield batch
@@ -77,9 +80,9 @@ def _encoded(
             yield _with_substitutes(shared, batch, replaced)
 
 
-def _decoded(recipe: Recipe, batches: Iterator[Batch]) -> Iterator[Batch]:
+def _decoded(shared: Shared, batches: Iterator[Batch]) -> Iterator[Batch]:
     for is_vouched_for, alike in groupby(batches, _is_vouched_for):
-        decoder = BatchDecoder(recipe, may_stop_early=is_vouched_for)
+        decoder = BatchDecoder(shared.job.recipe, shared.cache, may_stop_early=is_vouched_for)
         for batch in alike:
             references = (*batch.references, *batch._partners)
             if any(one.skip for one in references):
@@ -112,7 +115,8 @@ def _with_substitutes(shared: Shared, batch: Batch, replaced: list[Finding]) -> 
         own, partners = batch.references, batch._partners
         try:
             refuse_damaged([*own, *partners])
-            return prepare(batch, job.recipe, job.settings)
+            augmented = augment(decode(batch, job.recipe, shared.cache), job.recipe, job.settings)
+            return encode(augmented, job.recipe, job.settings)
         except SampleError as error:
             bad.append(error.key)
             lost = next(one for one in (*own, *partners) if one.key == error.key)

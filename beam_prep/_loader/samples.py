@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import SupportsIndex
 
+from .._cache.cache import Cache
 from .._errors import BadSample, SampleError
 from .._model.reference import Dataset
 from .._recipes.recipe import Recipe
@@ -20,8 +21,10 @@ class Samples:
     none of its operations. It can serve as a map-style PyTorch dataset.
     """
 
-    def __init__(self, recipe: Recipe, dataset: Dataset, inventory: Inventory) -> None:
-        self._dataset, self._needs = dataset, recipe.labels_from(dataset)
+    def __init__(
+        self, recipe: Recipe, dataset: Dataset, inventory: Inventory, cache: Cache | None
+    ) -> None:
+        self._dataset, self._needs, self._cache = dataset, recipe.labels_from(dataset), cache
         self._keys, self._lookup = inventory.keys, inventory.lookup
 
     @property
@@ -44,11 +47,30 @@ class Samples:
         [reference] = self._lookup([row])
         refuse_damaged([reference])
         try:
-            sample = decode_sample(fetch(reference, self._needs), self._dataset, self._needs)
+            fetched = fetch(reference, self._needs, self._cache)
+            sample = _detached(decode_sample(fetched, self._dataset, self._needs))
         except BadSample as problem:
             raise SampleError(problem.reason, problem.detail, reference.key) from None
-        return sample.replace(image=sample.image.copy())  # The decoder's own is read-only.
+        if self._cache:
+            self._cache.share_counts()
+        return sample
 
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {key: row for row, key in enumerate(self._keys)}
+
+
+def _detached(sample: Sample) -> Sample:
+    """With arrays of its own, which can be written to, and with no tie to a file or the cache."""
+    original, mask = sample.original, sample.mask
+    if original:
+        is_plain = original.data is not None
+        original = original._replace(
+            picture=original.pixels, contents=original.file, is_plain=is_plain
+        )
+    return sample.replace(
+        image=sample.image.copy(),
+        mask=None if mask is None else mask.copy(),
+        original=original,
+        to_original=sample.to_original,
+    )

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from .._batching.label_total import level_labels
 from .._batching.ordering import mixes, mixing_key
 from .._batching.partners import pairing_of
+from .._cache.cache import Cache
 from .._job.job import Job
 from .._model.batch import Batch, Cast, Plan
 from .._model.layout import Layout
@@ -31,6 +32,7 @@ class Shared(NamedTuple):
     plan: Plan
     lookup: Lookup
     label_lengths: Array
+    cache: Cache | None
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Schedule:
 
     def _levelled_rows(self, step: int) -> list[int]:
         if step not in self._levelled:
-            job, plan, _, lengths = self._shared
+            job, plan, _, lengths, _ = self._shared
             steps = next(run for run in self._epoch.levelled_together if step in run)
             batches = level_labels(
                 [self._bare_batch(one) for one in steps],

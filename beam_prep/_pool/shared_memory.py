@@ -8,13 +8,13 @@ import mmap
 import os
 import pickle
 import struct
-import tempfile
 import weakref
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._storage.local import nameless_file
 from ..transforms._sample import Array
 
 _HEADER = struct.Struct("QQ")
@@ -38,7 +38,7 @@ class Slot:
     """Room for one value at a time. It grows as needed, and its pages are used again."""
 
     def __init__(self, descriptor: int | None = None) -> None:
-        self.descriptor = _nameless_file() if descriptor is None else descriptor
+        self.descriptor = nameless_file() if descriptor is None else descriptor
         weakref.finalize(self, os.close, self.descriptor)
         self._mapping: mmap.mmap | None = None
         self._end = _HEADER.size
@@ -112,11 +112,3 @@ class Slot:
                 os.ftruncate(self.descriptor, 2 * size)  # Untouched pages cost nothing.
             self._mapping = mmap.mmap(self.descriptor, 0)
         return self._mapping
-
-
-def _nameless_file() -> int:
-    # Unlike /dev/shm, which a container may limit to 64 MB, this is ordinary memory.
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("beam_prep")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())

@@ -7,6 +7,7 @@ from math import ceil
 from typing import NamedTuple
 
 from .. import _storage
+from .._cache.cache import Cache
 from .._errors import BadSample, SampleError
 from .._model.batch import Batch
 from .._model.reference import Dataset, Reference
@@ -54,8 +55,10 @@ class BatchDecoder:
     that is used. The pixels are the same.
     """
 
-    def __init__(self, recipe: Recipe, *, may_stop_early: bool = False) -> None:
-        self._recipe, self._may_stop_early = recipe, may_stop_early
+    def __init__(
+        self, recipe: Recipe, cache: Cache | None = None, *, may_stop_early: bool = False
+    ) -> None:
+        self._recipe, self._cache, self._may_stop_early = recipe, cache, may_stop_early
         self._waiting: deque[_Waiting] = deque()
         self._files = self._bytes = 0  # Of all batches so far.
         self._pool_number = -1
@@ -81,7 +84,7 @@ class BatchDecoder:
     def _start(self, reference: Reference, needs: frozenset[str], *, is_shared: bool) -> _Opening:
         self._files += 1
         self._bytes += reference.image.size
-        fetched = fetch(reference, needs)
+        fetched = fetch(reference, needs, self._cache)
         opening = _Opening(
             fetched._replace(is_shared=is_shared, may_stop_early=self._may_stop_early)
         )
@@ -115,7 +118,7 @@ class BatchDecoder:
         return batch.replace(samples=samples[:own], _partner_samples=samples[own:])
 
 
-def decode(batch: Batch, recipe: Recipe) -> Batch:
-    decoder = BatchDecoder(recipe)
+def decode(batch: Batch, recipe: Recipe, cache: Cache | None = None) -> Batch:
+    decoder = BatchDecoder(recipe, cache)
     [decoded] = [*decoder.add(batch), *decoder.finish()]
     return decoded

@@ -20,9 +20,15 @@ _NOISE = 64
 """What compression may add to the black of a mask."""
 
 
+def mask_rules(reference: Reference, dataset: Dataset) -> tuple[object, ...]:
+    """All that `read_mask` takes from these two, but for the mask's name."""
+    values = dataset.mask_values, dataset.mask_colours, reference.cityscapes_ids
+    return *values, len(dataset.classes), dataset.max_pixels
+
+
 def read_mask(
-    data: bytes, reference: Reference, dataset: Dataset, stored_size: Size, orientation: int
-) -> tuple[Array, tuple[Note, ...]]:
+    reference: Reference, dataset: Dataset, stored_size: Size, orientation: int, data: bytes
+) -> Decoded:
     """Positions in the class list, or `IGNORE`, and what was repaired.
 
     It is turned upright with its picture, which is stored at that size and EXIF orientation.
@@ -41,10 +47,10 @@ def read_mask(
         ids = _mapped(ids, dataset.mask_colours)
     if reference.cityscapes_ids and dataset.mask_values == "ids":
         _check_ids(ids, path, LABEL_ID_COUNT, "")
-        return cv2.LUT(ids, TRAIN_IDS), mask.notes
+        return mask._replace(picture=cv2.LUT(ids, TRAIN_IDS), orientation=1)
     remedy = " (--classes names other classes, and --mask-values reads masks another way)"
     _check_ids(ids, path, len(dataset.classes), remedy)
-    return ids, mask.notes
+    return mask._replace(picture=ids, orientation=1)
 
 
 def _upright(mask: Decoded, path: str, stored_size: Size, orientation: int) -> Array:

@@ -36,9 +36,9 @@ def needs_of(dataset: Dataset, reference: Reference, needs: frozenset[str]) -> f
 
 def with_merged_classes(sample: Sample, dataset: Dataset, reference: Reference) -> Sample:
     """Its mask; and its objects, if the mask was drawn from them."""
-    mask, origin = sample.mask, dataset.origins[reference.origin]
+    origin = dataset.origins[reference.origin]
     own = origin.positions if reference.mask_positions is None else reference.mask_positions
-    if mask is None or not own or own == tuple(range(len(dataset.classes))):
+    if not own or own == tuple(range(len(dataset.classes))) or (mask := sample.mask) is None:
         return sample
     known, positions = len(own), np.array(own)
     name = f"mask {reference.mask.path}" if reference.mask else "its mask"

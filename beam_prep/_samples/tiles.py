@@ -11,6 +11,7 @@ from .._errors import BadSample
 from .._model.reference import File, Reference, Window
 from .._storage import paths
 from ..transforms._affine import invert, scaling
+from ..transforms._deferred import part_of
 from ..transforms._kernels import quads
 from ..transforms._kernels.geometry import way_back
 from ..transforms._sample import Array, Original, Sample, Size
@@ -63,12 +64,14 @@ def picture_of(key: str) -> str | None:
 def cut(picture: Sample, reference: Reference, window: Window) -> Sample:
     """The pixels are copied, so that a window does not keep its scene in memory."""
     size = window.height, window.width
+    part = window.top, window.left, window.top + window.height, window.left + window.width
     if window.corners:
         corners = np.reshape(window.corners, (4, 2))
         image = quads.straightened(picture.image, corners, size)
         move = invert(quads.nearest_affine(corners, size))
     else:
-        image, move = picture.image[window.pixels].copy(), scaling(1, 1, -window.left, -window.top)
+        image = part_of(picture._picture, part).copy()
+        move = scaling(1, 1, -window.left, -window.top)
     if image.shape[:2] != size:
         fact = "is not of the size that its header states; save it again"
         raise BadSample("corrupt_image", f"{reference.image.path} {fact}")
@@ -77,7 +80,7 @@ def cut(picture: Sample, reference: Reference, window: Window) -> Sample:
     return picture.replace(
         key=reference.key,
         image=image,
-        mask=None if picture.mask is None else picture.mask[window.pixels].copy(),
+        mask=None if picture._mask is None else part_of(picture._mask, part).copy(),
         label=reference.label,
         labels=reference.labels,
         text=reference.text,

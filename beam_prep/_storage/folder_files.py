@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .._model.reference import File
 from . import failing_to, paths, store_of, walk
-from .cloud.bucket import Buckets, listed_file, split
+from .cloud.bucket import Buckets, split
 from .cloud.key_ranges import Page
 
 Folders = dict[str, Mapping[str, File]]
@@ -22,27 +22,27 @@ class Run(NamedTuple):
     folder: str
     names: list[str]
     sizes: "array[int]"
-    seconds: "array[int]"
+    modified: "array[int]"
 
 
 class FolderFiles(Mapping[str, File]):
     def __init__(self, runs: list[Run]) -> None:
-        self._folder, names, sizes, seconds = runs[0].folder, [], array("q"), array("q")
+        self._folder, names, sizes, modified = runs[0].folder, [], array("q"), array("q")
         for run in sorted(runs, key=lambda run: run.names[0]):
             names += run.names
             sizes += run.sizes
-            seconds += run.seconds
+            modified += run.modified
         self._names = sorted(names)
         if self._names != names:  # Not every server lists in order.
             order = sorted(range(len(names)), key=names.__getitem__)
-            sizes, seconds = (array("q", (one[n] for n in order)) for one in (sizes, seconds))
-        self._sizes, self._seconds = sizes, seconds
+            sizes, modified = (array("q", (one[n] for n in order)) for one in (sizes, modified))
+        self._sizes, self._modified = sizes, modified
         self._last = 0
 
     def __getitem__(self, name: str) -> File:
         if (at := self._place(name)) is None:
             raise KeyError(name)
-        return listed_file(f"{self._folder}/{name}", self._sizes[at], self._seconds[at])
+        return File(f"{self._folder}/{name}", self._sizes[at], self._modified[at])
 
     def __contains__(self, name: object) -> bool:
         return self._place(str(name)) is not None
@@ -81,8 +81,11 @@ def runs_of(prefix: str, page: Page) -> Iterator[Run]:
         if not names[0]:  # Consoles make an empty object to stand for a folder.
             start, names = start + 1, names[1:]
         if names:
-            sizes, seconds = array("q", page.sizes[start:end]), array("q", page.seconds[start:end])
-            yield Run(f"{bucket}/{folder}".removesuffix("/"), names, sizes, seconds)
+            sizes, modified = (
+                array("q", page.sizes[start:end]),
+                array("q", page.modified[start:end]),
+            )
+            yield Run(f"{bucket}/{folder}".removesuffix("/"), names, sizes, modified)
 
 
 def join_runs(runs: Iterable[Run]) -> Folders:

@@ -9,6 +9,7 @@ import errno
 import io
 import os
 import stat as modes
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, TypeVar
@@ -74,6 +75,15 @@ class _SparseFile(io.BufferedWriter):
 
 def create(path: str) -> IO[bytes]:
     return _SparseFile(_with_folder(path, lambda: io.FileIO(native(path), "wb")))
+
+
+def nameless_file() -> int:
+    """A descriptor. The system frees the file with its last user, however that ends."""
+    # Unlike /dev/shm, which a container may limit to 64 MB, this is ordinary memory.
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("beam_prep")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
 
 
 def rename(source: str, target: str) -> None:

@@ -93,7 +93,7 @@ def test_folders_hold_the_same_files_in_whatever_order_the_pages_come():
     folders = join_runs(run for page in pages for run in runs_of("s3://data/in", page))
 
     def file(key):
-        return File(f"s3://data/{key}", len(key), 7 * 10**9)
+        return File(f"s3://data/{key}", len(key), 7)
 
     assert {folder: dict(files) for folder, files in folders.items()} == {
         "s3://data/in": {name: file(f"in/{name}") for name in "abc"},

@@ -108,7 +108,8 @@ def test_a_machines_ranks_share_its_quota(
 
 def test_it_reads_only_a_little_ahead_and_a_break_leaves_nothing(folder, tmp_path):
     log, before = tmp_path / "log", held()
-    loader = load(recipe_with(tmp_path, ("Log", {"path": str(log)})), input=folder, workers=1)
+    recipe = recipe_with(tmp_path, ("Log", {"path": str(log)}))
+    loader = load(recipe, input=folder, workers=1, cache=False)
     for batch in loader.epoch(0, start_step=10):
         [worker] = workers_of(psutil.Process())
         while len(log.read_text().split()) < 3 or worker.status() != psutil.STATUS_SLEEPING:

@@ -92,7 +92,7 @@ def test_only_a_packs_images_are_left_early(tmp_path, monkeypatch):
 
     monkeypatch.setattr(simplejpeg, "decode_jpeg", record)
     batches = [
-        list(load("classify-val", input=tmp_path / name, workers=0, **_OPTIONS))
+        list(load("classify-val", input=tmp_path / name, workers=0, cache=False, **_OPTIONS))
         for name in ("images", "pack")
     ]
     assert_equal(*batches)

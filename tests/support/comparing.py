@@ -6,8 +6,8 @@ def assert_equal(ours, expected):
     if isinstance(expected, dict):
         assert list(ours) == list(expected)
         assert_equal(list(ours.values()), list(expected.values()))
-    elif isinstance(expected, list):
-        assert isinstance(ours, list)
+    elif isinstance(expected, list | tuple):
+        assert isinstance(ours, type(expected))
         for one, other in zip(ours, expected, strict=True):
             assert_equal(one, other)
     elif isinstance(expected, np.ndarray):

@@ -1,7 +1,7 @@
 """A pack's samples as columns, from which references are made only when they are needed."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -78,6 +78,8 @@ class Rows:
     _containers: Mapping[int, Mapping[str, File]]
     """By shard, the file that holds each member."""
     _schemas: Mapping[int, _Schema]
+    read_later: Callable[[File], Callable[[], bytes]] = field(default=_storage.read_later)
+    """For the records. A loader reads them through its cache."""
 
     @classmethod
     def of(
@@ -147,6 +149,10 @@ class Rows:
         """How many of each sample's objects the recipe sees, crowds apart."""
         return self._table["objects"]
 
+    @property
+    def image_bytes(self) -> int:
+        return int(self._table["image"]["length"].sum())
+
     def locations(self) -> Iterator["_Location"]:
         for row in self._table.tolist():
             shard, *_, image, mask, record = row
@@ -170,7 +176,7 @@ def references_of(
     root: str, needs: frozenset[str], has_polygons: bool, rows: Rows
 ) -> Iterator[Reference]:
     """Starts reading every record at once. Iterating waits for them."""
-    started = [(one, _storage.read_later(one.record)) for one in rows.locations()]
+    started = [(one, rows.read_later(one.record)) for one in rows.locations()]
     load = partial(_loaded, root, needs, has_polygons)
     return (load(key, *one) for key, one in zip(rows.keys, started, strict=True))
 

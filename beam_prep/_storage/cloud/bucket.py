@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -89,9 +90,12 @@ def byte_range(start: int, length: int | None) -> dict[str, str]:
     return {"range": f"bytes={start}-{start + length - 1}"}
 
 
-def listed_file(path: str, size: int, seconds: float) -> File:
-    # A listing may give a finer time than a look-up does, and the two must agree.
-    return File(path, size, int(seconds) * 10**9)
+def modified_stamp(seconds: float, version: str) -> int:
+    """For `File.modified`: whole seconds, on which a listing and a look-up agree, in nanoseconds.
+
+    The ETag or generation stands in for the fraction, so that two uploads in one second differ.
+    """
+    return int(seconds) * 10**9 + zlib.crc32(version.strip('"').encode()) % 10**9
 
 
 class Buckets(ABC):
@@ -136,9 +140,9 @@ class Buckets(ABC):
     def walk(self, folder: str) -> list[File]:
         _, prefix = split(f"{folder}/")
         return [
-            listed_file(f"{folder}/{key.removeprefix(prefix)}", size, seconds)
+            File(f"{folder}/{key.removeprefix(prefix)}", size, modified)
             for page in self.pages(folder)
-            for key, size, seconds in zip(page.keys, page.sizes, page.seconds, strict=True)
+            for key, size, modified in zip(page.keys, page.sizes, page.modified, strict=True)
             if not key.endswith("/")
         ]
 

@@ -24,14 +24,14 @@ from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.cloud.storage.fileio import BlobWriter
 
 from ..._model.reference import File
-from .bucket import PART, Buckets, PartedUpload, listed_file, split
+from .bucket import PART, Buckets, PartedUpload, modified_stamp, split
 from .bucket_settings import GCS_BILLING_PROJECT, BucketSettings
 from .key_ranges import KeyRange, Page
 from .plain_http import Origin, Request
 from .retrying import TRANSIENT_STATUSES, Fault
 
 _DELETES_AT_ONCE = 100
-_LISTED_FIELDS = "items(name,size,updated),nextPageToken"
+_LISTED_FIELDS = "items(name,size,updated,generation),nextPageToken"
 _BROKEN_ANSWER = (
     ConnectionError,
     DataCorruption,
@@ -124,9 +124,9 @@ class Gcs(Buckets):
     def stat(self, path: str) -> File:
         bucket, key = split(path)
         blob = self.request(self._bucket(bucket).get_blob, key, retry=None) if key else None
-        return (
-            File(path) if blob is None else listed_file(path, blob.size, blob.updated.timestamp())
-        )
+        if blob is None:
+            return File(path)
+        return File(path, blob.size, _modified(blob.updated, blob.generation))
 
     def list_page(self, bucket: str, key_range: KeyRange) -> Page:
         def fetch() -> Any:
@@ -144,7 +144,10 @@ class Gcs(Buckets):
         return Page(
             [one["name"] for one in items],
             [int(one["size"]) for one in items],
-            [int(datetime.fromisoformat(one["updated"]).timestamp()) for one in items],
+            [
+                _modified(datetime.fromisoformat(one["updated"]), one.get("generation"))
+                for one in items
+            ],
             answer.get("nextPageToken"),
             self.settings.is_fast and not _is_emulated(),
         )
@@ -241,3 +244,7 @@ class _Upload(PartedUpload):
 
     def _abort(self) -> None:
         self._writer.terminate()
+
+
+def _modified(updated: datetime, generation: object) -> int:
+    return modified_stamp(updated.timestamp(), str(generation))

@@ -26,8 +26,7 @@ class Page(NamedTuple):
 
     keys: list[str]
     sizes: list[int]
-    seconds: list[int]
-    """When each object was last changed."""
+    modified: list[int]
     token: str | None
     """Set if more pages follow."""
     is_in_key_order: bool
@@ -103,7 +102,9 @@ def _within(key_range: KeyRange, page: Page) -> Page:
     first = next((n for n, key in enumerate(keys) if not key_range.skips(key)), len(keys))
     if first < len(keys) and key_range.skips(keys[-1]):
         raise OSError(f"the server cannot list from a given key; set {FAST}=0")
-    return page._replace(keys=keys[first:], sizes=page.sizes[first:], seconds=page.seconds[first:])
+    return page._replace(
+        keys=keys[first:], sizes=page.sizes[first:], modified=page.modified[first:]
+    )
 
 
 def _rest(key_range: KeyRange, page: Page, *, may_cut: bool) -> Iterator[KeyRange]:

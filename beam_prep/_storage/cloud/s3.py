@@ -21,7 +21,7 @@ from botocore.parsers import ResponseParserError
 
 from ..._model.reference import File
 from .. import READ_AHEAD
-from .bucket import Buckets, PartedUpload, byte_range, listed_file, split
+from .bucket import Buckets, PartedUpload, byte_range, modified_stamp, split
 from .bucket_settings import S3_REQUESTER_PAYS, BucketSettings
 from .key_ranges import KeyRange, Page
 from .plain_http import Origin, Request
@@ -32,6 +32,7 @@ _EMPTY_BODY = hashlib.sha256().hexdigest()
 _SIGNED_FOR = re.compile(r"AWS4-HMAC-SHA256 Credential=[^,]*/\d{8}/([^/]+)/s3/aws4_request")
 # A value with an XML escape does not match, and then its page is not plain.
 _COLUMNS = [re.compile(f"<{name}>([^<&]*)</") for name in ("Key", "Size", "LastModified")]
+_COLUMNS.append(re.compile('<ETag>(?:"|&quot;|&#34;)?([^<&"]*)'))
 _TRANSIENT_CODES = {"BadDigest", "InternalError", "RequestTimeout", "SlowDown"}
 # These come while a body is read, when boto's own retries are over.
 _BROKEN_BODY = (
@@ -151,7 +152,7 @@ class S3(Buckets):
             found = self.request(self.boto.head_object, Bucket=bucket, Key=key)
         except FileNotFoundError:
             return File(path)
-        return listed_file(path, found["ContentLength"], found["LastModified"].timestamp())
+        return File(path, found["ContentLength"], _modified(found))
 
     def list_page(self, bucket: str, key_range: KeyRange) -> Page:
         where = {"StartAfter": key_range.start, "ContinuationToken": key_range.token}
@@ -167,12 +168,12 @@ class S3(Buckets):
         is_ordered = server == "AmazonS3" and not bucket.endswith(("--x-s3", "--xa-s3"))
         is_ordered = self.settings.is_fast and (is_ordered or self.settings.s3_lists_in_order)
         found = answer.get("Contents", ())
-        keys, sizes, seconds = answer.get("Columns") or (
+        keys, sizes, modified = answer.get("Columns") or (
             [one["Key"] for one in found],
             [one["Size"] for one in found],
-            [int(one["LastModified"].timestamp()) for one in found],
+            list(map(_modified, found)),
         )
-        return Page(keys, sizes, seconds, token, is_ordered)
+        return Page(keys, sizes, modified, token, is_ordered)
 
     def classify(self, error: Exception) -> Fault:
         if isinstance(error, _BROKEN_BODY):
@@ -249,17 +250,22 @@ def _signer(secret: str, scope: str) -> hmac.HMAC:
     return hmac.new(key, digestmod="sha256")
 
 
+def _modified(found: Any) -> int:
+    return modified_stamp(found["LastModified"].timestamp(), found.get("ETag", ""))
+
+
 def _parse_contents(response_dict: Any, customized_response_dict: Any, **__: Any) -> None:
     """Take a plain page's objects out of boto's hands: its parser is most of a listing's time."""
     head, _, rest = response_dict["body"].decode(errors="replace").partition("<Contents>")
     contents, _, tail = rest.rpartition("</Contents>")
-    keys, sizes, times = (column.findall(contents) for column in _COLUMNS)
-    if not len(keys) == len(sizes) == len(times) == contents.count("<Contents>") + 1:
+    keys, sizes, times, tags = (column.findall(contents) for column in _COLUMNS)
+    if not len(keys) == len(sizes) == len(times) == len(tags) == contents.count("<Contents>") + 1:
         return
     if "<EncodingType>url<" in head + tail:
         keys = [unquote_plus(key) if "%" in key or "+" in key else key for key in keys]
-    seconds = {text: int(datetime.fromisoformat(text).timestamp()) for text in set(times)}
-    columns = keys, list(map(int, sizes)), [seconds[text] for text in times]
+    seconds = {text: datetime.fromisoformat(text).timestamp() for text in set(times)}
+    modified = [modified_stamp(seconds[text], tag) for text, tag in zip(times, tags, strict=True)]
+    columns = keys, list(map(int, sizes)), modified
     customized_response_dict["Columns"], response_dict["body"] = columns, (head + tail).encode()
 
 

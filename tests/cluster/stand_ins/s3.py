@@ -7,6 +7,7 @@ import uuid
 import zlib
 from base64 import b64encode
 from email.utils import formatdate
+from hashlib import md5
 from html import unescape
 from urllib.parse import quote_plus
 
@@ -61,6 +62,7 @@ class S3(BucketService):
         if not (stored := self.objects.get(key)):
             return self.error(404, "NoSuchKey")
         headers = *stored.headers, ("Last-Modified", formatdate(stored.seconds, usegmt=True))
+        headers += (("ETag", f'"{md5(stored.data).hexdigest()}"'),)
         is_asked = request.headers["x-amz-checksum-mode"] == "ENABLED"
         checksum = [("x-amz-checksum-crc32", _crc32(stored.data))] if is_asked else []
         return self.ranged(request, stored.data, headers, checksum)
@@ -86,6 +88,7 @@ class S3(BucketService):
             stored = self.objects[key]
             changed = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(stored.seconds))
             text += f"<Contents><Key>{quote_plus(key, '/')}</Key><Size>{len(stored.data)}</Size>"
+            text += f"<ETag>&quot;{md5(stored.data).hexdigest()}&quot;</ETag>"
             text += f"<LastModified>{changed}</LastModified></Contents>"
         text += f"<NextContinuationToken>{token}</NextContinuationToken>" if token else ""
         return _xml("ListBucketResult", text)
