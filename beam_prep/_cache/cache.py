@@ -1,5 +1,6 @@
 """One process's way into the cache: what it may still add, and how often it was served."""
 
+import fcntl
 import os
 import secrets
 import struct
@@ -45,7 +46,7 @@ class Cache:
         """`decoders` names their versions, since others might give other pixels."""
         self._open_store, self.decoders = open_store, decoders
         self._opened: _Opened | None = None
-        self._earlier_totals = 0, 0
+        self._before = 0, 0
         self._hits = self._misses = 0
         self._room, self._measured = 0, float("-inf")
         self.open()
@@ -53,12 +54,13 @@ class Cache:
     def open(self) -> _Opened:
         """Call it before a copy is made, so that the entries outlast that copy's process."""
         if self._opened is None:
-            self._opened = _Opened(self._open_store(), SharedFile(secrets.token_hex(8)))
+            totals = SharedFile(secrets.token_hex(8), NAME_BYTES + _COUNTS.size)
+            self._opened = _Opened(self._open_store(), totals)
         return self._opened
 
     def close(self) -> None:
         """Give the memory back, unless others use it. The counts stay."""
-        self._earlier_totals, self._opened = self._totals(), None
+        self._before, self._opened = self._counts(), None
 
     def find(self, key: Key) -> Entry | None:
         return self.open().store.find(key)
@@ -80,19 +82,24 @@ class Cache:
 
     def share_counts(self) -> None:
         """Add this process's to the totals. That takes a lock, so it is done once for a batch."""
-        totals = self.open().totals
-        with suppress(OSError), totals.locked():
+        with suppress(OSError), self.open().totals.reopened() as own:
+            fcntl.flock(own, fcntl.LOCK_EX)
             hits, misses = self._totals()
-            counts = _COUNTS.pack(hits + self._hits, misses + self._misses)
-            os.pwrite(totals.descriptor, counts, NAME_BYTES)
+            os.pwrite(own, _COUNTS.pack(hits + self._hits, misses + self._misses), NAME_BYTES)
+            fcntl.flock(own, fcntl.LOCK_UN)  # Closing would not, if another thread has forked.
         self._hits = self._misses = 0
 
     def info(self) -> CacheInfo:
         if self._opened is None:
-            return CacheInfo(*self._earlier_totals)
+            return CacheInfo(*self._counts())
         size = self._opened.store.size()
-        return CacheInfo(*self._totals(), size, size + self._opened.store.room())
+        return CacheInfo(*self._counts(), size, size + self._opened.store.room())
+
+    def _counts(self) -> tuple[int, int]:
+        hits, misses = self._totals()
+        return self._before[0] + hits, self._before[1] + misses
 
     def _totals(self) -> tuple[int, int]:
-        data = self._opened and os.pread(self._opened.totals.descriptor, _COUNTS.size, NAME_BYTES)
-        return _COUNTS.unpack(data) if data else self._earlier_totals
+        if self._opened is None:
+            return 0, 0
+        return _COUNTS.unpack(os.pread(self._opened.totals.descriptor, _COUNTS.size, NAME_BYTES))

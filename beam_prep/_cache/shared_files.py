@@ -6,7 +6,6 @@ Linux lists and which ends with its process, and the next one opens it through /
 """
 
 import errno
-import fcntl
 import os
 import re
 import socket
@@ -25,28 +24,26 @@ _LONGEST_WAIT_SECONDS = 1
 
 
 class SharedFile:
-    """Opens the file of that name if some process holds one, and else makes it."""
+    """Opens the file of that name if some process holds one, and else makes it, of `size` zeros."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, size: int) -> None:
+        self._name, self._size = name, size
         with _turn_to_create(name):
             found = _open(name)
-            self.descriptor = _create(name) if found is None else found
+            self.descriptor = _create(name, size) if found is None else found
             notice = _announce(name, self.descriptor)
         weakref.finalize(self, _let_go, self.descriptor, notice)
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return SharedFile, (self._name,)
+    def __reduce__(self) -> tuple[type, tuple[str, int]]:
+        return SharedFile, (self._name, self._size)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        # Opened anew, because threads and forks that share a descriptor share its lock too.
-        own = os.open(f"/proc/self/fd/{self.descriptor}", os.O_RDWR)
+    def reopened(self, flags: int = 0) -> Iterator[int]:
+        """A descriptor with a position and a lock of its own, which no thread or fork shares."""
+        own = os.open(f"/proc/self/fd/{self.descriptor}", os.O_RDWR | flags)
         try:
-            fcntl.flock(own, fcntl.LOCK_EX)
-            yield
+            yield own
         finally:
-            fcntl.flock(own, fcntl.LOCK_UN)
             os.close(own)
 
 
@@ -90,9 +87,10 @@ def _open(name: str) -> int | None:
     return None
 
 
-def _create(name: str) -> int:
+def _create(name: str, size: int) -> int:
     descriptor = nameless_file()
     os.write(descriptor, _start(name))
+    os.ftruncate(descriptor, size)
     return descriptor
 
 

@@ -70,7 +70,7 @@ def read_labels(reference: Reference, dataset: Dataset) -> Labelled:
         metadata=reference.metadata,
     )
     if read := fetch(reference, frozenset({"mask"})).mask:
-        mask, _ = read_mask(read(), reference, own, *header)
+        mask = read_mask(reference, own, *header, read()).pixels
         sample = with_merged_classes(sample.replace(mask=mask), dataset, reference)
     return Labelled(sample, dataset.classes)
 

@@ -22,16 +22,15 @@ _OTHER_TOOLS_WORDS = "", "ram", "memory", "disk", "none", "false", "true", "auto
 def open_cache(choice: PathLike | bool, job: Job) -> Cache | None:
     if choice is False:
         return None
-    decoders = ascii(library_versions())
-    if choice is True or choice == "auto":
-        # One for each dataset, so that its memory is freed with its last loader.
-        return Cache(partial(MemoryStore, ascii(sorted(job.inputs))), decoders)
-    folder = _folder(choice, job)
+    folder = None if choice is True or choice == "auto" else _folder(choice, job)
+    # In memory each dataset has its own, so that it is freed with its last loader.
+    dataset = ascii(sorted(job.inputs))
+    open_store = partial(FolderStore, folder) if folder else partial(MemoryStore, dataset)
     try:
-        return Cache(partial(FolderStore, folder), decoders)
+        return Cache(open_store, ascii(library_versions()))
     except OSError as error:
-        fact = f"cannot keep a cache in {folder} ({error.strerror or error})"
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        fact = f"cannot keep a cache in {folder or 'memory'} ({error.strerror or error})"
+        if folder and error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise UsageError(f"{fact}; choose another folder") from None
         warnings.warn(f"{fact}, so every epoch decodes anew", stacklevel=3)
         return None

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import numpy as np
 import pytest
@@ -115,11 +117,21 @@ def test_the_memory_of_other_caches_is_seen(tmp_path):
     assert memory.memory_held() >= store.size() > 1_000_000
 
 
+def test_writers_at_once_keep_their_entries_apart(tmp_path):
+    store = MemoryStore(str(tmp_path))
+    arrays = {Key(str(n), "1"): np.full((1 + n % 40, 999), n, np.uint16) for n in range(2000)}
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(store.put, arrays, arrays.values(), repeat(b"")))
+    found = {key: entry.read() for key in arrays if (entry := store.find(key))}
+    assert len(found) > 1990
+    assert all(np.array_equal(array, arrays[key]) for key, array in found.items())
+
+
 def test_an_entry_whose_writer_stopped_is_a_miss(tmp_path, monkeypatch):
     store, key = MemoryStore(str(tmp_path)), Key("name", "1")
-    array, write = np.arange(60, dtype=np.uint16).reshape(6, 10), os.pwritev
+    array, write = np.arange(60, dtype=np.uint16).reshape(6, 10), os.writev
     with monkeypatch.context() as patch:
-        patch.setattr(os, "pwritev", lambda file, parts, at: write(file, parts[:1], at))
+        patch.setattr(os, "writev", lambda file, parts: write(file, parts[:1]))
         store.put(key, array, b"facts")
     assert store.find(key) is None
     store.put(key, array, b"facts")
