@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from ._model.reference import Annotation, File, Reference
     from ._output.integrity import verify
     from ._output.reader import read
-    from ._runners.auditing import check
+    from ._runners.auditing import check, diff
     from ._runners.launch import run
     from ._sources.common.base import Listing, SourceRequest
     from .transforms import Sample
@@ -85,6 +85,7 @@ __all__ = [
     "WriteManifest",
     "WriteShards",
     "check",
+    "diff",
     "load",
     "read",
     "run",
@@ -103,6 +104,7 @@ _HOMES = {
     "SourceRequest": "_sources.common.base",
     "Sample": "transforms",
     "check": "_runners.auditing",
+    "diff": "_runners.auditing",
     "load": "_loader.loader",
     "read": "_output.reader",
     "run": "_runners.launch",

@@ -22,7 +22,7 @@ class Inputs:
     def count(self, samples: int, multiple: int = 1) -> int:
         return max(1, round(samples * self.scale / multiple)) * multiple
 
-    def cityscapes(self, count: int, *, train_ids: bool = False) -> Path:
+    def cityscapes(self, count: int, *, split: str = "val", train_ids: bool = False) -> Path:
         root = self._fresh(f"cityscapes-{count}")
         frames = sorted(self.data.glob("cityscapes/leftImg8bit/*/*/*.png"))
         masks = sorted(self.data.glob("cityscapes/gtFine/*/*/*_labelIds.png"))
@@ -32,8 +32,8 @@ class Inputs:
                 Image.fromarray(TRAIN_IDS[np.asarray(Image.open(mask))]).save(masks[number])
         ending = "labelTrainIds" if train_ids else "labelIds"
         for number, frame, mask in zip(range(count), cycle(frames), cycle(masks)):
-            _link(root / f"leftImg8bit/val/city/{number:06d}_leftImg8bit.png", frame)
-            _link(root / f"gtFine/val/city/{number:06d}_gtFine_{ending}.png", mask)
+            _link(root / f"leftImg8bit/{split}/city/{number:06d}_leftImg8bit.png", frame)
+            _link(root / f"gtFine/{split}/city/{number:06d}_gtFine_{ending}.png", mask)
         return root
 
     def coco(self, count: int, objects: int | None = None) -> Path:

@@ -1,14 +1,10 @@
 """Whether a model learns as well from `timm-train` as from timm's own loader.
 
-python -m benchmarks.learning --scale 0.1
-
 ResNet-18 is fine-tuned on the objects of real photos, cut out by their boxes. At full scale it
 takes about 15 minutes on two cores.
 """
 
-import argparse
 import json
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import mean, stdev
@@ -16,7 +12,6 @@ from statistics import mean, stdev
 from PIL import Image
 
 import beam_prep
-from tests.support import SHARED
 
 from .inputs import Inputs
 from .measure import markdown, measure, python_of, side
@@ -83,12 +78,3 @@ def _crops(inputs: Inputs) -> Path:
                 for number, crop in enumerate(crops):
                     crop.save(root / split / name / f"{number}.jpg", quality=95)
     return root
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, default=SHARED / "data", help="the real datasets")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the epochs and seeds")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        print(*table(Inputs(arguments.data, Path(scratch), arguments.scale), 1), sep="\n")

@@ -99,9 +99,9 @@ def _seconds(recipe: str, input: Path, output: Path) -> float:
 def _input_for(recipe: str, inputs: Inputs):
     if recipe.startswith(("ocrnet", "danet", "tf-segmentation", "segment")):
         return inputs.cityscapes
-    if recipe.startswith("ctc"):
+    if recipe.startswith(("ctc", "text")):
         return inputs.words
-    return inputs.class_folders if "classif" in recipe else inputs.coco
+    return inputs.class_folders if "classif" in recipe or "timm" in recipe else inputs.coco
 
 
 def _decoding(recipe: str, input: Path) -> float:

@@ -16,7 +16,7 @@ environment() {
     lowest) extras='' heavy=(hypothesis pytest pytest-xdist) resolution=lowest-direct ;;
     peers)
         heavy=(cleanvision litdata nvidia-dali-cuda120 'ray[data]' sahi supervision)
-        heavy+=("$(tensorflow_package)" torchvision ultralytics)
+        heavy+=("$(tensorflow_package)" timm torchvision turboloader ultralytics)
         ;;
     esac
     if ((${#heavy[@]})); then folder=$root/.venv-$1; fi

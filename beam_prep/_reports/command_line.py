@@ -98,7 +98,7 @@ def option_text(value: object) -> str:
     if isinstance(value, dict):
         return ",".join(f"{name}={option_text(share)}" for name, share in value.items())
     if isinstance(value, list):
-        return ",".join(value)
+        return ",".join(map(option_text, value))
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 

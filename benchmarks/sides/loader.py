@@ -1,7 +1,7 @@
-"""One loader, drawn from as fast as it gives: `loader SIDE INPUT SECONDS REPORT`.
+"""One loader, drawn from as fast as it gives: `loader SIDE INPUT CACHE EPOCH SECONDS REPORT`.
 
 Every side has two workers and goes from epoch to epoch without end. The clock starts once its
-libraries are imported.
+libraries are imported. The steady rate is that after EPOCH images, which have filled any cache.
 """
 
 import json
@@ -19,18 +19,21 @@ import numpy as np
 import psutil
 
 WORKERS = 2
-_CLASSIFY_BATCH, _MOSAIC_BATCH, _YOLOV3_BATCH = 64, 16, 32
+_CLASSIFY_BATCH, _MOSAIC_BATCH, _SEGMENT_BATCH, _YOLOV3_BATCH = 64, 16, 8, 32
 _AREA, _ASPECT = (0.08, 1.0), (3 / 4, 4 / 3)
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _WARM_UP_SHARE = 0.15
 
 Images = Iterator[Any]
 
 
-def ours(recipe: str, batch_size: int, parameters: dict[str, Any], input: str) -> Images:
+def ours(
+    recipe: str, batch_size: int, parameters: dict[str, Any], input: str, cache: Any = False
+) -> Images:
     import beam_prep
 
     loader = beam_prep.load(
-        recipe, input=input, batch_size=batch_size, workers=WORKERS, set=parameters
+        recipe, input=input, batch_size=batch_size, workers=WORKERS, set=parameters, cache=cache
     )
     for epoch in count():
         for batch in loader.epoch(epoch):
@@ -68,41 +71,125 @@ def image_folder(input: str) -> Images:
             yield images.numpy()
 
 
-def tf_data(input: str) -> Images:
-    """Its resize does not antialias, as the others' do."""
+def tf_data(input: str, cache: Any = False) -> Images:
+    """Its resize does not antialias, as the others' do. Uncached, it decodes only the crop."""
     import tensorflow as tf
 
-    def prepare(path: Any, label: Any) -> Any:
-        data = tf.io.read_file(path)
-        start, size, _ = tf.image.sample_distorted_bounding_box(
-            tf.image.extract_jpeg_shape(data),
+    def window(shape: Any) -> Any:
+        return tf.image.sample_distorted_bounding_box(
+            shape,
             tf.zeros([1, 0, 4]),
             min_object_covered=0,
             aspect_ratio_range=_ASPECT,
             area_range=_AREA,
             max_attempts=10,
             use_image_if_no_bounding_boxes=True,
-        )
-        crop = tf.image.decode_and_crop_jpeg(data, tf.concat([start[:2], size[:2]], 0), channels=3)
-        image = tf.cast(tf.image.resize(crop, [224, 224]), tf.uint8)
-        return tf.image.random_flip_left_right(image), label
+        )[:2]
+
+    def finish(crop: Any) -> Any:
+        return tf.image.random_flip_left_right(tf.cast(tf.image.resize(crop, [224, 224]), tf.uint8))
+
+    def from_file(path: Any, label: Any) -> Any:
+        data = tf.io.read_file(path)
+        start, size = window(tf.image.extract_jpeg_shape(data))
+        box = tf.concat([start[:2], size[:2]], 0)
+        return finish(tf.image.decode_and_crop_jpeg(data, box, channels=3)), label
+
+    def decode(path: Any, label: Any) -> Any:
+        return tf.image.decode_jpeg(tf.io.read_file(path), channels=3), label
+
+    def from_pixels(image: Any, label: Any) -> Any:
+        return finish(tf.slice(image, *window(tf.shape(image)))), label
 
     paths = sorted(Path(input).glob("*/*"))
     files = [*map(str, paths)], [int(path.parent.name) for path in paths]
-    samples = tf.data.Dataset.from_tensor_slices(files).shuffle(len(paths)).repeat()
-    batches = samples.map(prepare, WORKERS).batch(_CLASSIFY_BATCH).prefetch(2)
+    samples = tf.data.Dataset.from_tensor_slices(files)
+    if cache:
+        samples = samples.map(decode, WORKERS).cache()
+    samples = samples.shuffle(len(paths)).repeat().map(from_pixels if cache else from_file, WORKERS)
+    for images, _ in samples.batch(_CLASSIFY_BATCH).prefetch(2).as_numpy_iterator():
+        yield images
+
+
+def tf_data_segment(input: str) -> Images:
+    """Scale, crop, flip and colour. It resizes only the part that it keeps."""
+    import tensorflow as tf
+
+    def prepare(image_path: Any, mask_path: Any) -> Any:
+        image = tf.image.decode_png(tf.io.read_file(image_path), channels=3)
+        mask = tf.image.decode_png(tf.io.read_file(mask_path), channels=1)
+        side = tf.cast(512 / tf.random.uniform([], 0.5, 2), tf.int32)
+        y, x = (tf.random.uniform([], 0, tf.shape(image)[n] - side + 1, tf.int32) for n in (0, 1))
+        image = tf.image.resize(image[y : y + side, x : x + side], [512, 512])
+        mask = tf.image.resize(mask[y : y + side, x : x + side], [512, 512], "nearest")
+        if tf.random.uniform([]) < 0.5:
+            image, mask = tf.image.flip_left_right(image), tf.image.flip_left_right(mask)
+        image = tf.image.random_saturation(image, 1 / 1.4, 1.4) * tf.random.uniform([], 0.77, 1.3)
+        return (image / 255 - _MEAN) / _DEVIATION, mask
+
+    patterns = "leftImg8bit/*/*/*.png", "gtFine/*/*/*.png"
+    files = tuple([*map(str, sorted(Path(input).glob(pattern)))] for pattern in patterns)
+    samples = tf.data.Dataset.from_tensor_slices(files).shuffle(len(files[0])).repeat()
+    batches = samples.map(prepare, WORKERS).batch(_SEGMENT_BATCH).prefetch(2)
     for images, _ in batches.as_numpy_iterator():
         yield images
 
 
-def ultralytics(input: str) -> Images:
+def turboloader(input: str) -> Images:
+    """From a tar, with antialiasing. It takes a thread for each core."""
+    import turboloader
+
+    loader = turboloader.DataLoader(
+        input,
+        _CLASSIFY_BATCH,
+        WORKERS,
+        shuffle=True,
+        transform=turboloader.ImageNetNormalize(),
+        image_size=224,
+        output_format="pytorch",
+        drop_last=True,
+        antialias=True,
+        train_aug=True,
+    )
+    for epoch in count():
+        loader.set_epoch(epoch)
+        for images, _ in loader:
+            yield images
+
+
+def timm(input: str) -> Images:
+    """With the settings that are `timm-train`'s defaults, and timm's own way to mix a batch."""
+    import timm.data
+
+    dataset = timm.data.ImageDataset(input)
+    loader = timm.data.create_loader(
+        dataset,
+        224,
+        _CLASSIFY_BATCH,
+        is_training=True,
+        use_prefetcher=False,
+        auto_augment="rand-m9-mstd0.5-inc1",
+        re_prob=0.25,
+        re_mode="pixel",
+        interpolation="bicubic",
+        num_workers=WORKERS,
+    )
+    classes = len(dataset.reader.class_to_idx)
+    mixup = timm.data.Mixup(0.8, 1.0, label_smoothing=0.1, num_classes=classes)
+    while True:
+        for images, labels in loader:
+            yield mixup(images, labels)[0].numpy()
+
+
+def ultralytics(input: str, cache: Any = False) -> Images:
     """With its default augmentation: mosaic, affine, HSV and flip."""
     import yaml
     from ultralytics.cfg import get_cfg
     from ultralytics.data import build_dataloader, build_yolo_dataset
 
     data = yaml.safe_load(Path(input, "data.yaml").read_text()) | {"channels": 3}
-    dataset = build_yolo_dataset(get_cfg(), f"{input}/images/train", _MOSAIC_BATCH, data)
+    settings = get_cfg(overrides={"cache": cache})
+    dataset = build_yolo_dataset(settings, f"{input}/images/train", _MOSAIC_BATCH, data)
     loader = build_dataloader(dataset, _MOSAIC_BATCH, WORKERS)
     while True:
         for batch in loader:
@@ -127,11 +214,17 @@ _OURS = "beam_prep._loader.loader"
 _ONE_SIZE = {"input_shape": [416, 416], "size_offsets": [0]}
 SIDES = {
     "classify": (_OURS, partial(ours, "classify-train", _CLASSIFY_BATCH, {"dtype": "uint8"})),
+    "classify_float": (_OURS, partial(ours, "classify-train", _CLASSIFY_BATCH, {})),
+    "timm_train": (_OURS, partial(ours, "timm-train", _CLASSIFY_BATCH, {})),
+    "segment": (_OURS, partial(ours, "segment-train", _SEGMENT_BATCH, {})),
     "mosaic": (_OURS, partial(ours, "mosaic-train", _MOSAIC_BATCH, {"dtype": "uint8"})),
     "yolov3": (_OURS, partial(ours, "yolov3-train", _YOLOV3_BATCH, _ONE_SIZE)),
     "dali": ("nvidia.dali", dali),
     "image_folder": ("torchvision", image_folder),
     "tf_data": ("tensorflow", tf_data),
+    "tf_data_segment": ("tensorflow", tf_data_segment),
+    "turboloader": ("turboloader", turboloader),
+    "timm": ("timm.data", timm),
     "ultralytics": ("ultralytics.data", ultralytics),
     "yolov3_original": ("tests.support.originals", yolov3_original),
 }
@@ -154,15 +247,16 @@ def _worker_megabytes() -> float:
     return max(sizes, default=0) / 1e6
 
 
-def main(side: str, input: str, seconds: float, report: Path) -> None:
+def main(side: str, input: str, cache: str, epoch: int, seconds: float, report: Path) -> None:
     library, make = SIDES[side]
     import_module(library)
     started = time.perf_counter()
-    batches = make(input)
+    batches = make(input, cache) if cache else make(input)
     shape = next(batches).shape
     first = time.perf_counter() - started
-    for _ in range(WORKERS - 1):
+    for _ in range(max(epoch // shape[0], WORKERS) - 1):
         next(batches)
+    first_epoch = time.perf_counter() - started
     _draw(batches, seconds * _WARM_UP_SHARE)
     early = _worker_megabytes()
     rate, pixels = _draw(batches, seconds)
@@ -170,6 +264,7 @@ def main(side: str, input: str, seconds: float, report: Path) -> None:
     facts = {
         "rate": rate,
         "first": first,
+        "first_epoch": first_epoch,
         "early_megabytes": early,
         "late_megabytes": _worker_megabytes(),
         "sides": sorted(shape),
@@ -180,4 +275,4 @@ def main(side: str, input: str, seconds: float, report: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], float(sys.argv[3]), Path(sys.argv[4]))
+    main(*sys.argv[1:4], int(sys.argv[4]), float(sys.argv[5]), Path(sys.argv[6]))
