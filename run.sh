@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Sets up its own environment, then:
-#   ./run.sh                   prepares a small demo dataset and writes a report on it
+#   ./run.sh                   checks, packs, shards and loads a small generated dataset
 #   ./run.sh test              runs the tests; further arguments go to pytest
 #   ./run.sh test slow         runs the tests that kill jobs, install the package or follow the manual
 #   ./run.sh test frameworks   runs the tests against the trainers and the formats' own readers
 #   ./run.sh test cluster      runs the tests against Prism, Spark, S3, GCS and a Dataflow dry run
 #   ./run.sh test lowest       runs jobs on the oldest libraries that pyproject.toml allows
 #   ./run.sh lint              runs ruff, mypy and import-linter
+#   ./run.sh docs              builds the manual as a site, in out/site
 #   ./run.sh benchmark ...     runs the benchmarks
 #   ./run.sh ...               passes anything else to beam-prep
 set -euo pipefail
@@ -51,6 +52,10 @@ case "${1:-demo} ${2:-}" in
     "$python" -m ruff format --check .
     "$python" -m mypy
     "${python%/*}/lint-imports" --no-logo
+    ;;
+"docs "*)
+    environment dev
+    cd "$root" && exec "$python" -m mkdocs build --strict "${@:2}"
     ;;
 "benchmark "*)
     environment dev

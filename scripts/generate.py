@@ -9,6 +9,8 @@ from pathlib import Path
 
 from beam_prep._model.settings import OPTIONS, Settings
 
+from . import reference
+
 PROJECT = Path(__file__).parents[1]
 
 _KEYWORDS = '''\
@@ -47,7 +49,12 @@ def _spelt(annotation: typing.Any) -> str:
 
 
 def generated() -> dict[Path, str]:
-    return {PROJECT / "beam_prep/_model/settings/keywords.py": keywords()}
+    return {
+        PROJECT / "beam_prep/_model/settings/keywords.py": keywords(),
+        PROJECT / "docs/options.md": reference.options(),
+        PROJECT / "docs/built-in-recipes.md": reference.recipes(),
+        PROJECT / "docs/operations.md": reference.operations(),
+    }
 
 
 if __name__ == "__main__":

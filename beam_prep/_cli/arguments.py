@@ -15,7 +15,7 @@ _OCRNET_PATHS = {"input": "cityscapes", "output": "cityscapes_bin"}
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The command's name and its keyword arguments. Flags that are not ours are left for Beam."""
-    parser = _parser()
+    parser, _ = _parsers()
     namespace, beam_args = check_command.parse_known(parser, argv)
     arguments = vars(namespace)
     command = arguments.pop("command")
@@ -36,7 +36,11 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     return command, arguments | {"beam_args": beam_args}
 
 
-def _parser() -> argparse.ArgumentParser:
+def command_parsers() -> dict[str, argparse.ArgumentParser]:
+    return _parsers()[1]
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="beam-prep",
         description="Check, edit and pack computer-vision datasets, and prepare them for a model.",
@@ -116,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     recipes = command("recipes", "list the recipes, or print one as editable YAML", "[NAME]")
     recipes.add_argument("name", metavar="NAME", nargs="?", default=None, help="a built-in recipe")
-    demo = command("demo", "make a small dataset, prepare it, and report on it", "[DIR]")
+    demo = command("demo", "check, pack, shard and load a small generated dataset", "[DIR]")
     demo.add_argument(
         "folder",
         metavar="DIR",
@@ -124,4 +128,4 @@ def _parser() -> argparse.ArgumentParser:
         default="out/demo",
         help="where to write (default: out/demo)",
     )
-    return parser
+    return parser, commands.choices

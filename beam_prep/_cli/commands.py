@@ -4,7 +4,7 @@ Each imports what it needs only when it runs, to keep the others quick to start.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._errors import DataError, UsageError, unknown_name
@@ -14,6 +14,7 @@ from .._storage import paths
 from . import check as check_command
 from . import diff as diff_command
 from . import preview as preview_command
+from .arguments import parse
 from .console import job_options, use_storage_flags
 
 
@@ -106,11 +107,13 @@ def recipes(name: str | None) -> int:
 
 
 def demo(folder: str) -> int:
-    from .demo_dataset import write_demo_dataset
+    from .demo import show_demo
 
-    dataset, output = f"{folder}/shapes", f"{folder}/yolov3"
-    write_demo_dataset(dataset)
-    print(f"Made a small detection dataset in {dataset}")
-    shape = [("input_shape", "[256, 384]")]
-    run("yolov3-train", (), input=dataset, output=output, batch_size=8, set=shape, overwrite=True)
-    return report(output, f"{folder}/report.html", ())
+    show_demo(folder, _run_command)
+    return 0
+
+
+def _run_command(words: Sequence[str]) -> int:
+    name, arguments = parse(words)
+    commands: dict[str, Callable[..., int]] = {"check": check, "run": run, "report": report}
+    return commands[name](**arguments)

@@ -1,8 +1,8 @@
-"""A small generated detection dataset, so that the tool can be tried without a download."""
+"""Small generated detection datasets, so that the tool can be tried without a download."""
 
 import io
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -27,17 +27,43 @@ _SKIES = (
 )
 
 
+class _Scene(NamedTuple):
+    jpeg: bytes
+    width: int
+    height: int
+    shapes: list[tuple[str, Array]]
+
+
 def write_demo_dataset(folder: str) -> None:
     """Shapes over hills, in COCO's layout. Files that are already right keep their times."""
+    _write_split(folder, "train", {number: _scene(number) for number in range(1, _PICTURES + 1)})
+
+
+def write_messy_dataset(folder: str) -> None:
+    """The like, with the faults that real exports have."""
+    train = {number: _scene(number) for number in range(101, 133)}
+    val = {number: _scene(number) for number in range(133, 141)}
+    train[105] = train[105]._replace(jpeg=train[105].jpeg[:4000])  # A download that broke off.
+    train[120] = train[110]  # A duplicate.
+    val[140] = train[101]  # A leak.
+    _write_split(folder, "train", train)
+    _write_split(folder, "val", val)
+
+
+def _scene(number: int) -> _Scene:
+    rng = np.random.default_rng(number)
+    width, height = _SIZES[rng.integers(len(_SIZES))]
+    shapes = _scatter(width, height, rng)
+    return _Scene(_paint(width, height, shapes, rng), width, height, shapes)
+
+
+def _write_split(folder: str, split: str, scenes: dict[int, _Scene]) -> None:
     root = paths.absolute(folder)
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for number in range(1, _PICTURES + 1):
-        rng = np.random.default_rng(number)
-        width, height = _SIZES[rng.integers(len(_SIZES))]
-        shapes = _scatter(width, height, rng)
+    for number, (jpeg, width, height, shapes) in scenes.items():
         name = f"{number:04d}.jpg"
-        _save_if_changed(f"{root}/train/{name}", _paint(width, height, shapes, rng))
+        _save_if_changed(f"{root}/{split}/{name}", jpeg)
         images.append({"id": number, "file_name": name, "width": width, "height": height})
         for kind, points in shapes:
             annotations.append(
@@ -45,7 +71,7 @@ def write_demo_dataset(folder: str) -> None:
             )
     categories = [{"id": number, "name": name} for number, name in enumerate(_SHARES, 1)]
     document = {"images": images, "annotations": annotations, "categories": categories}
-    _save_if_changed(f"{root}/annotations/instances_train.json", json.dumps(document).encode())
+    _save_if_changed(f"{root}/annotations/instances_{split}.json", json.dumps(document).encode())
 
 
 def _save_if_changed(path: str, data: bytes) -> None:
