@@ -30,8 +30,8 @@ _RECIPES = """\
 explains the fields."""
 
 _OPERATIONS = """\
-What a [recipe of your own](recipes.md#your-own-recipe) can name. Every operation also takes
-[`p` and `epochs`](recipes.md#probabilities-epochs-and-choices). A size is one side, or
+What a [recipe of your own](custom.md#your-own-recipe) can name. Every operation also takes
+[`p` and `epochs`](custom.md#probabilities-epochs-and-choices). A size is one side, or
 `[height, width]`. Each operation is a class in `beam_prep.transforms` too: `random_flip` is
 `RandomFlip`."""
 
