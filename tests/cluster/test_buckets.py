@@ -137,7 +137,8 @@ def test_a_dataset_is_listed_once_whatever_its_size(bucket, tmp_path, library_re
     streets = bucket.upload(datasets.cityscapes(tmp_path / "in", count=8), "listed")
     library_requests.clear()
     assert len(list(references_of(beam_prep.Job("ocrnet", input=streets)))) == 8
-    assert len(library_requests) == 2  # Whether the input is a file, and then the listing.
+    # Whether the input is a file, whether it lies in an unfinished output, and then the listing.
+    assert len(library_requests) == 3
 
 
 def test_reads_fall_back_on_the_library(bucket, monkeypatch, library_requests):

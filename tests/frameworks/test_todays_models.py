@@ -82,7 +82,7 @@ def test_a_batch_feeds_torchvisions_detectors(recipe, made):
         box_batch_size_per_image=8,
     )
     chosen = {"size": 96, "masks": True, "background": True}
-    batches, _ = prepare(recipe, made.coco, batch_size=2, set=chosen)
+    batches, _ = prepare(recipe, made.coco, split="train", batch_size=2, set=chosen)
     # These models would silently learn a class 0 as the background.
     assert {label for one in batches for own in one["labels"] for label in own} == {1, 2, 3}
     batch = batches[0]
@@ -100,7 +100,7 @@ def test_a_batch_feeds_detr(recipe, made):
     small = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 20}
     config = transformers.DetrConfig(backbone_config=backbone, num_labels=3, **small)
     chosen = {"size": 96, "box_format": "cxcywh_normalised"}
-    batch = prepare(recipe, made.coco, batch_size=2, set=chosen)[0][0]
+    batch = prepare(recipe, made.coco, split="train", batch_size=2, set=chosen)[0][0]
     result = transformers.DetrForObjectDetection(config)(
         pixel_values=torch.from_numpy(batch["image"]),
         pixel_mask=torch.from_numpy(batch["pixel_mask"]),
