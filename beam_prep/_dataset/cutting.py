@@ -1,5 +1,8 @@
 """The parts of objects that lie in a window, and how much of each that is."""
 
+from collections.abc import Iterable
+
+import cv2
 import numpy as np
 
 from .._model.reference import Change, Window
@@ -28,7 +31,7 @@ def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
         if area := _area(whole.segments[row]):
             shares[row] = _area(parts.segments[row]) / area
             if shares[row]:
-                boxes[row] = _box_around(parts.segments[row])
+                boxes[row] = _box_around(parts.segments[row], whole.segments[row], window)
         elif whole.corners is not None:
             shown = clip_polygon(whole.corners[row], sample.size)
             if area := _polygon_area(shown):
@@ -70,8 +73,21 @@ def _polygon_area(points: Array) -> float:
     return abs(float((x[:-1] * y[1:] - y[:-1] * x[1:]).sum())) / 2
 
 
-def _box_around(segment: Segment) -> Array:
-    if isinstance(segment, tuple):
-        return bounds(np.concatenate(segment)).clip(0)
-    rows, columns = (np.flatnonzero(segment.any(axis=axis)) for axis in (1, 0))
-    return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+def _box_around(part: Segment, whole: Segment, window: Window) -> Array:
+    if not isinstance(part, tuple):
+        rows, columns = (np.flatnonzero(part.any(axis=axis)) for axis in (1, 0))
+        return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+    # Where a polygon goes around a corner of the window, clipping leaves a stray point on it.
+    points = np.concatenate(part)
+    is_on_edge = np.isclose(points, 0) | np.isclose(points, (window.width, window.height))
+    is_stray = is_on_edge.all(axis=1)
+    for row in np.flatnonzero(is_stray):
+        is_stray[row] = not _holds(whole, points[row] + (window.left, window.top))
+    return bounds(points if is_stray.all() else points[~is_stray]).clip(0)
+
+
+def _holds(polygons: Iterable[Array], point: Array) -> bool:
+    return any(
+        cv2.pointPolygonTest(polygon.astype(np.float32), point.tolist(), measureDist=False) >= 0
+        for polygon in polygons
+    )

@@ -99,6 +99,14 @@ def test_a_cut_outline_gets_a_tight_box_and_its_own_area(tmp_path):
     assert [len(one) for one in halves(root, set={"masks": True}, tile_min_visible=0.6)] == [1, 0]
 
 
+def test_a_polygon_that_goes_around_a_tiles_corner_gets_the_box_of_what_shows(tmp_path):
+    hook = [95, 25, 90, 25, 90, 45, 30, 45, 30, 15, 95, 15, 95, 10, 20, 10, 20, 50, 95, 50]
+    root = with_annotation(tmp_path, segmentation=[hook], bbox=[20, 10, 75, 40])
+    chosen = {"tile": 20, "tile_overlap": 0, "tile_min_visible": 0.01, "set": {"masks": True}}
+    tile = output("detect-val", root, split="train", **chosen).samples["scene.png_y00020_x00080"]
+    assert tile.objects.boxes.tolist() == [[10, 5, 15, 20]]
+
+
 def test_run_lengths_are_cut(tmp_path):
     bitmap = np.zeros(SIZE, np.uint8, order="F")
     bitmap[10:50, 30:35] = bitmap[20:30, 55:70] = 1
