@@ -18,7 +18,7 @@ def with_stored_file(sample: Sample, settings: Settings, dataset: Dataset) -> Sa
         return sample
     if settings.store_images != "default":
         if original.format == settings.store_images and original.data:
-            original = original._replace(file=without_metadata(original.file, original.format))
+            original = original._replace(contents=without_metadata(original.file, original.format))
         return sample.replace(original=original)
     if original.is_plain or not (export or _has_mixed_depths(dataset)):
         return sample
@@ -29,7 +29,7 @@ def with_stored_file(sample: Sample, settings: Settings, dataset: Dataset) -> Sa
     format = "jpeg" if original.format == "jpeg" else "png"
     file = encode_image(sample.image, format, settings.jpeg_quality)
     detail = f"it {why}, which other readers see differently; written as an RGB {format.upper()}"
-    converted = original._replace(file=file, format=format, is_plain=True)
+    converted = original._replace(contents=file, format=format, is_plain=True)
     return sample.replace(original=converted).note("image_converted", detail)
 
 
