@@ -20,14 +20,14 @@ _PLANTED_SHARE = 0.05
 
 
 def accuracy(inputs: Inputs, runs: int) -> list[str]:
-    """A copy of each kind of every real picture; and pictures that only look alike."""
+    """A copy of each kind of every real image; and images that only look alike."""
     rng, rows, totals = np.random.default_rng(1), [], np.zeros(2 + len(copies.CHANGES))
     for name, pictures in copies.real_sets(inputs.data).items():
         found, false_groups = copies.plant_and_find(pictures, copies.CHANGES, rng)
         rows.append([name, len(pictures), false_groups, *(f"{one.mean():.1%}" for one in found)])
         totals += len(pictures), false_groups, *found.sum(axis=1)
     shares = (f"{count / totals[0]:.1%}" for count in totals[2:])
-    rows.append(["All real pictures", int(totals[0]), int(totals[1]), *shares])
+    rows.append(["All real images", int(totals[0]), int(totals[1]), *shares])
     for make in copies.LOOKALIKES:
         pictures = [make(rng) for _ in range(inputs.count(1000))]
         _, false_groups = copies.plant_and_find(pictures, (), rng)

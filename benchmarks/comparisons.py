@@ -156,14 +156,14 @@ def peers(inputs: Inputs, runs: int) -> list[str]:
         measure(command(engines[name], "first", theirs, first))
         stored, _, picture = first.read_bytes().partition(b"\n")
         if int(stored) != count or distance(picture, next(read(ours))["image"][0]) > 2:
-            raise SystemExit(f"our pictures are unlike those of {name}")
+            raise SystemExit(f"our images are unlike those of {name}")
 
     sides = {name: partial(command, engine, "pack", photos) for name, engine in engines.items()}
     return compare(inputs, count, runs, ("pack", "--set=size=416", "--input", photos), sides, check)
 
 
 def distance(first: bytes, second: bytes) -> float:
-    """Between two pictures' files, in grey levels on average."""
+    """Between two images' files, in grey levels on average."""
     a, b = (np.asarray(Image.open(io.BytesIO(one)), int) for one in (first, second))
     return float(abs(a - b).mean())
 

@@ -14,7 +14,7 @@ _PHOTO_SETS = {"coco": ("--split", "train"), "voc_raccoon": (), "cityscapes": ()
 
 
 def _boxes_only(inputs: Inputs, count: int) -> Path:
-    """supervision refuses linked pictures, and would hold a full bitmap for every outline."""
+    """supervision refuses linked images, and would hold a full bitmap for every outline."""
     root = inputs.coco(count)
     for link in (root / "train").iterdir():
         photo = link.resolve()
@@ -50,7 +50,7 @@ def coco_to_yolo(inputs: Inputs, runs: int) -> list[str]:
 
 
 def pack_size(inputs: Inputs, runs: int) -> list[str]:
-    """A real set's pictures and labels, in bytes."""
+    """A real set's images and labels, in bytes."""
 
     def size(*places: Path) -> int:
         files = (path for place in places for path in (place, *place.rglob("*")))

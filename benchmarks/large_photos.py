@@ -44,7 +44,7 @@ def _check(field: str, name: str, ours: Path, theirs: Path) -> None:
     }
     other = {path.name: path for path in theirs.iterdir()}
     if mine.keys() != other.keys() or distance(mine["0.jpg"], other["0.jpg"].read_bytes()) > 2:
-        raise SystemExit(f"our pictures are unlike those of {name}")
+        raise SystemExit(f"our images are unlike those of {name}")
 
 
 def _photos(inputs: Inputs, count: int) -> Path:

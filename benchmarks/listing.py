@@ -41,7 +41,7 @@ def labels(inputs: Inputs, runs: int) -> list[str]:
     jobs = {
         f"VOC, {count:,} files of 1 object": ("tf-detection", _voc(inputs, "voc_raccoon", count)),
         f"VOC, {count:,} files of 14 objects": ("tf-detection", _voc(inputs, "voc_bccd", count)),
-        f"COCO, {pictures:,} pictures": (
+        f"COCO, {pictures:,} images": (
             "yolov3-train",
             coco := inputs.coco(pictures, inputs.count(860_000)),
         ),

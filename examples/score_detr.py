@@ -69,7 +69,7 @@ def detections(output: Path, classes: list[str], photos: Path | None = None) -> 
     processor, found = DetrImageProcessor.from_pretrained(MODEL), []
     for batch in beam_prep.read(output):
         inputs = processor_inputs(batch, processor, photos) if photos else our_inputs(batch)
-        # DETR's boxes are fractions of each picture without its padding.
+        # DETR's boxes are fractions of each image without its padding.
         sizes = [(mask[:, 0].sum().item(), mask[0].sum().item()) for mask in batch["pixel_mask"]]
         results = processor.post_process_object_detection(model(**inputs), 0, sizes)
         for slot, result in enumerate(results):

@@ -85,7 +85,7 @@ def map_box(matrix: Matrix, box: Box) -> Box:
 
 
 def rotation(degrees: float) -> Matrix:
-    """Anticlockwise as a picture is seen, about the origin."""
+    """Anticlockwise as an image is seen, about the origin."""
     # Rounded, so that a quarter turn is exact and no maths library's last bit shows.
     angle = math.radians(degrees)
     cos, sin = round(math.cos(angle), 12), round(math.sin(angle), 12)

@@ -9,7 +9,7 @@ Window = tuple[int, int, int, int]
 
 
 class Deferred:
-    """Says what a picture will be. Its pixels follow from that alone, whoever asks, and when."""
+    """Says what an image will be. Its pixels follow from that alone, whoever asks, and when."""
 
     size: tuple[int, int]
     reductions: tuple[int, ...] = (1,)
@@ -27,10 +27,10 @@ class Deferred:
         raise NotImplementedError
 
     def read(self, reduction: int, window: Window) -> NDArray[Any]:
-        """The picture as shrunk by one of `reductions`, of which only `window` need be right.
+        """The image as shrunk by one of `reductions`, of which only `window` need be right.
 
         The array has the full width, and at least the rows down to the window's last. The window
-        is not empty, and lies inside the shrunk picture.
+        is not empty, and lies inside the shrunk image.
         """
         return self.image()
 
@@ -47,7 +47,7 @@ def pixels_of(picture: Picture) -> NDArray[Any]:
 
 
 def last_look(picture: Picture) -> NDArray[Any]:
-    """As `pixels_of`, but they are not kept, so the next picture can have their memory."""
+    """As `pixels_of`, but they are not kept, so the next image can have their memory."""
     if isinstance(picture, Deferred) and picture._image is None:
         return picture._make()
     return pixels_of(picture)
@@ -59,7 +59,7 @@ def read_window(picture: Picture, window: Window, reduction: int = 1) -> NDArray
 
 
 def part_of(picture: Picture, window: Window, reduction: int = 1) -> NDArray[Any]:
-    """The pixels of `window`, as far as it lies in the picture. No others need be made."""
+    """The pixels of `window`, as far as it lies in the image. No others need be made."""
     (top, left, bottom, right), (height, width) = window, reduced_size(picture, reduction)
     bottom, right = min(bottom, height), min(right, width)
     window = (top, left, bottom, right) if top < bottom and left < right else (0, 0, 1, 1)

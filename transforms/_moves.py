@@ -1,4 +1,4 @@
-"""Moving pixels in a user's own operation, and taking predictions back to the original picture."""
+"""Moving pixels in a user's own operation, and taking predictions back to the original image."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,7 +24,7 @@ def warp(
     image: Array | None = None,
     fill: geometry.Colour = (0, 0, 0),
 ) -> Sample:
-    """Move the picture and all of its labels by an affine map, so that `to_original` still holds.
+    """Move the image and all of its labels by an affine map, so that `to_original` still holds.
 
     A point x, y goes to `matrix @ (x, y, 1)`, on a canvas of `size`: a height and width, by
     default the sample's. Objects that no longer show are taken out. If you have moved the pixels
@@ -61,11 +61,11 @@ def to_original(
     keypoints: ArrayLike | None = None,
     masks: ArrayLike | None = None,
 ) -> Array:
-    """Take predictions for sample `slot` of a batch from the tensor to the original picture.
+    """Take predictions for sample `slot` of a batch from the tensor to the original image.
 
     Give one kind, as arrays or CPU tensors:
 
-    - `boxes`: (N, 4) x1, y1, x2, y2 in the tensor's pixels. They are clipped to the picture.
+    - `boxes`: (N, 4) x1, y1, x2, y2 in the tensor's pixels. They are clipped to the image.
     - `keypoints`: (..., 2) x and y, or the corners of oriented boxes. Further columns, such as a
       score, are kept.
     - `masks`: (..., height, width) that cover the whole tensor, at any resolution. Floats are

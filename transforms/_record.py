@@ -22,7 +22,7 @@ decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 
 class ObjectColumns(Struct):
-    """A value for each object, in pixels of the upright picture.
+    """A value for each object, in pixels of the upright image.
 
     `keypoints` and `corners` are empty if the dataset has none.
     """
@@ -61,12 +61,12 @@ class Record(Struct, kw_only=True):
     file_name: str
     image_id: int
     format: str
-    """Of the picture's bytes, such as `jpeg`."""
+    """Of the image's bytes, such as `jpeg`."""
     width: int
     height: int
     source_width: int
     source_height: int
-    """Of the photo, where the picture is a smaller copy of it."""
+    """Of the photo, where the image is a smaller copy of it."""
     label: int
     text: str
     mask_path: str
@@ -77,7 +77,7 @@ class Record(Struct, kw_only=True):
     """In a multi-label dataset."""
     metadata: dict[str, Any] | UnsetType = UNSET
     to_original: list[float] | UnsetType = UNSET
-    """The affine map to the photo, row by row, where pictures are parts of theirs."""
+    """The affine map to the photo, row by row, where images are parts of theirs."""
 
 
 decode_record = msgspec.json.Decoder(Record).decode

@@ -29,7 +29,7 @@ class Note(NamedTuple):
 
 
 class Original(NamedTuple):
-    """The file that a sample came from, and its upright picture."""
+    """The file that a sample came from, and its upright image."""
 
     picture: Picture
     format: str
@@ -59,7 +59,7 @@ class Original(NamedTuple):
 
 
 class _Trail(NamedTuple):
-    """The way back to the original picture. It holds only for the pixels that it was found for."""
+    """The way back to the original image. It holds only for the pixels that it was found for."""
 
     picture: Picture
     to_original: Matrix | None
@@ -67,7 +67,7 @@ class _Trail(NamedTuple):
 
 
 class Share(NamedTuple):
-    """A part of a mixed picture, and the classes of the sample that it came from."""
+    """A part of a mixed image, and the classes of the sample that it came from."""
 
     labels: tuple[int, ...]
     opacity: float
@@ -288,7 +288,7 @@ class Sample(Replaceable):
 
     @property
     def to_original(self) -> Array | None:
-        """The (2, 3) affine map from x, y here to the upright original picture; None if unknown."""
+        """The (2, 3) affine map from x, y here to the upright original image; None if unknown."""
         return None if (matrix := self._way_back) is None else np.array(matrix, np.float64)
 
     @property
@@ -306,7 +306,7 @@ class Sample(Replaceable):
 
     @property
     def is_untouched(self) -> bool:
-        """Whether the picture is still that of its file, so that `original.file` stands for it."""
+        """Whether the image is still that of its file, so that `original.file` stands for it."""
         return self.original is not None and is_same(self.original.picture, self._picture)
 
     @property

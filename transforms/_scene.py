@@ -1,4 +1,4 @@
-"""What the views draw and count: one picture with whatever labels it has."""
+"""What the views draw and count: one image with whatever labels it has."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Scene(Replaceable):
     text: str | None = None
     label: int = -1
     stated_size: Size | None = None
-    """What other fields say about a picture that was not stored."""
+    """What other fields say about an image that was not stored."""
     label_weights: Mapping[int, float] = field(default_factory=dict)
     """All of its classes, if it may have several. `label` is then the heaviest."""
 
@@ -48,6 +48,6 @@ def with_classes(scene: Scene, weights: Mapping[int, float]) -> Scene:
 
 
 def in_pixels(fractions: Array, scene: Scene) -> Array:
-    """Boxes that were stored as fractions of the picture."""
+    """Boxes that were stored as fractions of the image."""
     height, width = scene.frame
     return np.asarray(fractions * (width, height, width, height))

@@ -51,7 +51,7 @@ def growth_warning(recipe: Recipe, settings: Settings, plan: Plan) -> str:
     if growth <= _MOST_GROWTH:
         return ""
     return (
-        f"{GROWTH_OPENING} {growth:,.0f} times the size of the input's pictures. To store "
+        f"{GROWTH_OPENING} {growth:,.0f} times the size of the input's images. To store "
         "nothing, train from beam_prep.load; to store less, use --store-images jpeg or uint8, "
         "--compression gzip, or fewer --epochs"
     )

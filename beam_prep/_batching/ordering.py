@@ -109,7 +109,7 @@ def mixes(recipe: Recipe, settings: Settings, dataset: Dataset) -> bool:
 
 
 def mixing_key(key: str) -> str:
-    """The tiles or crops of a picture stay together, so that it is decoded once."""
+    """The tiles or crops of an image stay together, so that it is decoded once."""
     return picture_of(key) or key
 
 

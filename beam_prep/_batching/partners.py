@@ -16,7 +16,7 @@ from ..transforms import Mixup
 from ..transforms._operations.chain import partner_count
 
 _POOL_SAMPLES = 16
-"""A worker holds one pool's pictures decoded, and a loader sends a pool's batches together."""
+"""A worker holds one pool's images decoded, and a loader sends a pool's batches together."""
 
 
 class Pairing:
@@ -50,11 +50,11 @@ class Pairing:
         return batches - {layout.batch_at(0, position)} if position < layout.placed else batches
 
     def pool_steps(self, step: int) -> range:
-        """The steps whose batches, on any one rank, share pictures with that of `step`."""
+        """The steps whose batches, on any one rank, share images with that of `step`."""
         return range(step, step + 1)
 
     def pool(self, batch: int) -> int:
-        """The first batch that shares pictures with `batch`."""
+        """The first batch that shares images with `batch`."""
         step = self._layout.step_of(batch)
         return batch - (step - self.pool_steps(step).start) * self._layout.replicas
 
@@ -86,7 +86,7 @@ class _Pools(Pairing):
     """Partners come from a pool: a few batches in a row on one rank, so each is decoded once.
 
     A pool's samples stand in a ring, in random order, and each takes those at the same distances
-    from it. Every picture is then in four mosaics.
+    from it. Every image is then in four mosaics.
     """
 
     def __init__(self, layout: Layout, counts: Sequence[int], seed: int, epoch: int) -> None:
@@ -119,7 +119,7 @@ class _Pools(Pairing):
         batches = range(pool, steps.stop * layout.replicas, layout.replicas)
         positions = [position for batch in batches for position in layout.positions(batch)]
         ring = rng.permutation(positions).tolist()
-        # In a ring of fewer than four, the distances wrap around and pictures repeat.
+        # In a ring of fewer than four, the distances wrap around and images repeat.
         drawn = (rng.choice(max(len(ring) - 1, n), n, replace=False) for n in self._counts)
         places = {position: place for place, position in enumerate(ring)}
         return _Ring(ring, places, [1 + int(one) for own in drawn for one in own])

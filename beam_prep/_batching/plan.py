@@ -128,7 +128,7 @@ def _warnings(
 ) -> Iterator[str]:
     if "boxes" in recipe.needs and not total.objects and not recipe.skips_empty:
         usable = total.listed - total.skipped.total()
-        yield f"none of the {usable:,} pictures has a box; check --input and --source"
+        yield f"none of the {usable:,} images has a box; check --input and --source"
     if settings.weights == "repeat-factor" and sampler and sampler.changes_nothing:
         yield (
             f"no class is in under {settings.repeat_threshold:g} of the images, so repeat-factor "
@@ -160,7 +160,7 @@ def _refuse_lacking_outlines(recipe: Recipe, dataset: Dataset, total: Tally) -> 
         if number in total.boxed and origin.name not in outlined:
             other = "leave out this input" if outlined else "use an export that has polygons"
             raise DataError(
-                f"{origin.input or origin.name or 'the input'} has boxes but no outlines, so every "
+                f"{origin.input or origin.name or 'the input'} has boxes but no polygons, so every "
                 f"mask would be empty; leave out masks=true to use the boxes alone, or {other}"
             )
 

@@ -1,4 +1,4 @@
-"""Findings about groups of pictures: leaks, duplicates and conflicting labels."""
+"""Findings about groups of images: leaks, duplicates and conflicting labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,8 +15,8 @@ from .problems import Problem
 from .records import Seen, Tally
 
 _LEAKS = {
-    (Kind.EQUAL,): "the same picture is",
-    COPIES: "near-equal pictures are",
+    (Kind.EQUAL,): "the same image is",
+    COPIES: "near-equal images are",
     (*COPIES, Kind.NAMED): "Roboflow's copies of one original are",
     tuple(Kind): "frames of one video or scene are",
 }
@@ -30,7 +30,7 @@ def suspect_copies(
     equal, alike = group(links, [Kind.EQUAL]), [links[:0]]
     for numbers in equal.members():
         for within in _by_split([seen[number] for number in numbers.tolist()]):
-            yield _problem("duplicate", within, f"{len(within):,} pictures have the same pixels")
+            yield _problem("duplicate", within, f"{len(within):,} images have the same pixels")
     for numbers in group(links, COPIES).members():
         members = [seen[number] for number in numbers.tolist()]
         fingerprints = np.frombuffer(b"".join(one.fingerprint for one in members), FINGERPRINT)
@@ -41,7 +41,7 @@ def suspect_copies(
     for numbers in group(variants := np.concatenate(alike), [Kind.NAMED]).members():
         for within in _by_split([seen[number] for number in numbers.tolist()]):
             if not _are_one(equal, within):
-                detail = f"{len(within):,} pictures are near-equal"
+                detail = f"{len(within):,} images are near-equal"
                 yield _problem("near_duplicate", within, detail)
     yield from _leaks(links, group(np.concatenate([links, variants]), FIRM), seen, tallies)
 
@@ -123,7 +123,7 @@ def _conflict(
     for row in rows:
         if leaders[row] != leaders[rows[0]] and (what := copies.difference(rows[0], row, classes)):
             pair = [members[rows[0]], members[row]]
-            detail = f"{'equal' if _are_one(equal, pair) else 'near-equal'} pictures have {what}"
+            detail = f"{'equal' if _are_one(equal, pair) else 'near-equal'} images have {what}"
             rest = (members[other] for other in rows[1:] if other != row)
             yield _problem("conflicting_labels", [*pair, *rest], detail)
             return

@@ -1,4 +1,4 @@
-"""Pictures whose size or shape is far from the rest."""
+"""Images whose size or shape is far from the rest."""
 
 import math
 from collections import Counter
@@ -42,9 +42,9 @@ def _suspicions(size: Size, side: _Fences, aspect: _Fences) -> Iterator[Suspicio
     if not side.low <= math.sqrt(width * height) <= side.high:
         usual = math.sqrt(aspect.median)
         typical = f"{side.median * usual:.0f}x{side.median / usual:.0f}"
-        yield Suspicion("odd_size", f"it is {width}x{height}; a typical picture is {typical}")
+        yield Suspicion("odd_size", f"it is {width}x{height}; a typical image is {typical}")
     if not aspect.low <= width / height <= aspect.high:
-        ratios = f"{_ratio(width / height)}; a typical picture is {_ratio(aspect.median)}"
+        ratios = f"{_ratio(width / height)}; a typical image is {_ratio(aspect.median)}"
         yield Suspicion("odd_aspect", f"it is {width}x{height}, or {ratios}")
 
 

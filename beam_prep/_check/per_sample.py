@@ -30,7 +30,7 @@ from .problems import UNUSED_FILE, Kind, Problem, Suspicion
 from .records import ROW_BITS, Examined, Records, Seen, Tally
 
 _LABEL_FILE_IS_OPTIONAL = ("ultralytics", "darknet")
-"""In other layouts, a picture without one is no sample, and the listing names it."""
+"""In other layouts, an image without one is no sample, and the listing names it."""
 
 
 def examine_dataset(run: Executor, job: Job) -> Values:

@@ -1,4 +1,4 @@
-"""Pictures and masks that show nothing."""
+"""Images and masks that show nothing."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _STRAY = 0.001
 
 
 def suspect_picture(pixels: Array, thumbnail: Array) -> Iterator[Suspicion]:
-    """The grey `thumbnail` clears nearly every picture, which spares a pass over its pixels."""
+    """The grey `thumbnail` clears nearly every image, which spares a pass over its pixels."""
     darkest, brightest = int(thumbnail.min()), int(thumbnail.max())
     if brightest - darkest > BLANK_RANGE and darkest < BRIGHT - 32 and brightest > DARK + 32:
         return

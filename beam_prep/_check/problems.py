@@ -54,14 +54,14 @@ class Reason(NamedTuple):
 
 SUSPICIONS = {
     "split_leak": Reason(
-        "Pictures in more than one split",
+        "Images in more than one split",
         "A model is scored on what it was trained on, so the score is too high. `--drop-duplicates`"
         " keeps only the evaluation copy; `--resplit` splits anew and keeps each group on one side,"
         " Roboflow's augmented copies and the frames of a video included.",
     ),
     "conflicting_labels": Reason(
         "Conflicting labels",
-        "One picture, or one box, is labelled in two ways. Decide which is right, and remove the"
+        "One image, or one box, is labelled in two ways. Decide which is right, and remove the"
         " other; `--drop-duplicates` keeps both. Under a fixed camera, both may be right."
         " If two classes mean the same, join them with `--class-map`.",
     ),
@@ -70,12 +70,12 @@ SUSPICIONS = {
         "They are probably one class, spelt in two ways. Join them with `--class-map`.",
     ),
     "duplicate": Reason(
-        "Equal pictures",
+        "Equal images",
         "They weigh more in training and in scores. `--drop-duplicates` keeps one of each group.",
     ),
     "near_duplicate": Reason(
-        "Near-equal pictures",
-        "One picture was resized, recompressed, turned, cropped or brightened, or shot twice."
+        "Near-equal images",
+        "One image was resized, recompressed, turned, cropped or brightened, or shot twice."
         " Unless that is meant, `--drop-duplicates` keeps one of each group.",
     ),
     "duplicate_box": Reason(
@@ -83,8 +83,8 @@ SUSPICIONS = {
         "A detector is taught to fire twice, and the second box counts as a miss. Delete one.",
     ),
     "no_label_file": Reason(
-        "Pictures without a label file",
-        "They are taken to hold no object. If they are not background pictures, label them, or"
+        "Images without a label file",
+        "They are taken to hold no object. If they are not background images, label them, or"
         " leave them out with `--keep-empty 0`.",
     ),
     "ignored_mask": Reason(
@@ -93,7 +93,7 @@ SUSPICIONS = {
     ),
     "empty_mask": Reason(
         "Empty masks",
-        "Every pixel is class 0. Unless the picture shows only background, export its mask again.",
+        "Every pixel is class 0. Unless the image shows only background, export its mask again.",
     ),
     "tiny_box": Reason(
         "Tiny boxes",
@@ -106,24 +106,24 @@ SUSPICIONS = {
         " Correct it, or take it out with `--min-box`.",
     ),
     "blank_picture": Reason(
-        "Blank pictures", "They are of one colour: often a failed download or export. Remove them."
+        "Blank images", "They are of one colour: often a failed download or export. Remove them."
     ),
     "dark_picture": Reason(
-        "Nearly black pictures",
-        "Remove those that show nothing. If they are 16-bit pictures, give `--image-bits`.",
+        "Nearly black images",
+        "Remove those that show nothing. If they are 16-bit images, give `--image-bits`.",
     ),
-    "bright_picture": Reason("Nearly white pictures", "Remove those that show nothing."),
+    "bright_picture": Reason("Nearly white images", "Remove those that show nothing."),
     "odd_size": Reason(
-        "Pictures of outlying size",
+        "Images of outlying size",
         "Small ones may be thumbnails or placeholders. Large ones slow every epoch: shrink them"
         " once with `pack --set size=`, or cut them with `--tile`.",
     ),
     "odd_aspect": Reason(
-        "Pictures of outlying shape",
+        "Images of outlying shape",
         "A resize will squash them or pad them heavily. Check that they are not banners or strips.",
     ),
     "gps_location": Reason(
-        "Pictures that carry a GPS location",
+        "Images that carry a GPS location",
         "A pack or an export keeps the files' own bytes, and so tells where each was taken."
         " `--store-images jpeg` takes the location out.",
     ),
@@ -141,11 +141,11 @@ _LEFT_OVER = {
         "If they belong to the dataset, check the layout, `--images` and `--source`.",
     ),
     "no_annotation": Reason(
-        "Pictures without an annotation", "A run leaves them out. Label them, or remove them."
+        "Images without an annotation", "A run leaves them out. Label them, or remove them."
     ),
-    "no_text": Reason("Pictures without a text", "A run leaves them out. Add their texts."),
+    "no_text": Reason("Images without a text", "A run leaves them out. Add their texts."),
     "no_image": Reason(
-        "Labels without a picture", "A run leaves them out. If the pictures exist, give `--images`."
+        "Labels without an image", "A run leaves them out. If the images exist, give `--images`."
     ),
 }
 _BY_KIND = {

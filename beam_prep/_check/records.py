@@ -43,7 +43,7 @@ class Tally:
 
     samples: int = 0
     classes: dict[int, int] = field(default_factory=Counter)
-    """Boxes; and the pictures that have it as their label or in their mask."""
+    """Boxes; and the images that have it as their label or in their mask."""
     box_sizes: dict[int, int] = field(default_factory=Counter)
     """By the power of two that the square root of their area reaches."""
     text_lengths: dict[int, int] = field(default_factory=Counter)

@@ -75,7 +75,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     )
     check = command(
         "check",
-        "find bad samples, copies, leaks and suspect labels",
+        "find bad samples, duplicates, leaks and suspect labels",
         "[RECIPE] --input PATH [--output FILE.html] [options]",
     )
     check_command.add_flags(check)

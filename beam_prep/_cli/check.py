@@ -11,7 +11,7 @@ from .._recipes import NAMES
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--output", metavar="FILE.html", help="a page that shows the findings, with pictures")
+    add("--output", metavar="FILE.html", help="a page that shows the findings, with images")
     add("--overwrite", action="store_true", help="replace a file that beam-prep did not write")
     add("--json", dest="as_json", action="store_true", help="print one JSON object, for scripts")
     add("--strict", action="store_true", help="also fail on suspicions, repairs and unused files")

@@ -24,7 +24,7 @@ from .phrases import counted, first_few, reasons, size, table
 
 
 class Forecast(Struct):
-    """What a run would do, as far as can be told without decoding every picture."""
+    """What a run would do, as far as can be told without decoding every image."""
 
     recipe: str
     source: str

@@ -52,7 +52,7 @@ def _totals(audit: Audit, unused: int) -> Iterator[str]:
         sizes = [f"{name} {tally.samples:,}" for name, tally in audit.splits.items()]
         yield f"{counted(len(sizes), 'split')}: {first_few(sizes)}"
     if located := audit.gps_locations:
-        yield f"{counted(located, 'picture')} with a GPS location"
+        yield f"{counted(located, 'image')} with a GPS location"
     if suspicions := audit.count("suspect"):
         yield f"{counted(suspicions, 'suspicion')}, which only --strict fails on"
     yield (

@@ -153,7 +153,7 @@ def _warnings(manifest: Manifest) -> Iterator[str]:
         yield f"{share:.0%} of the samples were filtered out ({reasons(skipped)}){hint}"
     if dim := findings.repaired.get("dim_16_bit"):
         yield (
-            f"{counted(dim, 'picture')} of 16 bits came out nearly black; "
+            f"{counted(dim, 'image')} of 16 bits came out nearly black; "
             "pass --image-bits with the number that they really use, such as 12"
         )
     if (asked := manifest.settings["shards"] or 0) > manifest.layout.shards:

@@ -1,1 +1,1 @@
-"""Turning files' bytes into pictures, text and documents, within stated limits."""
+"""Turning files' bytes into images, text and documents, within stated limits."""

@@ -1,7 +1,7 @@
-"""Decoding pictures.
+"""Decoding images.
 
 Plain JPEGs and PNGs go to the fastest decoders that give Pillow's very pixels; Pillow takes the
-rest. A picture always comes out as 8-bit RGB, with transparency blended onto white.
+rest. An image always comes out as 8-bit RGB, with transparency blended onto white.
 """
 
 import io
@@ -30,7 +30,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG200
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_END = b"IEND\xaeB`\x82"
 _DIM = 64
-"""The level that a picture of 14 bits or fewer stays under when it is read as 16."""
+"""The level that an image of 14 bits or fewer stays under when it is read as 16."""
 _HEADER_MARKERS = frozenset([0xC0, 0xC1, 0xC2, 0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)])
 _PILLOWS_LIMIT = threading.RLock()
 
@@ -63,7 +63,7 @@ class JpegHeader(NamedTuple):
 def decode_image(
     data: bytes, name: str, bits: int | None = None, max_pixels: int | None = None
 ) -> Decoded:
-    """`bits` says how many of a 16-bit picture's bits are in use."""
+    """`bits` says how many of a 16-bit image's bits are in use."""
     with decoding(name, max_pixels) as limit:
         if data.startswith(b"\xff\xd8"):
             if (decoded := _decode_jpeg(data, name, limit)) is not None:

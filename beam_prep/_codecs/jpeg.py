@@ -15,7 +15,7 @@ from .images import Decoded, decode_image, jpeg_header
 REDUCTIONS = 1, 2, 4, 8
 """The scales in between take longer than the whole."""
 _SMALLEST_SIDE = 64
-"""Smaller pictures are never reduced: several scales could give them the same width."""
+"""Smaller images are never reduced: several scales could give them the same width."""
 _BLOCK = 8
 _WORTH_SKIPPING = 16
 """Rows."""
@@ -88,7 +88,7 @@ class Jpeg(Deferred):
     def _decode_top(self, reduction: int, rows: int) -> Array | None:
         """None if that saves nothing, or if the file shows any sign of damage.
 
-        The decoder is told that the picture ends there. It then skips to the next marker, which
+        The decoder is told that the image ends there. It then skips to the next marker, which
         must be the file's last, and complains of the bytes that were left over.
         """
         # Two rows more, because chroma is blended with that of the next row.

@@ -41,7 +41,7 @@ def decode_mask(data: bytes, name: str, max_pixels: int | None = None) -> Decode
 
 class MaskColours(NamedTuple):
     colours: Decoded
-    """As RGB. Transparency is passed over: in a mask it only lets the picture show through."""
+    """As RGB. Transparency is passed over: in a mask it only lets the image show through."""
     is_lossy: bool
     has_palette: bool
 

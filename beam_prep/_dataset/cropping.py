@@ -1,4 +1,4 @@
-"""Cutting a picture's reference into one for each object. As with tiles, the pixels wait."""
+"""Cutting an image's reference into one for each object. As with tiles, the pixels wait."""
 
 import math
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ class Cropper:
         )
 
     def cut(self, reference: Reference) -> list[Reference]:
-        """A skipped picture stays one reference, and so does one that proves bad or empty."""
+        """A skipped image stays one reference, and so does one that proves bad or empty."""
         if reference.skip:
             return [reference]
         if reference.window:
@@ -129,7 +129,7 @@ class Cropper:
         return Skip(reason, f"{describe_box(objects.boxes[0])} {fact}", bad=False)
 
     def _upright_window(self, sample: Sample) -> Window:
-        """Whole pixels around the box and any keypoints, as far as the picture goes."""
+        """Whole pixels around the box and any keypoints, as far as the image goes."""
         objects, points = sample.objects, sample.objects.boxes[0].reshape(2, 2)
         if objects.keypoints is not None:
             [own] = objects.keypoints

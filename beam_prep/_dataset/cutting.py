@@ -41,7 +41,7 @@ def cut_objects(sample: Sample, window: Window) -> tuple[Objects, Array]:
 
 
 def picture_changes(changes: list[Change]) -> list[Change]:
-    """What is said of the whole picture comes again with each run of its objects. It stays once."""
+    """What is said of the whole image comes again with each run of its objects. It stays once."""
     remarks = [one for one in changes if one.reason in ("wrong_size", "boxes_turned")]
     return [*remarks[:1], *(one for one in changes if one not in remarks[:1])]
 
@@ -80,7 +80,7 @@ def _box_around(part: Segment, whole: Segment, window: Window) -> Array:
     # Where a polygon goes around a corner of the window, clipping leaves a stray point on it.
     points = np.concatenate(part)
     is_on_edge = np.isclose(points, 0) | np.isclose(points, (window.width, window.height))
-    is_stray = is_on_edge.all(axis=1)
+    is_stray = is_on_edge[:, 0] & is_on_edge[:, 1]
     for row in np.flatnonzero(is_stray):
         is_stray[row] = not _holds(whole, points[row] + (window.left, window.top))
     return bounds(points if is_stray.all() else points[~is_stray]).clip(0)

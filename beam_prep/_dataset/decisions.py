@@ -191,7 +191,7 @@ def _conflict_warnings(links: Array, kept: Array, is_written: Array) -> Iterator
     )
     if count := np.count_nonzero(is_written & (counts[which] > 1)):
         yield (
-            f"{count:,} images look like copies of others, but stay because their labels differ; "
+            f"{count:,} images look like duplicates of others, but stay because their labels differ; "
             "`beam-prep check` shows them as conflicting_labels"
         )
 
@@ -208,7 +208,7 @@ def _describe(origins: Sequence[Origin], surveys: Iterable[Survey], indexes: Arr
 
 
 def _surplus(settings: Settings, empty: Array, splits: Array) -> Array:
-    """The pictures without objects that are beyond the share, in each split."""
+    """The images without objects that are beyond the share, in each split."""
     surplus = [empty[:0]]
     for split in np.unique(splits).tolist():
         own = empty[splits == split]

@@ -27,7 +27,7 @@ _SEEN = Inspection()
 """All that later steps need to know of an inspection."""
 _SURPLUS = Skip("no_objects", "it has no object, and is not among those kept", bad=False)
 _SHUFFLED_WINDOWS = (
-    "shuffled {} each decode their whole picture; `run pack {}` does that once, "
+    "shuffled {} each decode their whole image; `run pack {}` does that once, "
     "and any recipe can then read the pack"
 )
 
@@ -130,7 +130,7 @@ class Editor:
             )
             reference = replace(reference, changes=(*reference.changes, Change(MOVED, detail)))
         if fates and fate == DUPLICATE:
-            detail = f"it is a copy of {fates.kept_copy(reference.index)}, which stays"
+            detail = f"it is a duplicate of {fates.kept_copy(reference.index)}, which stays"
             reference = replace(reference, skip=Skip("duplicate", detail, bad=False))
         elif fate == EMPTY:
             reference = replace(reference, skip=_SURPLUS)

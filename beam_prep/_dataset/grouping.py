@@ -1,7 +1,7 @@
 """The groups of samples that a split keeps together.
 
 Firm links always hold: equal pixels, copies that are labelled alike, names, and moving video.
-Loose links join pictures of one scene whose labels differ or which do not drift. Those may be a
+Loose links join images of one scene whose labels differ or which do not drift. Those may be a
 video too, or different parts under a fixed camera, so they hold unless the dataset is made of them.
 """
 

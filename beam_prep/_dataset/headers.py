@@ -1,4 +1,4 @@
-"""A picture's size and its objects in pixels, found without decoding it."""
+"""An image's size and its objects in pixels, found without decoding it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -32,7 +32,7 @@ class Header(NamedTuple):
 
 
 def header_of(reference: Reference, max_pixels: int | None) -> Header:
-    """Raises `BadSample` if the picture cannot be read."""
+    """Raises `BadSample` if the image cannot be read."""
     file = reference.image
     if file.size > _HEADER_BYTES and not file.extent and file.data is None and not reference.record:
         start = _storage.read(file.path, 0, _HEADER_BYTES)
@@ -45,11 +45,11 @@ def header_of(reference: Reference, max_pixels: int | None) -> Header:
 def blank_samples(
     reference: Reference, dataset: Dataset, header: Header, needs: frozenset[str]
 ) -> Iterator[Sample]:
-    """The objects as decoding would give them, a few at a time, on pictures that take no memory."""
+    """The objects as decoding would give them, a few at a time, on images that take no memory."""
     own = conventions(dataset, reference)
     sample = Sample(reference.key, blank(header.size))
     stored = Decoded(blank(header.stored_size), header.orientation, "", False)
-    # Whether objects were marked on the turned picture is judged from all of them together.
+    # Whether objects were marked on the turned image is judged from all of them together.
     is_whole = header.orientation != 1 or "segments" not in needs or not reference.objects
     for run in [reference.objects] if is_whole else _runs(reference.objects):
         yield with_annotations(sample, replace(reference, objects=run), own, stored, needs)

@@ -63,7 +63,7 @@ class NumberedPart(NamedTuple):
 
 
 def evaluation_rank(split: str) -> int:
-    """Of two copies of a picture, the one in the split of higher rank stays."""
+    """Of two copies of an image, the one in the split of higher rank stays."""
     return _EVALUATION_RANKS.get(standard_name(split), 1)
 
 
@@ -235,7 +235,7 @@ class Inputs:
         ]
         names = [str(reading.split) for reading in readings]
         if set(names) != {_UNSPLIT}:
-            # Pictures that no one has set aside for evaluation are for training.
+            # Images that no one has set aside for evaluation are for training.
             names = ["train" if name == _UNSPLIT else name for name in names]
         if len(self.queries) > 1:
             names = [_shared_spelling(name, names) for name in names]
@@ -243,7 +243,7 @@ class Inputs:
         return [reading._replace(joins=safe_split(name)) for reading, name in pairs]
 
     def _evaluation_parts(self, query: Query, listed: Dataset) -> Iterator[NumberedPart]:
-        """The splits whose copy of a picture stays, although this job does not write them."""
+        """The splits whose copy of an image stays, although this job does not write them."""
         own_rank = max(map(evaluation_rank, [listed.split, *listed.split.split("_")]))
         for split in listed.splits:
             if evaluation_rank(split) <= max(own_rank, 1):
@@ -255,7 +255,7 @@ class Inputs:
             except BeamPrepError:
                 self._warnings.append(
                     f"split {split} of {self.names[query.input]} cannot be read with this recipe, "
-                    "so copies of its pictures were not looked for"
+                    "so duplicates of its images were not looked for"
                 )
             else:
                 yield from self._take(reading, dataset, whole)

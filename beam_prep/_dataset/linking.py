@@ -1,4 +1,4 @@
-"""The steps that find the links between related pictures, for `check` and for the edits."""
+"""The steps that find the links between related images, for `check` and for the edits."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence

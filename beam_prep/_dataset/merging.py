@@ -202,7 +202,7 @@ def _own_warnings(listings: Sequence[Origin]) -> list[str]:
 
 
 def _lacking_labels(recipe: Recipe, listings: Sequence[Origin]) -> list[str]:
-    """A picture that no one has labelled would pass for one that shows nothing."""
+    """An image that no one has labelled would pass for one that shows nothing."""
     kinds = {one.name: recipe.labels_from(one.dataset) for one in listings}
     return [
         f"{name} has no {label.words}, although other inputs have; its samples are written without"

@@ -1,4 +1,4 @@
-"""Cutting a picture's reference into one for each tile. The pixels are cut when it is decoded."""
+"""Cutting an image's reference into one for each tile. The pixels are cut when it is decoded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from .cutting import ROUNDING, cut_objects, picture_changes
 from .headers import blank_samples, header_of
 
 _MOST_TILES = 100_000
-"""Of one picture. A scene of 20,000 pixels a side has 10,000 tiles of 256."""
+"""Of one image. A scene of 20,000 pixels a side has 10,000 tiles of 256."""
 _EMPTY = Skip("empty_tile", "it has no object, and is not among those kept", bad=False)
 
 
@@ -67,7 +67,7 @@ class Tiler:
         self._background = named if dataset.classes else {0}
 
     def cut(self, reference: Reference) -> list[Reference]:
-        """A skipped picture stays one reference, and so does one that proves bad."""
+        """A skipped image stays one reference, and so does one that proves bad."""
         if reference.skip or reference.window:
             return [reference]
         is_drawn = draws_mask(self.dataset, reference)

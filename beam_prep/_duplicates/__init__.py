@@ -1,1 +1,1 @@
-"""Finding copies of pictures: fingerprints, the links between them, and the groups they make."""
+"""Finding copies of images: fingerprints, the links between them, and the groups they make."""

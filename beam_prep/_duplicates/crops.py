@@ -56,7 +56,7 @@ def fit_crops(ones: Array, others: Array) -> Fit:
 
     edges, gain, shift = amounts[:, :4], np.abs(amounts[:, 4]), np.abs(amounts[:, 5])
     most = np.abs(edges).max(axis=1)
-    # In a pan, as between the frames of a video, each picture has what the other lacks.
+    # In a pan, as between the frames of a video, each image has what the other lacks.
     is_within = np.minimum(edges.max(axis=1), -edges.min(axis=1)) <= 0.005 + 0.1 * most
     is_explained = rest.std(axis=1) <= 0.8 * rest_without_crop.std(axis=1)
 

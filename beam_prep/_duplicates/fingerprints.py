@@ -1,4 +1,4 @@
-"""A picture's fingerprint: about 300 bytes that stand for it when copies are looked for."""
+"""An image's fingerprint: about 300 bytes that stand for it when copies are looked for."""
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from .names import hash_of
 SIDE = 16
 FINGERPRINT = np.dtype(
     [
-        ("number", "<i8"),  # The caller's name for the picture.
+        ("number", "<i8"),  # The caller's name for the image.
         ("digest", "<u8"),  # Of its pixels, whatever file held them.
         ("size", "<u4", 2),  # Height and width.
         ("grey", "u1", (SIDE, SIDE)),
@@ -34,7 +34,7 @@ def fingerprint(pixels: Array, number: int) -> Array:
 
 def _thumbnail(pixels: Array, side: int) -> Array:
     height, width = pixels.shape[:2]
-    # Exact halving is the quickest way down, and spares the resizer two copies of a large picture.
+    # Exact halving is the quickest way down, and spares the resizer two copies of a large image.
     while height % 2 == width % 2 == 0 and min(height, width) >= 6 * side:
         height, width = height // 2, width // 2
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)

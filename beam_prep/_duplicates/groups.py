@@ -1,4 +1,4 @@
-"""Groups of pictures: the connected components of their links."""
+"""Groups of images: the connected components of their links."""
 
 from collections.abc import Collection, Iterator
 from enum import IntEnum
@@ -27,13 +27,13 @@ COPIES = (Kind.EQUAL, Kind.NEAR)
 
 
 class Groups(NamedTuple):
-    """The pictures that are in a group, in order, and the lowest number in the group of each."""
+    """The images that are in a group, in order, and the lowest number in the group of each."""
 
     numbers: Array
     firsts: Array
 
     def first_of(self, numbers: ArrayLike) -> Array:
-        """A picture that is in no group stands for itself."""
+        """An image that is in no group stands for itself."""
         numbers = np.asarray(numbers, np.int64)
         if not len(self.numbers):
             return numbers
@@ -53,7 +53,7 @@ class Groups(NamedTuple):
 
 
 def links_between(firsts: ArrayLike, seconds: ArrayLike, kind: Kind) -> Array:
-    """LINK records. That of a picture with itself is left out."""
+    """LINK records. That of an image with itself is left out."""
     links: Array = np.empty(np.size(firsts), LINK)
     links["first"], links["second"], links["kind"] = firsts, seconds, kind
     return links.compress(links["first"] != links["second"])

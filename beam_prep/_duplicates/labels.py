@@ -1,4 +1,4 @@
-"""Whether copies of a picture are labelled alike, once they are turned and cropped alike."""
+"""Whether copies of an image are labelled alike, once they are turned and cropped alike."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -28,7 +28,7 @@ class Labels(Struct, array_like=True, gc=False):
     classes: tuple[int, ...] | None = None
     text: str = ""
     shapes: dict[str, bytes] = {}
-    """By kind, rows of float32: a class, then a box in fractions of the picture."""
+    """By kind, rows of float32: a class, then a box in fractions of the image."""
     mask_checksum: int | None = None
 
     def rows(self, kind: str) -> Array:
@@ -106,7 +106,7 @@ class Copies:
 def _alignments(first: Array, others: Array) -> tuple[Array, Array]:
     """For each of `others`: the turn that makes it the first, and the edges that it then lacks."""
     scores = correlations(features(first), features(others))
-    # A picture that is its own mirror image is taken to lie as the first does.
+    # An image that is its own mirror image is taken to lie as the first does.
     is_turned = scores.max(axis=1) > np.maximum(scores[:, 0] + 0.002, LEAST_CROP_CORRELATION)
     turns = np.where(is_turned, scores.argmax(axis=1), 0)
     crops = np.zeros((len(others), 4))

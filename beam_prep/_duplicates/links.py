@@ -1,4 +1,4 @@
-"""From fingerprints to the links between related pictures, one cell at a time.
+"""From fingerprints to the links between related images, one cell at a time.
 
 Relatives share a cell, so each cell can go to another worker. `find_links` is the same in a loop.
 """
@@ -40,12 +40,12 @@ class _By(IntEnum):
 
 
 class Prints(NamedTuple):
-    """A FINGERPRINT and a NAME for each of some pictures."""
+    """A FINGERPRINT and a NAME for each of some images."""
 
     fingerprints: Array
     names: Array
     total: int
-    """Of the whole dataset's pictures."""
+    """Of the whole dataset's images."""
 
 
 def cells_of(prints: Prints) -> Iterator[tuple[int, Array]]:
@@ -103,7 +103,7 @@ def link_cell(cell: int, records: bytes) -> Array:
 
 
 def _link_same(records: Array, field: str, kind: Kind) -> tuple[Array, Array]:
-    """A link to each picture from the first with its value; and those firsts' rows, by value."""
+    """A link to each image from the first with its value; and those firsts' rows, by value."""
     order = np.argsort(records["number"])
     numbers = records["number"][order]
     _, firsts, which = np.unique(records[field][order], return_index=True, return_inverse=True)
@@ -111,7 +111,7 @@ def _link_same(records: Array, field: str, kind: Kind) -> tuple[Array, Array]:
 
 
 def find_links(fingerprints: Array, names: Array | None = None) -> Array:
-    """LINK records, sorted: about one for each picture that is related to another."""
+    """LINK records, sorted: about one for each image that is related to another."""
     names = np.zeros(len(fingerprints), NAME) if names is None else names
     cells = cells_of(Prints(fingerprints, names, len(fingerprints)))
     return links_from(link_cell(cell, records.tobytes()).tobytes() for cell, records in cells)

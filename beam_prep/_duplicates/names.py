@@ -1,4 +1,4 @@
-"""What a picture's name says about its relatives: Roboflow's original, and a frame's video."""
+"""What an image's name says about its relatives: Roboflow's original, and a frame's video."""
 
 import re
 from functools import lru_cache

@@ -10,7 +10,7 @@ from .similarity import LEAST_CROP_CORRELATION, UNIT
 MARGIN = 35
 """Vectors this near to a cut go to both sides of it, as a copy may have fallen on the other."""
 _LARGEST_OVERLAP = 0.08
-"""Of a node, on each side of its cut. It bounds the work when all pictures are alike."""
+"""Of a node, on each side of its cut. It bounds the work when all images are alike."""
 _LEAF = 1024
 _NEAREST = 3
 _ROWS_AT_ONCE = 128

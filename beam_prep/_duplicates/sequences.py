@@ -1,4 +1,4 @@
-"""Links between the frames of a video: pictures of one stem whose neighbours in number look alike.
+"""Links between the frames of a video: images of one stem whose neighbours in number look alike.
 
 A name is no evidence, and nor is likeness by itself, since all X-rays look alike. The evidence is
 that neighbours are more alike than other pairs. Distances are 1 less the features' correlation.
@@ -73,7 +73,7 @@ class _Series:
         return links_between(self._numbers[pairs], self._numbers[pairs + 1], kind)
 
     def are_moving(self) -> Array:
-        """By pair: whether it is alike, where the picture drifts further with each frame."""
+        """By pair: whether it is alike, where the image drifts further with each frame."""
         two, three, four, eight, sixteen = map(self._after, (2, 3, 4, 8, 16))
         is_fast = (self._gaps <= 0.6 * three) & (self._gaps <= two) & (three >= _VISIBLE)
         # Samples that are sorted by class also differ more from afar, but in one step.
@@ -87,7 +87,7 @@ class _Series:
         return moving
 
     def are_still(self) -> Array:
-        """By pair: whether it shows one scene, which other pictures do not."""
+        """By pair: whether it shows one scene, which other images do not."""
         halfway = self._first + (self._pairs - self._first + self._lengths // 2) % self._lengths
         from_afar, is_close = self._distances(self._pairs, halfway), self._gaps <= _CLOSE
         limit = np.where(self._mean(self._is_stranger) > 0, _ALIKE, _CLOSE)

@@ -1,4 +1,4 @@
-"""When two fingerprints are of one picture: resized, recompressed, turned, cropped or brightened.
+"""When two fingerprints are of one image: resized, recompressed, turned, cropped or brightened.
 
 Features are whole numbers, so that every machine ranks the same neighbours alike.
 """
@@ -36,7 +36,7 @@ _SIGNS = np.array([down**_ROWS * across**_COLUMNS for down, across in _MIRRORS],
 
 
 class Turn(NamedTuple):
-    """One of the eight ways to mirror a picture and turn it by quarters. The axes swap first."""
+    """One of the eight ways to mirror an image and turn it by quarters. The axes swap first."""
 
     swaps_axes: bool
     down: int
@@ -144,7 +144,7 @@ def _agree_everywhere(ones: Array, others: Array, scores: Array) -> Array:
     shift, contrast = np.abs(means[0] - means[1]), contrasts.min(axis=0)
     is_lit_alike = (contrasts.max(axis=0) <= LARGEST_GAIN * contrast) & (shift <= LARGEST_SHIFT)
 
-    # In pixels of the smaller picture, a cell is 1 / coarseness high and wide.
+    # In pixels of the smaller image, a cell is 1 / coarseness high and wide.
     coarseness = SIDE / np.minimum(ones["size"], others["size"])
     greys *= (contrast / contrasts)[..., None]
     differences = np.abs(greys[0] - greys[1]) - _blur(greys[0] + greys[1], coarseness)
@@ -162,7 +162,7 @@ def _agree_everywhere(ones: Array, others: Array, scores: Array) -> Array:
 
 
 def _blur(sums: Array, coarseness: Array) -> Array:
-    """How far resizing may move each cell: much at a sharp edge in a picture of few pixels."""
+    """How far resizing may move each cell: much at a sharp edge in an image of few pixels."""
     padded = np.pad(sums.reshape(-1, SIDE, SIDE) / 2, ((0, 0), (1, 1), (1, 1)), mode="edge")
     down = np.abs(np.diff(padded[:, :, 1:-1], 2, axis=1)).reshape(-1, _CELLS)
     across = np.abs(np.diff(padded[:, 1:-1], 2, axis=2)).reshape(-1, _CELLS)

@@ -237,7 +237,7 @@ def _check(recipe: Recipe, settings: Settings) -> None:
     if settings.source:
         named_reader(settings.source, recipe.input_needs)
     if recipe.is_per_sample and settings.store_images == "uint8":
-        raise UsageError("this recipe stores encoded pictures; --store-images takes jpeg or png")
+        raise UsageError("this recipe stores encoded images; --store-images takes jpeg or png")
     if recipe.is_per_sample and settings.remainder == "pad":
         raise UsageError("this recipe has one record for each sample, so there is nothing to pad")
     if (settings.label_total or settings.index) and "text" not in recipe.needs:

@@ -284,7 +284,7 @@ def _live_job(recipe: PathLike, input: Any, set: Mapping[str, Any] | None, optio
     if store == "default" or job.recipe.is_per_sample:
         return job
     if store == "jpeg":
-        raise UsageError("load stores no picture, so leave out store_images='jpeg'")
+        raise UsageError("load stores no image, so leave out store_images='jpeg'")
     # The other ways to store a tensor lose nothing, so they read back as the default does.
     return Job(recipe, input=input, set=set, **(options | {"store_images": "default"}))
 

@@ -83,7 +83,7 @@ class Schedule:
         self._levelled: dict[int, list[int]] = {}
 
     def runs(self) -> Iterator[range]:
-        """The steps that are left, in runs that share pictures and so belong on one worker."""
+        """The steps that are left, in runs that share images and so belong on one worker."""
         steps = self._epoch.steps
         while steps:
             stop = min(steps.stop, self._pairing.pool_steps(steps.start).stop)

@@ -23,7 +23,7 @@ class Plan(Struct, frozen=True):
     label_total: int | None = None
     census: Census | None = None
     input_bytes: int = 0
-    """Of the usable samples' pictures."""
+    """Of the usable samples' images."""
     probe: Reference | None = None
     """The first usable sample, on which the output's size is estimated."""
     unused_files: int = 0

@@ -71,14 +71,14 @@ class Skip(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Window(Struct, frozen=True, array_like=True, gc=False):
-    """The part of an upright picture that a tile or an object's crop shows, in pixels."""
+    """The part of an upright image that a tile or an object's crop shows, in pixels."""
 
     left: int
     top: int
     width: int
     height: int
     number: int = 0
-    """For a crop: which of the picture's objects it shows, from 1."""
+    """For a crop: which of the image's objects it shows, from 1."""
     corners: tuple[float, ...] = ()
     """In place of `left` and `top`: a quadrilateral, from its top left, that is straightened."""
 
@@ -165,7 +165,7 @@ class Dataset(Struct, frozen=True):
     class_ids: tuple[int, ...] = ()
     boxes: BoxForm = "corners"
     """How boxes were stated: by two corners, or by one with a width and height, on the upright or
-    the stored picture; or in fractions. Outlines, keypoints and corners are stated alike."""
+    the stored image; or in fractions. Outlines, keypoints and corners are stated alike."""
     labels: tuple[str, ...] = ()
     """The kinds of label that it has, sorted: those that an arrangement can need."""
     keypoint_names: tuple[str, ...] = ()
@@ -180,9 +180,9 @@ class Dataset(Struct, frozen=True):
     """For `colours`: each colour as 0xRRGGBB, and its position in the class list. For `ids`: each
     stored id that does not stand for itself, and its position."""
     image_bits: int | None = None
-    """How many bits its 16-bit pictures really use."""
+    """How many bits its 16-bit images really use."""
     max_pixels: int | None = None
-    """In one picture, if the user has set the limit."""
+    """In one image, if the user has set the limit."""
     origins: tuple[Origin, ...] = ()
     """Empty only in an origin's own dataset."""
     outputs: tuple[str, ...] = ()
@@ -250,11 +250,11 @@ class Reference(Struct, array_like=True, omit_defaults=True, gc=False):
     mask_classes: tuple[int, ...] = ()
     """The classes in its mask, if an edit has looked."""
     original_size: tuple[int, int] | None = None
-    """The photo's height and width, if the picture is a smaller copy, as in a pack with `size`."""
+    """The photo's height and width, if the image is a smaller copy, as in a pack with `size`."""
     to_original: tuple[float, ...] = ()
-    """The affine map to that photo, row by row, if the picture is not just a smaller copy."""
+    """The affine map to that photo, row by row, if the image is not just a smaller copy."""
     is_in_pixels: bool = False
-    """Whether its objects are in pixels of the upright picture, however its origin states them."""
+    """Whether its objects are in pixels of the upright image, however its origin states them."""
     mask_positions: tuple[int, ...] | None = None
     """In place of its origin's, for a mask that was made from a decoded sample."""
     inspection: Inspection | None = None

@@ -8,7 +8,7 @@ WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "RAYON_NUM_THREADS": "1",
-    # Let glibc reuse a picture's memory for the next, rather than fault in fresh pages each time.
+    # Let glibc reuse an image's memory for the next, rather than fault in fresh pages each time.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     "MALLOC_ARENA_MAX": "1",  # Else each thread keeps such memory of its own.

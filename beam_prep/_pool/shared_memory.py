@@ -21,7 +21,7 @@ _HEADER = struct.Struct("QQ")
 """Where the table of contents starts and ends."""
 _ALIGNMENT = 64
 _SMALL_BYTES = 64 << 10
-"""Smaller arrays are copied out, so that keeping a batch's labels does not keep its pictures."""
+"""Smaller arrays are copied out, so that keeping a batch's labels does not keep its images."""
 
 _forks = 0
 

@@ -2,7 +2,7 @@ format_version: 1
 name: ocrnet
 description: OCRNet's Cityscapes bins for Ascend inference; full frames, byte-identical.
 parameters:
-  aipp: false  # true leaves the picture as uint8 BGR, for the chip to normalise
+  aipp: false  # true leaves the image as uint8 BGR, for the chip to normalise
 defaults: {split: val, format: bin, batch_size: 1, remainder: drop}
 operations: []
 image:

@@ -1,6 +1,6 @@
 format_version: 1
 name: rcnn-test
-description: PaddleDetection R-CNN inference; pictures keep their size.
+description: PaddleDetection R-CNN inference; images keep their size.
 parameters:
   size: null  # 800, with max_size 1333, for Mask R-CNN evaluation
   max_size: null

@@ -197,7 +197,7 @@ def _resolve(document: object, given: Mapping[str, Any]) -> Recipe:
         except ValueError as error:
             raise UsageError(f"{arrangement_name}: {error}, so samples cannot be mixed") from None
     if arrangement.image_field is None and sections.image:
-        raise UsageError(f"{arrangement_name} stores encoded pictures; remove the `image` section")
+        raise UsageError(f"{arrangement_name} stores encoded images; remove the `image` section")
     fields = _choose_fields(sections.fields, offered_fields(arrangement, tensor))
     _check_bin_names(sections.bin_names, fields)
     names = [*(name for one in built for name in one.names), arrangement_name]

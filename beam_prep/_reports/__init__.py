@@ -1,1 +1,1 @@
-"""Pictures of the data: the preview sheet and the HTML report."""
+"""Images of the data: the preview sheet and the HTML report."""

@@ -52,7 +52,7 @@ class Entry(NamedTuple):
 
 
 class Card(NamedTuple):
-    """One finding, in pictures."""
+    """One finding, in images."""
 
     detail: str
     tiles: list[Shown]

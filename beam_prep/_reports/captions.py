@@ -13,7 +13,7 @@ def caption(scene: Scene, classes: Sequence[str]) -> str:
         height, width = scene.size
         facts.append(f"{width}\N{MULTIPLICATION SIGN}{height}")
     if scene.image is None:
-        facts.append("picture not stored")
+        facts.append("image not stored")
     if count := len(scene.objects):
         facts.append("1 box" if count == 1 else f"{count} boxes")
     if weights := scene.label_weights or ({scene.label: 1} if scene.label >= 0 else {}):

@@ -61,7 +61,7 @@ def _scenes(pairs: Sequence[Pair]) -> Iterator[Scene]:
 
 
 def _room(scenes: Sequence[Scene]) -> Size:
-    """As tall as suits most of the pictures."""
+    """As tall as suits most of the images."""
     heights = [fitted(scene.frame, (_TILE_WIDTH, _TILE_WIDTH))[0] for scene in scenes]
     return max(48, round(median(heights))), _TILE_WIDTH
 

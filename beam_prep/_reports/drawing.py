@@ -28,7 +28,7 @@ _VISIBLE = 2
 
 
 class Drawing(NamedTuple):
-    """A picture, and its labels on a transparent layer of the same size."""
+    """An image, and its labels on a transparent layer of the same size."""
 
     picture: Image.Image
     labels: Image.Image

@@ -29,7 +29,7 @@ def decoded_scene(reference: Reference, recipe: Recipe) -> Scene:
 
 
 def close_up(scene: Scene, boxes: Sequence[Sequence[float]]) -> Scene:
-    """The part of the picture around `boxes`, with only their objects."""
+    """The part of the image around `boxes`, with only their objects."""
     assert scene.image is not None
     wanted, objects = np.array(boxes), scene.objects
     objects = objects[(np.abs(objects.boxes[:, None] - wanted).max(axis=2) < 0.1).any(axis=1)]

@@ -76,7 +76,7 @@ def _for_planning(settings: Settings, fills_a_batch: bool) -> Settings:
         settings = dataclasses.replace(settings, remainder="keep", replicas=1, label_total=None)
     if settings.label_total:
         return settings
-    # Neither changes the first epoch, and choosing a shard count would decode one more picture.
+    # Neither changes the first epoch, and choosing a shard count would decode one more image.
     return dataclasses.replace(settings, epochs=1, shards=settings.replicas)
 
 

@@ -26,11 +26,11 @@ class Statistics:
     samples: int = 0
     pixels: int = 0
     classes: Counter[int] = field(default_factory=Counter)
-    """Boxes, mask pixels or pictures, as `class_unit` says."""
+    """Boxes, mask pixels or images, as `class_unit` says."""
     class_unit: str = ""
     sizes: Counter[Size] = field(default_factory=Counter)
     box_sides: list[list[float]] = field(default_factory=list)
-    """Width, height and class, where the size of the picture is known."""
+    """Width, height and class, where the size of the image is known."""
     box_counts: list[int] = field(default_factory=list)
     label_lengths: list[int] = field(default_factory=list)
     characters: Counter[str] = field(default_factory=Counter)
@@ -54,7 +54,7 @@ class Statistics:
         if scene.mask is not None:
             self._count("pixels", mask_classes(scene.mask))
         elif scene.label >= 0:
-            self._count("pictures", [scene.label])
+            self._count("images", [scene.label])
         elif known := [number for number in objects.classes.tolist() if number >= 0]:
             self._count("boxes", known)
 

@@ -1,4 +1,4 @@
-"""What the HTML pages share: their templates, and pictures that lie in the page itself."""
+"""What the HTML pages share: their templates, and images that lie in the page itself."""
 
 import base64
 import hashlib
@@ -17,7 +17,7 @@ from .drawing import Drawing
 
 
 class Tile(NamedTuple):
-    """A drawn scene, with its picture and its labels as addresses that hold their own data."""
+    """A drawn scene, with its image and its labels as addresses that hold their own data."""
 
     key: str
     facts: str

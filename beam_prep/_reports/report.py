@@ -187,7 +187,7 @@ def _describe(entry: FieldEntry) -> tuple[str, str]:
 
 def _shards(stored: StoredOutput) -> dict[str, Any] | None:
     if stored.manifest.pack and stored.manifest.pack.sample_files:
-        return None  # Each picture is a file of its own.
+        return None  # Each image is a file of its own.
     sizes = {file.path: file.bytes for file in stored.manifest.files}
     totals = [
         sum(sizes[name] for name in stored.format.shard_files(stored.target, shard))

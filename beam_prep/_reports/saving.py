@@ -20,7 +20,7 @@ def check_sheet(path: str, overwrite: bool) -> None:
 
 
 def _check(path: str, suffixes: tuple[str, ...], mark: bytes, overwrite: bool) -> None:
-    """Before any work. A slip of the hand must not replace a shard, a picture or a user's page."""
+    """Before any work. A slip of the hand must not replace a shard, an image or a user's page."""
     if paths.suffix(path) not in suffixes:
         raise UsageError(f"{path} does not end in {suffixes[0]}; give --output a name that does")
     if overwrite or (size := _storage.stat(path).size) <= 0:

@@ -47,7 +47,7 @@ class SceneReader:
 
 
 def _arrangement_of(recipe: Mapping[str, Any]) -> Arrangement:
-    """A user's arrangement that is not at hand leaves the pictures, without their labels."""
+    """A user's arrangement that is not at hand leaves the images, without their labels."""
     name, parameters = named_entry(recipe["arrangement"], "arrangement")
     try:
         return build_arrangement(name, parameters)

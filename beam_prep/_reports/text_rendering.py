@@ -1,4 +1,4 @@
-"""Writing names from the data onto a picture, in whatever script they are."""
+"""Writing names from the data onto an image, in whatever script they are."""
 
 from contextlib import suppress
 from functools import cache

@@ -130,7 +130,7 @@ class _ScratchRuns(NamedTuple):
         if self.engine.only_builds:
             raise UsageError(f"{graph} has no results unless it runs; leave out --dry_run")
         if not all(map(paths.is_local, job.inputs)):
-            pipeline_options(self.beam_args)  # This process reads the pictures that it draws.
+            pipeline_options(self.beam_args)  # This process reads the images that it draws.
         if _temp_location(self.beam_args):
             self.cleanup.callback(_quietly, scratch.clear)
         scratch.start()

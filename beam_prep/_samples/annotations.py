@@ -1,4 +1,4 @@
-"""Bringing a sample's annotations into the frame of its decoded picture."""
+"""Bringing a sample's annotations into the frame of its decoded image."""
 
 import numpy as np
 
@@ -85,7 +85,7 @@ def _with_objects(
             boxes=np.where(is_inverted, objects.boxes[:, [2, 3, 0, 1]], objects.boxes)
         )
         sample = sample.note(
-            "boxes_turned", "boxes were on the stored picture; turned with it, as EXIF says"
+            "boxes_turned", "boxes were on the stored image; turned with it, as EXIF says"
         )
     elif reference.stated_size not in (None, sample.size) and reference.stated_size:
         stated, real = ("{1}x{0}".format(*size) for size in (reference.stated_size, sample.size))
@@ -107,7 +107,7 @@ def _with_objects(
     for box, segment in zip(sample.objects.boxes, sample.objects.segments, strict=True):
         if not len(segment):
             sample = sample.note(
-                "no_outline", f"{describe_box(box)} has no outline; its mask is empty"
+                "no_outline", f"{describe_box(box)} has no polygon; its mask is empty"
             )
     return sample
 
@@ -131,7 +131,7 @@ def _was_resized(objects: Objects, stated: Size, real: Size) -> bool:
 def _is_on_stored(reference: Reference, dataset: Dataset, stored: Size, upright: Size) -> bool:
     """Whether boxes were marked by a program that ignores EXIF orientation.
 
-    Some programs state the stored size but draw on the upright picture, so where the boxes fit
+    Some programs state the stored size but draw on the upright image, so where the boxes fit
     only one of the two frames, that one wins.
     """
     if reference.stated_size == upright != stored:

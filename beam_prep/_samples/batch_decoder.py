@@ -19,7 +19,7 @@ from .decoding import Fetched, fetch, open_sample
 
 _READ_AHEAD_BYTES = 64 << 20
 _BURST = 32
-"""Requests cost far less processor time in a row than one by one between pictures."""
+"""Requests cost far less processor time in a row than one by one between images."""
 
 
 @dataclass

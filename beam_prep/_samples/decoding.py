@@ -49,7 +49,7 @@ def fetch(reference: Reference, needs: frozenset[str], cache: Cache | None = Non
 def _read_later(reference: Reference, file: File) -> Callable[[], bytes]:
     if reference.record:
         return partial(_image_record, reference)
-    # A tile's picture may be decoded already, for the tile before it.
+    # A tile's image may be decoded already, for the tile before it.
     read = tiles.read_on_demand if reference.window else documents.read_later
     return read(file, limits.IMAGE_FILE_BYTES)
 

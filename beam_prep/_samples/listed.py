@@ -169,7 +169,7 @@ def _encoded_mask(sample: Sample, mask: Array) -> bytes:
 
 
 def annotations_of(objects: Objects) -> list[Annotation]:
-    """In pixels of the picture that they are on."""
+    """In pixels of the image that they are on."""
     count = len(objects)
     keypoints, corners = (
         [()] * count if column is None else map(tuple, column.reshape(count, -1).tolist())

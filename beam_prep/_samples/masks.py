@@ -31,7 +31,7 @@ def read_mask(
 ) -> Decoded:
     """Positions in the class list, or `IGNORE`, and what was repaired.
 
-    It is turned upright with its picture, which is stored at that size and EXIF orientation.
+    It is turned upright with its image, which is stored at that size and EXIF orientation.
     """
     path = reference.mask.path if reference.mask else ""
     if dataset.mask_values == "colours":
@@ -58,7 +58,7 @@ def _upright(mask: Decoded, path: str, stored_size: Size, orientation: int) -> A
     ids = turn_pixels(mask.pixels, mask.orientation)
     if ids.shape == upright:
         return ids
-    if ids.shape == stored_size:  # It was drawn on the picture as stored.
+    if ids.shape == stored_size:  # It was drawn on the image as stored.
         return turn_pixels(ids, orientation)
     found, wanted = (f"{width}x{height}" for height, width in (ids.shape, upright))
     raise BadSample("size_mismatch", f"mask {path} is {found} but the image is {wanted}")

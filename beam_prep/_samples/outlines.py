@@ -51,7 +51,7 @@ def read_outline(
     except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         reason, fact = "bad_annotation", f"cannot be read: {error}"
     box = describe_box(np.array(annotation.box))
-    raise BadSample(reason, f"the outline of {box} in {name} {fact}")
+    raise BadSample(reason, f"the segmentation of {box} in {name} {fact}")
 
 
 def _factors(

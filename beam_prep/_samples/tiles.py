@@ -1,4 +1,4 @@
-"""Cutting a window's pixels from its picture: those of a tile, or of an object's crop."""
+"""Cutting a window's pixels from its image: those of a tile, or of an object's crop."""
 
 import re
 import threading
@@ -29,7 +29,7 @@ _last = _LastPicture()
 
 
 def last_picture(source: object, open: Callable[[], Sample]) -> Sample:
-    """The windows of a picture follow each other unless they are shuffled, so it is opened once."""
+    """The windows of an image follow each other unless they are shuffled, so it is opened once."""
     if _last.sample is None or _last.source != source:
         _last.sample = None  # Let go of first, so that two scenes are never held.
         _last.source, _last.sample = source, open()
@@ -41,23 +41,23 @@ def read_on_demand(file: File, limit: int) -> Callable[[], bytes]:
 
 
 def blank(size: Size) -> Array:
-    """A picture that takes no memory, for when only its size matters."""
+    """An image that takes no memory, for when only its size matters."""
     return np.broadcast_to(np.uint8(0), (*size, 3))
 
 
 def window_suffix(window: Window) -> str:
-    """Padded, so that a picture's tiles sort row by row, and its crops as their objects do."""
+    """Padded, so that an image's tiles sort row by row, and its crops as their objects do."""
     if window.number:
         return f"_object{window.number:05d}"
     return f"_y{window.top:05d}_x{window.left:05d}"
 
 
 def picture_of(key: str) -> str | None:
-    """For the key of a tile or a crop, or a file that it was written to: its picture's name."""
+    """For the key of a tile or a crop, or a file that it was written to: its image's name."""
     if not ("_object" in key or "_x" in key) or not (match := _CUT_KEY.fullmatch(key)):
         return None
     picture, is_crop, is_file = match.groups()
-    # The crops of one picture lie in the folders of their several classes.
+    # The crops of one image lie in the folders of their several classes.
     return _FILE_NUMBER.sub("", paths.name(picture)) if is_crop and is_file else picture
 
 

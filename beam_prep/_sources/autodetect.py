@@ -14,7 +14,7 @@ from .common import splits, unused_files
 from .common.base import Request
 from .registry import EXPORTS, SOURCES, YIELDS_TO, can_outline, lacking
 
-# Nearly any folder of pictures fits these, so they are tried when no other source fits.
+# Nearly any folder of images fits these, so they are tried when no other source fits.
 LAST_RESORTS = ("class-folders", "images")
 _WRAPPER_DEPTH = 4
 _FOLDERS_IN_WRAPPER = 24
@@ -38,7 +38,7 @@ def detect(request: Request) -> Reading:
     if request.required == {"label"} and class_folders.is_evident(request):
         found = _search(request, ["label-table", "imagefolder"], depth=0)
     elif not request.needs and SOURCES["images"].fits(request):
-        # With no label to read, an export's own list adds nothing to its pictures.
+        # With no label to read, an export's own list adds nothing to its images.
         found = _search(request, [name for name in labelled if name not in EXPORTS])
     else:
         found = _search(request, labelled)
@@ -89,7 +89,7 @@ def _is_zipped_folder(request: Request, folders: Sequence[str]) -> bool:
 
 
 def _sole_folder(request: Request) -> str | None:
-    """The one folder that holds all the pictures, unless it is a split."""
+    """The one folder that holds all the images, unless it is a split."""
     tree = request.tree
     if request.is_file or tree.files(request.input, SUFFIXES):
         return None
@@ -102,7 +102,7 @@ def _sole_folder(request: Request) -> str | None:
 
 
 def _is_wrapper(request: Request, folder: str) -> bool:
-    """Rather than a class, which has pictures of its own, and more than a cover."""
+    """Rather than a class, which has images of its own, and more than a cover."""
     tree = request.tree
     own = len(tree.files(folder, SUFFIXES))
     return not own or own < sum(tree.has_files(child, SUFFIXES) for child in tree.folders(folder))
@@ -178,7 +178,7 @@ def _of_other_labels(request: Request, able: Sequence[str]) -> list[Reading]:
 
 
 def refuse_partial(reading: Reading, left: unused_files.Leftovers) -> None:
-    """Stop a guessed reading that leaves a second dataset, or most of the pictures, over."""
+    """Stop a guessed reading that leaves a second dataset, or most of the images, over."""
     request = reading.request
     remedy = (
         "point --input at the part that you mean, or give an --input for each; "
@@ -203,12 +203,12 @@ def refuse_partial(reading: Reading, left: unused_files.Leftovers) -> None:
     if len(strays) < _FEW_PICTURES:
         return
     used_pictures = _used_pictures(request, left)
-    # Nor are depth maps, masks and thumbnails, which are named after their pictures.
+    # Nor are depth maps, masks and thumbnails, which are named after their images.
     stems = {stem for path in used_pictures for stem in _stems(path)}
     strays = [path for path in strays if stems.isdisjoint(_stems(path))]
     if len(strays) > max(len(used_pictures), _FEW_PICTURES - 1):
         raise UsageError(
-            f"read as {reading.source}, {request.top} has {len(used_pictures):,} pictures, and "
+            f"read as {reading.source}, {request.top} has {len(used_pictures):,} images, and "
             f"more are left over: {unused_files.describe(request, strays)}; {remedy}"
         )
 

@@ -17,7 +17,7 @@ _PART = 256
 
 
 def _part(start: int, file: str) -> Prints:
-    """Every picture has a numbered name, so each is also looked at as a frame."""
+    """Every image has a numbered name, so each is also looked at as a frame."""
     every = np.load(file, mmap_mode="r")
     fingerprints = np.array(every[start : start + _PART])
     names = [name_of(f"{number}.jpg") for number in fingerprints["number"].tolist()]

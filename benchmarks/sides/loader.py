@@ -231,7 +231,7 @@ SIDES = {
 
 
 def _draw(batches: Images, seconds: float) -> tuple[float, list[np.ndarray]]:
-    """Pictures a second, and some of their pixels. It ends on a whole turn of the workers."""
+    """Images a second, and some of their pixels. It ends on a whole turn of the workers."""
     started, pictures, pixels = time.perf_counter(), 0, []
     while (elapsed := time.perf_counter() - started) < seconds:
         for _ in range(WORKERS):

@@ -1,6 +1,6 @@
 """Shrink photos and store them as JPEG with another engine: `peer litdata|ray pack INPUT OUTPUT`.
 
-`peer litdata|ray first OUTPUT FILE` saves the count and the first picture, for comparing.
+`peer litdata|ray first OUTPUT FILE` saves the count and the first image, for comparing.
 """
 
 import io

@@ -1,6 +1,6 @@
 """Split generated references with the pipeline's own functions, and check it: `split COUNT`.
 
-They pass in runs, as they do on workers. No picture is decoded, so the copies are given.
+They pass in runs, as they do on workers. No image is decoded, so the copies are given.
 """
 
 import sys

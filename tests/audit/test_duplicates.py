@@ -1,4 +1,4 @@
-"""Fingerprints and their groups. The truth is how each picture was made."""
+"""Fingerprints and their groups. The truth is how each image was made."""
 
 import numpy as np
 import pytest

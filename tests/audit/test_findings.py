@@ -40,7 +40,7 @@ def test_the_command_finds_every_planted_problem_and_no_other(tmp_path):
     sizes = {split: len(list((source / "images" / split).iterdir())) for split in ("train", "val")}
     assert {name: split["samples"] for name, split in document["splits"].items()} == sizes
     assert document == json.loads(json.dumps(messy.audit(source, tmp_path).document()))
-    assert "Pictures in more than one split" in page.read_text("utf-8")
+    assert "Images in more than one split" in page.read_text("utf-8")
 
 
 def test_a_suspicion_fails_only_a_strict_check(tmp_path):
@@ -53,7 +53,7 @@ def test_a_suspicion_fails_only_a_strict_check(tmp_path):
     ).stdout.splitlines()
     assert lines == [
         "duplicate (1 suspect)",
-        "  images/train/t0: 2 pictures have the same pixels; with images/train/u",
+        "  images/train/t0: 2 images have the same pixels; with images/train/u",
         "1 suspicion, which only --strict fails on",
         "4 samples: 0 bad, 0 skipped by rule, 0 repairs",
     ]
@@ -141,7 +141,7 @@ def test_pictures_with_a_position_are_counted(tmp_path):
     audit = messy.audit(tmp_path / "in", tmp_path)
     assert found(audit) == {("gps_location", "data", name, ()) for name in ("a.jpg", "b.png")}
     assert audit.document()["gps_locations"] == 2
-    assert "2 pictures with a GPS location" in describe(audit, False)
+    assert "2 images with a GPS location" in describe(audit, False)
 
 
 def test_on_a_merge_the_harmless_findings_come_last(tmp_path):

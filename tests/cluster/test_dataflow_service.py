@@ -88,7 +88,7 @@ def test_a_job_is_followed_through_throttling_and_outages(cloud, clock, capsys, 
 
 def test_a_workers_error_is_the_cause_of_a_failure(cloud, capsys):
     try:
-        raise DataError("gs://data/in/a.jpg is no picture; remove it")
+        raise DataError("gs://data/in/a.jpg is no image; remove it")
     except DataError:
         on_a_worker = f"{traceback.format_exc().strip()} [while running 'Decode']"
 
@@ -100,7 +100,7 @@ def test_a_workers_error_is_the_cause_of_a_failure(cloud, capsys):
     cloud.script = [fail, "FAILED"]
     with pytest.raises(DataError) as caught:
         cloud.run()
-    cause = "gs://data/in/a.jpg is no picture; remove it"
+    cause = "gs://data/in/a.jpg is no image; remove it"
     assert str(caught.value) == f"{cause}\nJob job-1 failed on Dataflow: {CONSOLE}"
     assert capsys.readouterr().err.count(f"Dataflow error: {cause}\n") == 1
 

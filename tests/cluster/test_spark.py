@@ -82,7 +82,7 @@ def test_segmentation_on_a_local_master_with_keys_as_flags(spark, s3, tmp_path):
 
 def test_a_bad_sample_is_named_and_nothing_is_left_running(spark, s3, tmp_path):
     images = datasets.class_folders(tmp_path / "in")
-    (images / "bee/3.jpg").write_bytes(b"no picture")
+    (images / "bee/3.jpg").write_bytes(b"no image")
     arguments = ["--input", images, "--output", tmp_path / "out", *s3.flags]
     flags, scratch = spark.script("flags", "local"), tmp_path / "tmp"
     result = run("tf-classification", *arguments, *flags, scratch=scratch, status=1)

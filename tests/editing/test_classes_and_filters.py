@@ -1,4 +1,4 @@
-"""The class map, and the filters of boxes, empty pictures and duplicates."""
+"""The class map, and the filters of boxes, empty images and duplicates."""
 
 import pytest
 
@@ -142,8 +142,8 @@ def test_of_copies_in_two_splits_the_evaluation_one_stays(leaky):
     splits = outputs("detect-val", leaky, all_splits=True, drop_duplicates=True)
     assert list(splits["val"].samples) == ["leak.png"]
     assert {one.key: one.detail for one in splits["train"].findings} == {
-        "001.png": "it is a copy of leak.png in val, which stays",
-        "copy.jpg": "it is a copy of 000.png in train, which stays",
+        "001.png": "it is a duplicate of leak.png in val, which stays",
+        "copy.jpg": "it is a duplicate of 000.png in train, which stays",
     }
 
 

@@ -1,4 +1,4 @@
-"""--resplit: sizes near the shares, classes in every split, and related pictures on one side."""
+"""--resplit: sizes near the shares, classes in every split, and related images on one side."""
 
 import re
 from collections import Counter, defaultdict

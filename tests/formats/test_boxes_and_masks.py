@@ -19,7 +19,7 @@ BOX = "<bndbox><xmin>2</xmin><ymin>3</ymin><xmax>19</xmax><ymax>15</ymax></bndbo
 
 
 def make(root, *, has_colours=False, names=CLASSES):
-    """Of the training pictures, b and c have a mask. That of a is one for validation."""
+    """Of the training images, b and c have a mask. That of a is one for validation."""
     texts = {
         "ImageSets/Main/train.txt": "a\nb\nc\nd",
         "ImageSets/Main/val.txt": "e",

@@ -119,7 +119,7 @@ def test_findings_hold_no_absolute_path(tmp_path):
     for root in (tmp_path / "one place", tmp_path / "another/place"):
         (root / "annots").mkdir(parents=True)
         save(root / "images/a.jpg", picture(20, 20))
-        (root / "images/b.jpg").write_text("no picture")
+        (root / "images/b.jpg").write_text("no image")
         for name in "ab":
             (root / f"annots/{name}.xml").write_text(voc.format(name))
         options = {"source": "voc", "images": root / "images", "max_rejected": 1}
@@ -134,7 +134,7 @@ def test_findings_hold_no_absolute_path(tmp_path):
     [
         ("/my data/set/a b.jpg has no /my data/set/x/a.txt", "a b.jpg has no x/a.txt"),
         ("mask /my data/masks/a.png is 2x3", "mask ../masks/a.png is 2x3"),
-        ("no picture in /my data/set has one", "no picture in . has one"),
+        ("no image in /my data/set has one", "no image in . has one"),
         ("/my data/set2/a.jpg is empty", "../set2/a.jpg is empty"),
         ("/home/ann/photos/a.jpg does not exist", ".../a.jpg does not exist"),
         ("'1 / 2' and 'a/b/c' stay", "'1 / 2' and 'a/b/c' stay"),

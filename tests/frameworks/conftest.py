@@ -6,7 +6,7 @@ from tests.support.running import write
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """A folder that holds what `beam-prep demo` leaves, with smaller pictures."""
+    """A folder that holds what `beam-prep demo` leaves, with smaller images."""
     root = tmp_path_factory.mktemp("demo")
     shapes, output = root / "out/demo/shapes", root / "out/demo/yolov3"
     write_demo_dataset(str(shapes))

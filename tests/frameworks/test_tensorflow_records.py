@@ -19,7 +19,7 @@ def features(kind, names, prefix="image/"):
 
 
 def parsed(output, spec, compression=""):
-    """Each record's values, by their names after `image/`, and its picture's size."""
+    """Each record's values, by their names after `image/`, and its image's size."""
     spec = spec | features(TEXT, "encoded format filename") | features(NUMBER, "height width")
     files = sorted(map(str, output.glob("*.tfrecord*")))
     records = []

@@ -1,4 +1,4 @@
-"""Box tables, DOTA and imagefolder: text that names pictures."""
+"""Box tables, DOTA and imagefolder: text that names images."""
 
 import csv
 import json

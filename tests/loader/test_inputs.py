@@ -20,7 +20,7 @@ _SMALL = {"batch_size": 2, "set": {"size": 32}}
 
 @pytest.fixture(scope="module")
 def packs(made, tmp_path_factory):
-    """Two of one class list. In `may`, one picture has no object."""
+    """Two of one class list. In `may`, one image has no object."""
     root = tmp_path_factory.mktemp("packs")
     photos = datasets.coco(root / "photos", 7)
     path = photos / "annotations/instances_train.json"

@@ -78,7 +78,7 @@ def test_masks_without_outlines_are_not_empty_in_silence(made, tmp_path):
     (boxes := tmp_path / "train.txt").write_text("0000.jpg 2,2,20,20,0\n")
     (tmp_path / "classes.txt").write_text("cat\n")
     shutil.copy(made.coco / "train/0000.jpg", tmp_path)
-    with pytest.raises(DataError, match="no outlines, so every mask would be empty"):
+    with pytest.raises(DataError, match="no polygons, so every mask would be empty"):
         load("detect-train", input=boxes, **options)
 
 
@@ -106,7 +106,7 @@ def test_random_access(made):
         ({"num_workers": 2}, "as workers"),
         ({"size": 320}, "write set={'size': 320}"),
         ({"output": "out"}, "writes nothing"),
-        ({"store_images": "jpeg"}, "stores no picture"),
+        ({"store_images": "jpeg"}, "stores no image"),
         ({"batch_sise": 2}, "did you mean 'batch_size'"),
     ],
 )

@@ -25,7 +25,7 @@ def folder(tmp_path_factory):
 
 
 def recipe_with(folder, *operations):
-    """Its pictures are large enough to stay in shared memory."""
+    """Its images are large enough to stay in shared memory."""
     own = [{f"tests.loader.operations:{name}": given} for name, given in operations]
     document = {"operations": [*own, {"resize": {"size": 96}}], "arrangement": "image_only"}
     (folder / "recipe.yaml").write_text(yaml.safe_dump(document))

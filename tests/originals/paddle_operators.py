@@ -1,6 +1,6 @@
 """The steps before PaddleDetection's arrangements, on its own kind of record.
 
-They follow its order of work (normalised boxes, floats before resizing, whole pictures) and share
+They follow its order of work (normalised boxes, floats before resizing, whole images) and share
 no code with beam_prep. Random steps put what they draw into `replay`.
 """
 

@@ -88,7 +88,7 @@ def test_unused_files_buy_no_tolerance(made, tmp_path):
     for number in range(40):
         (dataset / f"notes{number}.csv").write_text("a")
     loader = beam_prep.load("ssd-train", input=dataset, batch_size=2, workers=0, max_rejected="10%")
-    (dataset / "train/0003.jpg").write_bytes(b"no picture")
+    (dataset / "train/0003.jpg").write_bytes(b"no image")
     with pytest.raises(beam_prep.DataError, match=r"0003\.jpg"):
         list(loader)
     (dataset / "train/0003.jpg").unlink()

@@ -71,7 +71,7 @@ def test_it_objects_arranges_and_draws(made, recipe_for, tmp_path):
 
     pairs = first_samples(beam_prep.Job(recipe, input=made.class_folders), 5).pairs
     assert [pair.after.label for pair in pairs] == [0, 0, 1, 1, 1]
-    # Where the module is not at hand, the report still shows the pictures.
+    # Where the module is not at hand, the report still shows the images.
     cli("report", output, "--output", tmp_path / "report.html", cwd=output)
     assert "ant/0.jpg" in (tmp_path / "report.html").read_text("utf-8")
 

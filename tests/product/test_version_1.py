@@ -20,7 +20,7 @@ VERSION_1 = Path(__file__).with_name("version_1")
 PICTURES = (np.arange(3 * 4 * 6 * 3) * 7 % 256).astype(np.uint8).reshape(3, 4, 6, 3)
 NAMES = [f"ulm_00000{number}_000019" for number in range(3)]
 KEYS = [f"val/{name}" for name in NAMES]
-# Cityscapes' road, car and unlabelled, in stripes that move along from picture to picture.
+# Cityscapes' road, car and unlabelled, in stripes that move along from image to image.
 STRIPES = np.indices((3, 4, 6)).sum(axis=0) % 3
 LABEL_IDS, TRAIN_IDS = np.uint8([7, 26, 0])[STRIPES], np.int32([0, 13, 255])[STRIPES]
 

@@ -21,7 +21,7 @@ PICTURES = {"images/a.jpg": JPEG, "images/b.jpg": JPEG}
 YOLO = PICTURES | {"labels/a.txt": LINE, "labels/b.txt": LINE}
 LISTS = {"train.txt": "images/a.jpg", "val.txt": "images/b.jpg"}
 
-# In each, the two splits share one folder of pictures.
+# In each, the two splits share one folder of images.
 SHARED_FOLDER = {
     "coco": PICTURES | {"train.json": coco_json(["a.jpg"]), "val.json": coco_json(["b.jpg"])},
     "voc": PICTURES

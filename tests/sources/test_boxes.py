@@ -8,7 +8,7 @@ from beam_prep.transforms._kernels.segments import segment_bitmap
 from tests.sources.reading import JPEG, coco_json, encoded, lay_out, read, voc_object, voc_xml
 from tests.support.running import findings_of, prepare, write
 
-# What a camera does to the upright picture, for each EXIF orientation.
+# What a camera does to the upright image, for each EXIF orientation.
 STORING = dict(enumerate([0, 3, 1, 5, 2, 6, 4], 2))
 UPRIGHT = np.zeros((40, 80, 3), np.uint8)
 UPRIGHT[5:25, 10:30] = 255
@@ -16,7 +16,7 @@ BOX = (10, 5, 30, 25)
 
 
 def files_of(source, boxes, picture=JPEG, size=(40, 80), name="dog", split="val"):
-    """One picture of `size`, whose `boxes` are all of the class `name`."""
+    """One image of `size`, whose `boxes` are all of the class `name`."""
     (height, width), label = size, ("cat", "dog").index(name)
     if source == "coco":
         image = {"file_name": "a.jpg", "height": height, "width": width}

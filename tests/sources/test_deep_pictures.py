@@ -1,4 +1,4 @@
-"""Pictures with more bits or bands than a model takes, and the newer formats."""
+"""Images with more bits or bands than a model takes, and the newer formats."""
 
 import io
 import struct

@@ -49,7 +49,7 @@ RECIPES = {
 
 
 def files_of(source, split, samples):
-    """One split, in a folder of its own. `samples` gives each picture's name its class's number."""
+    """One split, in a folder of its own. `samples` gives each image's name its class's number."""
     names = {name: CLASSES[label] for name, label in samples.items()}
     pictures = {f"{split}/images/{name}.jpg": JPEG for name in samples}
     if source == "class-folders":
@@ -85,7 +85,7 @@ def dataset(source, samples, spellings=SPELLINGS[0], class_file="classes.txt", l
 
 
 def result(root, source, split):
-    """The classes, and each picture's labels by its name."""
+    """The classes, and each image's labels by its name."""
     references = list(references_of(Job(RECIPES[source], input=root, split=split)))
     if any(one.skip and one.skip.bad for one in references):
         raise DataError("a bad sample ends the run")

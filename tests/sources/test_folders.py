@@ -1,4 +1,4 @@
-"""Class folders and bare pictures, and how any source sees folders, links and names."""
+"""Class folders and bare images, and how any source sees folders, links and names."""
 
 import os
 

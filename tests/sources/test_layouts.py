@@ -336,15 +336,15 @@ STOPS = {
         {"a.xml": XML, "a.jpg": JPEG, "more/b.txt": LINE, "more/b.jpg": JPEG},
         r"several datasets.*more/ \(darknet\).*--source voc",
     ),
-    "most pictures left over": (
+    "most images left over": (
         "tf-detection",
         {"a.xml": XML} | pictures("a.jpg", *(f"batch2/{n}.jpg" for n in range(12))),
         r"more are left over: 12 \.jpg files in batch2/.*--source voc",
     ),
-    "labels without pictures": (
+    "labels without images": (
         "tf-detection",
         {"annots/a.xml": XML, "annots/b.xml": XML, "images/c.jpg": JPEG},
-        r"2 \.xml files in annots/, but no folder beside them holds pictures",
+        r"2 \.xml files in annots/, but no folder beside them holds images",
     ),
     "two files for one split": (
         "yolov3-val",
@@ -355,7 +355,7 @@ STOPS = {
         "ssd-train",
         pictures("train/a.jpg", "test/b.jpg")
         | {"x.json": coco_json(["train/a.jpg", "test/b.jpg"])},
-        "would take the pictures of both train and test",
+        "would take the images of both train and test",
     ),
     "a class file from 1": (
         "tf-detection",
@@ -381,7 +381,7 @@ STOPS = {
     "two folders of masks": (
         "tf-segmentation",
         {"images/a.jpg": JPEG, "mask/a.png": MASK, "1st_manual/a.png": MASK},
-        "both .*mask and .*1st_manual label the pictures",
+        "both .*mask and .*1st_manual label the images",
     ),
     "a missing lexicon": (
         "ctc-test",

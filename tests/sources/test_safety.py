@@ -58,7 +58,7 @@ def oversized():
     return {
         name: ({"a.jpg": data, "a.xml": voc_xml()}, pixels) for name, data in pictures.items()
     } | {
-        "picture file": ({"a.jpg": limits.IMAGE_FILE_BYTES + 1, "a.xml": voc_xml()}, size),
+        "image file": ({"a.jpg": limits.IMAGE_FILE_BYTES + 1, "a.xml": voc_xml()}, size),
         "XML size": ({"a.xml": limits.SAMPLE_ANNOTATION_BYTES + 1}, size),
         "XML depth": ({"a.xml": voc_xml("<a>" * 70, "</a>" * 70)}, depth),
         "XML of 900,000 levels": ({"a.xml": voc_xml("<a>" * 900_000, "</a>" * 900_000)}, depth),

@@ -1,4 +1,4 @@
-"""Annotation files read the same however they were saved, whatever their pictures are named."""
+"""Annotation files read the same however they were saved, whatever their images are named."""
 
 import json
 import os
@@ -21,7 +21,7 @@ RECIPES = {"paired-lists": "tf-segmentation", "label-list": "ctc-test"}
 
 
 def dataset(source, name="é"):
-    """Two pictures with the same label. The text files are those whose content is a string."""
+    """Two images with the same label. The text files are those whose content is a string."""
     names = "z", name
     pictures = {f"images/{one}.jpg": JPEG for one in names}
     labels = {f"labels/{one}.txt": LINE for one in names}

@@ -1,4 +1,4 @@
-"""Copies of pictures, made the ways that they really come about; and pictures that only look so."""
+"""Copies of images, made the ways that they really come about; and images that only look so."""
 
 import io
 import string
@@ -131,7 +131,7 @@ def printed_page(rng):
 
 
 LOOKALIKES = (plain_background, object_on_white, printed_word, printed_page)
-"""Each call makes a picture that is much like the others, and a copy of none."""
+"""Each call makes an image that is much like the others, and a copy of none."""
 
 
 _REAL_SETS = {
@@ -152,7 +152,7 @@ _REAL_COPIES = ("chanterelle_03_jpg.rf.c", "chicken09_jpg.rf.f", "BloodImage_000
 
 
 def real_sets(data):
-    """Different pictures, by set."""
+    """Different images, by set."""
     found = {name: sorted(data.glob(pattern)) for name, pattern in _REAL_SETS.items()}
     return {
         name: [Image.open(p).convert("RGB") for p in paths if not p.name.startswith(_REAL_COPIES)]
@@ -161,7 +161,7 @@ def real_sets(data):
 
 
 def plant_and_find(pictures, changes, rng):
-    """Whether each change of each picture was found; and the groups that mix two originals.
+    """Whether each change of each image was found; and the groups that mix two originals.
 
     Each kind of copy is looked for by itself, so that none is found by way of another.
     """

@@ -36,7 +36,7 @@ def cityscapes(root, count=6, split="val", size=(32, 64)):
 
 
 def coco(root, count=8, split="train"):
-    """Pictures of mixed sizes, each with one to three triangles of three classes."""
+    """Images of mixed sizes, each with one to three triangles of three classes."""
     rng = np.random.default_rng(0)
     images, annotations = [], []
     for number in range(count):

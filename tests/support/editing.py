@@ -66,7 +66,7 @@ def _output(job, planned):
 
 
 def messy_exports(root):
-    """COCO with two splits and YOLO with one: 18 pictures, two of them copies, and 17 objects."""
+    """COCO with two splits and YOLO with one: 18 images, two of them copies, and 17 objects."""
     first, second = ["cat", "dog"], ["bird", "dog", "fox"]
     scenes = some_scenes(6, first)
     tiny = Scene("tiny.png", [("fox", 1, 1, 3, 9), ("dog", 20, 20, 40, 40)], 60)

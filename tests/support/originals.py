@@ -20,7 +20,7 @@ def load_originals():
 
 
 class DanetSteps:
-    """What DANet's reader expects of its dataset class, on whole pictures with Pillow."""
+    """What DANet's reader expects of its dataset class, on whole images with Pillow."""
 
     def __init__(self, images, labels, base=1024, crop=768, draws=random, np_draws=np.random):
         self.pairs = [str(path) for path in images], [str(path) for path in labels]

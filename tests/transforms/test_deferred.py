@@ -113,7 +113,7 @@ def test_a_joined_chain_is_close_to_one_done_step_by_step(chain, seed):
         run(steps, t.Sample("", smooth(150, 190)), seed).image
         for steps in (chain, interleaved(chain, finish))
     )
-    # Edges between the picture and its padding are blurred by each step, and sharp when joined.
+    # Edges between the image and its padding are blurred by each step, and sharp when joined.
     assert np.percentile(abs(joined.astype(int) - stepwise), 85) <= 3
 
 

@@ -122,7 +122,7 @@ def test_masks_of_an_input_without_outlines_are_refused(recipe, absent, made, tm
         ([made.coco, root], "leave out this input"),
     ):
         for read in (prepare, beam_prep.load):
-            with pytest.raises(beam_prep.DataError, match=f"has boxes but no outlines.*{remedy}"):
+            with pytest.raises(beam_prep.DataError, match=f"has boxes but no polygons.*{remedy}"):
                 read(recipe, input=inputs, split="train", set={"masks": True})
 
 

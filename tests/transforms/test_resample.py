@@ -1,4 +1,4 @@
-"""The SIMD resizer's part of a picture, against the same part of Pillow's whole."""
+"""The SIMD resizer's part of an image, against the same part of Pillow's whole."""
 
 import numpy as np
 import pytest

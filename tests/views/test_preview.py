@@ -38,7 +38,7 @@ def assert_after_is_written(job, output, manifest):
 
 def test_after_is_what_a_run_on_beam_wrote(tmp_path):
     source = datasets.coco(tmp_path / "in")
-    (source / "train/0003.jpg").write_bytes(b"not a picture")
+    (source / "train/0003.jpg").write_bytes(b"not an image")
     options = MIXUP | {"input": source, "max_rejected": 1}
     manifest = beam_prep.run("paddle-yolo-train", output=tmp_path / "out", workers=1, **options)
     assert_after_is_written(Job("paddle-yolo-train", **options), tmp_path / "out", manifest)
@@ -81,7 +81,7 @@ def test_a_set_too_small_for_a_batch_is_drawn_without_beam(inputs, tmp_path):
 def test_bad_samples_count_against_max_rejected(tmp_path):
     source = datasets.class_folders(tmp_path)
     for name in ("ant/0.jpg", "ant/2.jpg"):
-        (source / name).write_bytes(b"not a picture")
+        (source / name).write_bytes(b"not an image")
     for allowed in (0, 1):
         with pytest.raises(DataError, match=r"(?s)ant/0\.jpg.*--max-rejected"):
             first_samples(Job("tf-classification", input=source, max_rejected=allowed), 2)

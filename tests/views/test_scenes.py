@@ -106,4 +106,4 @@ def test_any_one_field_may_be_left_out(recipe, kind, options, inputs, tmp_path):
     without_picture = edited(recipe, tmp_path, fields=list(fields)[1:], bin_names={})
     write(without_picture, inputs[kind], tmp_path / "out", limit=2, **options)
     write_report(str(tmp_path / "out"), str(tmp_path / "a.html"))
-    assert "picture not stored" in (tmp_path / "a.html").read_text("utf-8")
+    assert "image not stored" in (tmp_path / "a.html").read_text("utf-8")

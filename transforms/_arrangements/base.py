@@ -88,9 +88,9 @@ class Arrangement:
     """
 
     image_field: ClassVar[str | None] = "image"
-    """The name of the image tensor; None where each sample is a record with its own picture."""
+    """The name of the image tensor; None where each sample is a record with its own image."""
     encoded_field: ClassVar[str | None] = None
-    """In such a record, the field that holds the picture as a file's bytes."""
+    """In such a record, the field that holds the image as a file's bytes."""
     _keeps_cut_boxes: ClassVar[bool] = False
     """Whether it follows a program that only clips the boxes that a crop has cut."""
 
@@ -129,7 +129,7 @@ class Arrangement:
         return {}
 
     def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
-        """`scene`, which has the picture, with the labels that `columns` hold for sample `slot`.
+        """`scene`, which has the image, with the labels that `columns` hold for sample `slot`.
 
         The preview and the report draw it. A recipe may have left out any of the columns.
         """
@@ -163,7 +163,7 @@ ORIGIN_FIELDS = {
     "original_size": Field("int64"),
     "to_original": Field("float64"),
 }
-"""They lead from a place in the tensor to the source's picture."""
+"""They lead from a place in the tensor to the source's image."""
 
 
 def origin_of(sample: Sample, context: Context) -> dict[str, Any]:

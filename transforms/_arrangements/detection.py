@@ -31,9 +31,9 @@ BoxFormat = Literal["xyxy", "xywh", "cxcywh", "cxcywh_normalised"]
 class Detection(Arrangement):
     """`image`, where it came from, and each sample's objects in the tensor's pixels.
 
-    `cxcywh_normalised`, which DETR takes, is in fractions of the picture without its padding. With
+    `cxcywh_normalised`, which DETR takes, is in fractions of the image without its padding. With
     `background`, labels count from 1, since torchvision's detectors keep 0 for the background.
-    Without `labels`, it takes pictures that have none, and gives no objects.
+    Without `labels`, it takes images that have none, and gives no objects.
     """
 
     box_format: BoxFormat = "xyxy"

@@ -1,4 +1,4 @@
-"""Whole samples: a picture's file with all of its labels, for formats and recipes to come."""
+"""Whole samples: an image's file with all of its labels, for formats and recipes to come."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from .base import Arrangement, Columns, Context, Field, Need
 
 @dataclass(frozen=True)
 class Pack(Arrangement):
-    """Each picture as its file's own bytes, unless it was changed, with every label that it has.
+    """Each image as its file's own bytes, unless it was changed, with every label that it has.
 
     `size` caps the long side. `labels` keeps only those kinds.
     """
@@ -112,7 +112,7 @@ class Pack(Arrangement):
 
 
 def _picture(sample: Sample, context: Context) -> tuple[bytes, str]:
-    """The bytes and their format. A changed picture is a JPEG if it was one, and else a PNG."""
+    """The bytes and their format. A changed image is a JPEG if it was one, and else a PNG."""
     original, asked = sample.original, context.image_format
     if original and sample.is_untouched:
         if asked is None:

@@ -187,7 +187,7 @@ class _Paddle(Arrangement):
     def __call__(self, samples: Sequence[Sample], context: Context) -> Columns:
         for sample in samples if self.mode != "train" else ():
             if sample.to_original is None:
-                note_unknown_way_back(sample, context, "the picture is taken to be only stretched")
+                note_unknown_way_back(sample, context, "the image is taken to be only stretched")
             elif not self._can_undo(sample):
                 detail = (
                     "the model cannot undo the operations, so take its predictions back yourself"
@@ -222,7 +222,7 @@ class PaddleRcnn(_Paddle):
         return arrange_rcnn_test(sample, im_info)
 
     def to_scene(self, scene: Scene, columns: Columns, slot: int, context: Context) -> Scene:
-        # These boxes stay in the pixels of the picture as it was before the tensor resized it.
+        # These boxes stay in the pixels of the image as it was before the tensor resized it.
         if "im_info" in columns:
             height, width, factor = columns["im_info"][slot]
             scene = scene.replace(stated_size=(int(height), int(width)))

@@ -1,4 +1,4 @@
-"""Arrangements with one label, or none, for each picture."""
+"""Arrangements with one label, or none, for each image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ class ImageOnly(Arrangement):
 class Segmentation(Arrangement):
     """`image`, and the mask as `label`.
 
-    `origin` adds `image_id`, `original_size` and `to_original`. Without `labels`, it takes pictures
+    `origin` adds `image_id`, `original_size` and `to_original`. Without `labels`, it takes images
     that have no mask.
     """
 
@@ -90,7 +90,7 @@ class Classification(Arrangement):
     `smoothing`, if samples are mixed, and for a multi-label dataset. Label smoothing takes that
     share from the true class and spreads it over all; with several labels it moves each value
     towards a half. `origin` adds `image_id`, `original_size` and `to_original`. Without `labels`,
-    it takes pictures that have no class.
+    it takes images that have no class.
     """
 
     soft: bool = False

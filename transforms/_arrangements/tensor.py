@@ -1,4 +1,4 @@
-"""From uint8 pictures to a model's input tensor, and back."""
+"""From uint8 images to a model's input tensor, and back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,13 +18,13 @@ _Levels = float | tuple[float, float, float]
 
 @dataclass(frozen=True)
 class ImageTensor:
-    """How a batch of pictures becomes one tensor: (value / `divisor` - `mean`) / `std`.
+    """How a batch of images becomes one tensor: (value / `divisor` - `mean`) / `std`.
 
     `mean` and `std` are in the order of `channels`. `rounding` says whether the result is cast to
     float32 `once` or after `each_step`; the two differ in the last bit. A `uint8` tensor is not
     normalised. `short_side` and `long_side` resize the normalised floats, as R-CNN readers do, and
-    leave the boxes where they were. With `pad_to`, pictures may differ in size: zeros fill them out
-    to the batch's largest, rounded up to that multiple. Unless they are `stacked`, each picture is
+    leave the boxes where they were. With `pad_to`, images may differ in size: zeros fill them out
+    to the batch's largest, rounded up to that multiple. Unless they are `stacked`, each image is
     an array of its own size, in a list.
     """
 
@@ -44,7 +44,7 @@ class ImageTensor:
         check_positive(divisor=self.divisor, std=np.min(self.std))
         check_side(short_side=self.short_side, long_side=self.long_side, pad_to=self.pad_to)
         if self.pad_to and not self.stacked:
-            raise ValueError("pictures that are not stacked are not padded; leave out pad_to")
+            raise ValueError("images that are not stacked are not padded; leave out pad_to")
 
     @cached_property
     def table(self) -> Array:
@@ -60,17 +60,17 @@ class ImageTensor:
         return (step(step(levels / self.divisor) - mean) / std).astype(np.float32)
 
     def zoom(self, size: Size) -> tuple[float, Size]:
-        """The factor by which a picture of `size` is resized, and its size afterwards."""
+        """The factor by which an image of `size` is resized, and its size afterwards."""
         factor = self.short_side / min(size) if self.short_side else 1.0
         if self.long_side and round(factor * max(size)) > self.long_side:
             factor = self.long_side / max(size)
         return factor, (round(factor * size[0]), round(factor * size[1]))
 
     def canvas(self, sizes: Sequence[Size]) -> Size:
-        """The height and width of the tensor for pictures of `sizes`."""
+        """The height and width of the tensor for images of `sizes`."""
         zoomed = {self.zoom(size)[1] for size in set(sizes)}
         if self.stacked and self.pad_to is None and len(zoomed) > 1:
-            raise ValueError(f"pictures of different sizes need `pad_to`, got {sorted(zoomed)}")
+            raise ValueError(f"images of different sizes need `pad_to`, got {sorted(zoomed)}")
         multiple = self.pad_to or 1
         height, width = (
             -(-max(sides) // multiple) * multiple for sides in zip(*zoomed, strict=True)

@@ -47,7 +47,7 @@ class TextLabels(Arrangement):
         return frozenset({"text"})
 
     def for_several_labels(self) -> Arrangement:
-        raise ValueError("a picture of a word has one text")
+        raise ValueError("an image of a word has one text")
 
     @property
     def learns_alphabet(self) -> bool:
@@ -171,12 +171,12 @@ class CtcLabels(TextLabels):
 
 @dataclass(frozen=True)
 class Text(TextLabels):
-    """`image`, each picture's `width` without its padding, and its `text`.
+    """`image`, each image's `width` without its padding, and its `text`.
 
     An `alphabet`, or `auto` to take it from the data, adds the targets of a CTC loss: all codes in
     a row as `labels`, and `label_lengths`. `max_length`, `lowercase` and `normalise` are as in
     `ctc_labels`. `origin` adds `image_id`, `original_size` and `to_original`. Without `labels`, it
-    takes pictures that have no text.
+    takes images that have no text.
     """
 
     alphabet: str = ""

@@ -205,7 +205,7 @@ class TfClassification(_Examples):
         return frozenset({"label"})
 
     def for_several_labels(self) -> Arrangement:
-        raise ValueError("the ImageNet keys hold one class for each picture")
+        raise ValueError("the ImageNet keys hold one class for each image")
 
     def fields(self) -> dict[str, Field]:
         return _PICTURE | {

@@ -1,4 +1,4 @@
-"""A picture as a list of things to do, so that only the work that reaches the output is done.
+"""An image as a list of things to do, so that only the work that reaches the output is done.
 
 Moves are multiplied into one matrix for each source, and changes of colour wait for the pixels
 that are kept. A move by whole pixels, a mirror and a quarter turn change no pixel's value.
@@ -72,7 +72,7 @@ def moved(picture: Picture, matrix: Matrix, size: Size, fill: Colour = (0, 0, 0)
 
 
 def joined(parts: Sequence[tuple[Picture, Matrix]], size: Size, fill: Colour) -> Canvas:
-    """Several pictures, each under its matrix, on one canvas."""
+    """Several images, each under its matrix, on one canvas."""
     layers = []
     for picture, matrix in parts:
         layers += _moved_layers(_cut_layers(_as_canvas(picture), fill), matrix)

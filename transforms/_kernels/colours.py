@@ -14,7 +14,7 @@ _LEVELS = np.arange(256)
 _OWN_SIXTHS = np.array([[0], [2], [4]])
 """Where red, green and blue lie on the circle of hues."""
 _PROBES = 100
-"""How many pixels along the short side stand for a picture's mean."""
+"""How many pixels along the short side stand for an image's mean."""
 
 
 def blend(first: Array, second: Array, weight: float) -> Array:

@@ -1,4 +1,4 @@
-"""Compressing pictures and masks."""
+"""Compressing images and masks."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from .._sample import Array
 
 
 def encode_image(image: Array, format: str, quality: int = 95) -> bytes:
-    """An RGB picture as `jpeg` or `png`."""
+    """An RGB image as `jpeg` or `png`."""
     if format == "png":
         return encode_png(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
     pixels = np.ascontiguousarray(image)
@@ -17,7 +17,7 @@ def encode_image(image: Array, format: str, quality: int = 95) -> bytes:
 
 
 def encode_png(pixels: Array) -> bytes:
-    """A mask, or a BGR picture, as PNG."""
+    """A mask, or a BGR image, as PNG."""
     return cv2.imencode(".png", pixels)[1].tobytes()
 
 

@@ -185,7 +185,7 @@ def _collage_mask(pairs: Sequence[tuple[Sample, Placement]], canvas: Size) -> Ar
 
 
 def _collage_objects(pairs: Sequence[tuple[Sample, Placement]], canvas: Size) -> Objects:
-    """All of the boxes move in one pass, each by the numbers of its own picture."""
+    """All of the boxes move in one pass, each by the numbers of its own image."""
     parts, moves = [], []
     for sample, placement in pairs:
         size, (scaled, _, top, left) = sample.size, placement
@@ -261,7 +261,7 @@ def traces(sample: Sample, matrix: Matrix, size: Size) -> dict[str, Any]:
 
 
 def cuts(matrix: Matrix, old: Size, new: Size, slack: float = 1e-6) -> bool:
-    """Whether part of a picture of size `old` lands outside one of size `new`."""
+    """Whether part of an image of size `old` lands outside one of size `new`."""
     x1, y1, x2, y2 = map_box(matrix, (0, 0, old[1], old[0]))
     return min(x1, y1, new[1] - x2, new[0] - y2) < -slack
 
@@ -291,7 +291,7 @@ def turn_picture(stored: Picture, orientation: int) -> Picture:
 
 
 def turning(orientation: int, upright: Size) -> Matrix:
-    """The map from stored pixels to the upright picture."""
+    """The map from stored pixels to the upright image."""
     swap, mirror_x, mirror_y = _EXIF_STEPS.get(orientation, (False, False, False))
     x, left = (-1, upright[1]) if mirror_x else (1, 0)
     y, top = (-1, upright[0]) if mirror_y else (1, 0)

@@ -58,7 +58,7 @@ def move_points(objects: Objects, matrix: Matrix, flip_order: tuple[int, ...] = 
 
 
 def cut_objects(objects: Objects, size: Size) -> Objects:
-    """Leave of each outline, keypoint and oriented box what lies in a picture of `size`."""
+    """Leave of each outline, keypoint and oriented box what lies in an image of `size`."""
 
     def clip(segment: Segment) -> Segment:
         if not isinstance(segment, tuple):
@@ -96,7 +96,7 @@ def warp_objects(
 
 
 def objects_within(objects: Objects, size: Size, min_visible: float) -> Objects:
-    """Cut to a picture of `size`. Those go that have at most `min_visible` of their box left."""
+    """Cut to an image of `size`. Those go that have at most `min_visible` of their box left."""
     cut = cut_to_edges(with_boxes(objects, clip_boxes(objects.boxes, size)), size)
     is_shown = box_areas(cut.boxes) > min_visible * box_areas(objects.boxes)
     return without(cut, is_sliver(cut.boxes) | ~is_shown)

@@ -18,7 +18,7 @@ def move_keypoints(keypoints: Array, matrix: Matrix, flip_order: Sequence[int]) 
 
 
 def keypoints_within(keypoints: Array, size: Size) -> Array:
-    """Points outside a picture of `size` become unlabelled, which COCO writes as 0, 0, 0."""
+    """Points outside an image of `size` become unlabelled, which COCO writes as 0, 0, 0."""
     places = keypoints[..., :2]
     inside = ((places >= 0) & (places <= size[::-1])).all(axis=-1, keepdims=True)
     return np.where(inside & (keypoints[..., 2:] > 0), keypoints, 0)
@@ -30,7 +30,7 @@ def as_rectangles(corners: Array) -> Array:
 
 
 def cut_rectangles(corners: Array, size: Size) -> tuple[Array, Array]:
-    """Shorten oriented boxes to their parts in a picture of `size`, keeping their directions.
+    """Shorten oriented boxes to their parts in an image of `size`, keeping their directions.
 
     Returns them, and the upright box around each part: an empty one where nothing is left.
     """

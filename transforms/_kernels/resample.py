@@ -70,7 +70,7 @@ SLACK = 1e-6
 
 
 class _PerThread(threading.local):
-    """The resizer's own classes, whose wrappers would take as long as a small picture does."""
+    """The resizer's own classes, whose wrappers would take as long as a small image does."""
 
     def __init__(self) -> None:
         self.resizer = RustResizer()
@@ -139,7 +139,7 @@ def resample_box(
 
     The box is in the pixels of that `reduction`. `mirrors` says whether to turn x and y round.
     The resizer is five times as fast down columns as along rows, so it only goes down columns,
-    and the picture is transposed after each pass.
+    and the image is transposed after each pass.
     """
     x1, y1, x2, y2 = box
     height, width = reduced_size(source, reduction)
@@ -185,9 +185,9 @@ def _resample_columns(
 
 
 def _as_plane(image: Array, is_upside_down: bool = False) -> PilImageWrapper:
-    """The same memory, as a grey picture of three times the width.
+    """The same memory, as a grey image of three times the width.
 
-    The resizer works in place only on Pillow's pictures; anything else it copies three times.
+    The resizer works in place only on Pillow's images; anything else it copies three times.
     """
     size, step = (3 * image.shape[1], len(image)), -1 if is_upside_down else 1
     return PilImageWrapper(Image.frombuffer("L", size, image, "raw", "L", 0, step))

@@ -1,4 +1,4 @@
-"""Following whose pixels a mixed picture shows, so that its label is weighted as they are."""
+"""Following whose pixels a mixed image shows, so that its label is weighted as they are."""
 
 from collections.abc import Iterable, Sequence
 
@@ -37,7 +37,7 @@ def shares_in(sample: Sample, window: Box) -> Shares:
     size, frame = (round(y2 - y1), round(x2 - x1)), _frame(sample.size).tolist()
 
     def part_of(region: Array) -> Array:
-        # Most regions are the whole picture, and clipping costs as much as pasting does.
+        # Most regions are the whole image, and clipping costs as much as pasting does.
         part = _frame(size) if region.tolist() == frame else clip_polygon(region - (x1, y1), size)
         return np.asarray(part + np.array([x1, y1]))
 

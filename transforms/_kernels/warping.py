@@ -1,6 +1,6 @@
-"""Resampling a picture or a mask under any affine map, from only the pixels that show.
+"""Resampling an image or a mask under any affine map, from only the pixels that show.
 
-Pictures are resampled with antialiasing, and bilinearly where they are turned. The results are the
+Images are resampled with antialiasing, and bilinearly where they are turned. The results are the
 same on every processor.
 """
 
@@ -19,7 +19,7 @@ _STEPS = 32
 """Of a pixel. With positions this coarse, OpenCV's float32 sums are exact."""
 _REMAP_LIMIT = 2**15 - 1
 _ALIASING = 0.8
-"""Below this zoom, a picture is shrunk with antialiasing before it is turned."""
+"""Below this zoom, an image is shrunk with antialiasing before it is turned."""
 
 
 class Patch(NamedTuple):

@@ -24,7 +24,7 @@ from .._sample import IGNORE, Array, Objects, Sample, Size, segment_column
 
 _NOT_PICTURES = ("Normalize", "ToFloat", "ToTensorV2")
 _PROBES = np.array([(x, y) for x in (0.1, 0.35, 0.6, 0.9) for y in (0.1, 0.4, 0.65, 0.9)])
-"""Points, as fractions of the picture, that are sent along to see where its pixels go."""
+"""Points, as fractions of the image, that are sent along to see where its pixels go."""
 _AFFINE_ERROR = 0.01
 
 
@@ -187,7 +187,7 @@ def _with_points(sample: Sample, landed: Array | None, size: Size) -> Objects:
         if determinant(_fit(_PROBES, probes)[0]) < 0:
             if not can_mirror(sample):
                 raise ValueError(
-                    "a transform mirrored the picture, but the dataset does not pair its left and "
+                    "a transform mirrored the image, but the dataset does not pair its left and "
                     "right keypoints; leave the flip out"
                 )
             keypoints = keypoints[:, list(sample.flip_order) or slice(None)]

@@ -187,7 +187,7 @@ class RandomErasing:
     """With probability `p`, fill a window with noise, as timm does. No label changes.
 
     The window has a share of the area in `scale` and a shape in `aspect`. The noise is Gaussian,
-    with the `mean` and `std` that the picture is normalised by, as far as levels from 0 to 255
+    with the `mean` and `std` that the image is normalised by, as far as levels from 0 to 255
     reach. With a `std` of 0 the window has the mean colour, as in torchvision.
     """
 

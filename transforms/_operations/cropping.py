@@ -1,4 +1,4 @@
-"""Operations that cut a window from the picture or set it on a larger canvas."""
+"""Operations that cut a window from the image or set it on a larger canvas."""
 
 import math
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from .._sample import Array, Sample, Size
 from .chain import Operation, StepDraws
 
 _ROUNDS = 50
-"""Of thresholds, after which a picture that no window suits is left whole."""
+"""Of thresholds, after which an image that no window suits is left whole."""
 
 
 def _with_short_side(size: Size, side: int) -> Size:
@@ -123,7 +123,7 @@ class RandomResizedCrop:
 class RandomScaleCrop:
     """Resize the short side to `short_side` times a factor in `scale`, then cut `size` anywhere.
 
-    A picture smaller than the crop is centred on black. A null `short_side` is the crop's.
+    An image smaller than the crop is centred on black. A null `short_side` is the crop's.
     """
 
     short_side: int | None
@@ -152,7 +152,7 @@ class RandomScaleCrop:
 
 @dataclass(frozen=True)
 class LargeScaleJitter:
-    """Fit the picture inside `size` times a factor in `scale`, then cut or pad it to `size`.
+    """Fit the image inside `size` times a factor in `scale`, then cut or pad it to `size`.
 
     As in torchvision and Detectron2, one draw places the cut along both axes, and the padding is
     below and on the right.
@@ -215,7 +215,7 @@ class RandomPlace:
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
         def between(low: float, high: float) -> float:
-            # Unlike `uniform`, this allows high < low: a picture may overhang the canvas.
+            # Unlike `uniform`, this allows high < low: an image may overhang the canvas.
             return rng.random() * (high - low) + low
 
         canvas = height, width = as_size(self.size)
@@ -242,7 +242,7 @@ class RandomPlace:
 
 @dataclass(frozen=True)
 class RandomExpand:
-    """With probability `p`, set the picture on a canvas up to `max_ratio` times as wide."""
+    """With probability `p`, set the image on a canvas up to `max_ratio` times as wide."""
 
     p: float = 0.5
     max_ratio: float = 4.0
@@ -267,7 +267,7 @@ class RandomExpand:
 
 @dataclass(frozen=True)
 class RandomIouCrop:
-    """SSD's crop: choose among the whole picture and one window for each of `min_ious`.
+    """SSD's crop: choose among the whole image and one window for each of `min_ious`.
 
     A threshold's window is the first of `trials` that overlaps some box by that much. Objects stay
     if their centre is in the window. With `avoid_empty`, windows that keep none are passed over.
@@ -315,8 +315,8 @@ class RandomMinIouCrop:
     """torchvision's `RandomIoUCrop`: draw one of `min_ious`, then a window that meets it.
 
     The window is the first of `trials` that overlaps by that much a box whose centre it holds, and
-    the objects stay whose centre it holds. Each side is a share in `scale` of the picture's. A
-    threshold of 1 keeps the whole picture.
+    the objects stay whose centre it holds. Each side is a share in `scale` of the image's. A
+    threshold of 1 keeps the whole image.
     """
 
     min_ious: tuple[float, ...] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
@@ -355,7 +355,7 @@ class RandomMinIouCrop:
 
 
 def crop_to_window(sample: Sample, window: Array) -> Sample:
-    """Cut `window`, corners as fractions of the picture, keeping objects whose centre is in it."""
+    """Cut `window`, corners as fractions of the image, keeping objects whose centre is in it."""
     low, high = np.clip(window, 0, 1).reshape(2, 2)
     extent = np.array(sample.size[::-1])
     start = np.minimum((low * extent).astype(int), extent - 1)

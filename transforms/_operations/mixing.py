@@ -1,7 +1,7 @@
 """Operations that make one sample of several.
 
 The planner picks the partners, and they have been through the earlier operations. `to_original`
-leads to the sample's own picture.
+leads to the sample's own image.
 """
 
 import math
@@ -57,7 +57,7 @@ class Mixup(_ByBeta):
     """Blend in another sample, with a weight drawn from Beta(`alpha`, `alpha`).
 
     Classes are weighted as the pixels are. Both sets of objects are kept, their scores scaled by
-    their picture's weight, and the mask is that of the stronger picture. The defaults are
+    their image's weight, and the mask is that of the stronger image. The defaults are
     PaddleDetection's, so it ends after 250 epochs unless `epochs` is null.
     """
 
@@ -127,7 +127,7 @@ class CopyPaste(Mixing):
 
     What they cover is cut from the masks and boxes below. With `max_overlap`, as in Ultralytics,
     an object is a candidate only if its box covers less than that share of every other.
-    One that has no outline is pasted with all of its box.
+    One that has no polygon is pasted with all of its box.
     """
 
     p: float = 1
@@ -175,10 +175,10 @@ def _pasted_mask(own: Sample, other: Sample, cover: Array) -> Array | None:
 
 @dataclass(frozen=True)
 class Mosaic(Mixing):
-    """Set four pictures, each fitted inside `size`, around a random point of a canvas twice that.
+    """Set four images, each fitted inside `size`, around a random point of a canvas twice that.
 
     Follow it with a `RandomAffine` of the same size. Where `p` or `epochs` leave the mosaic out,
-    the picture is only letterboxed. Classes are weighted by the pixels that show in the end.
+    the image is only letterboxed. Classes are weighted by the pixels that show in the end.
     """
 
     size: int | Size

@@ -55,7 +55,7 @@ class RandAugment:
     """timm's `rand-m9-mstd0.5-inc1`: draw `count` of 15 changes, and make each with `chance`.
 
     Their strength is `magnitude` out of 10, with Gaussian noise of `magnitude_std`. What a move
-    uncovers has the colour `mean`, from 0 to 1. Masks and objects move with the picture.
+    uncovers has the colour `mean`, from 0 to 1. Masks and objects move with the image.
     """
 
     magnitude: float = 9
@@ -77,7 +77,7 @@ class RandAugment:
         return sample
 
     def draw(self, size: tuple[int, int], rng: np.random.Generator) -> tuple[str, float]:
-        """A change, and its amount for a picture of `size`."""
+        """A change, and its amount for an image of `size`."""
         name = _TIMMS[rng.integers(len(_TIMMS))]
         level = min(max(rng.normal(self.magnitude, self.magnitude_std), 0), 10) / 10
         signed = -level if rng.random() < 0.5 else level
@@ -98,7 +98,7 @@ class RandAugment:
 class TrivialAugment:
     """torchvision's `TrivialAugmentWide`: one of 14 changes, at one of 31 strengths.
 
-    What a move uncovers has the colour `fill`. Masks and objects move with the picture.
+    What a move uncovers has the colour `fill`. Masks and objects move with the image.
     """
 
     fill: Colour = (0, 0, 0)

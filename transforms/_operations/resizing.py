@@ -1,4 +1,4 @@
-"""Operations that resize or mirror the whole picture."""
+"""Operations that resize or mirror the whole image."""
 
 import math
 from dataclasses import dataclass

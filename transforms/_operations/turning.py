@@ -1,4 +1,4 @@
-"""Operations that rotate the picture, turn it upside down, or move it by any affine map."""
+"""Operations that rotate the image, turn it upside down, or move it by any affine map."""
 
 import math
 from dataclasses import dataclass
@@ -40,8 +40,8 @@ class RandomQuarterTurn:
 class RandomRotation:
     """With probability `p`, rotate about the centre by up to `degrees` either way.
 
-    `degrees` can also be [low, high], anticlockwise. With `expand`, the picture grows to keep its
-    corners. A box is drawn anew around the object's outline or oriented box, or else around itself.
+    `degrees` can also be [low, high], anticlockwise. With `expand`, the image grows to keep its
+    corners. A box is drawn anew around the object's polygon or oriented box, or else around itself.
     """
 
     degrees: float | tuple[float, float] = 15

@@ -19,7 +19,7 @@ from ...transforms._sample import Array
 PLACE = np.dtype([("offset", "<u8"), ("length", "<u4"), ("crc32c", "<u4")])
 FACTS = np.dtype([("label", "<i4"), ("objects", "<u4")])
 POSITION = np.dtype([("epoch", "<u4"), ("listed", "<u8"), ("stored", "<u8")])
-"""A picture's tiles have one place in the listing, so their stored order decides among them."""
+"""An image's tiles have one place in the listing, so their stored order decides among them."""
 COUNT = np.dtype("<u4")
 
 
@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 class Member(Struct):
-    """One part of every sample, such as its picture."""
+    """One part of every sample, such as its image."""
 
     files: list[str]
     """The file that holds them all, or else one for each sample."""
@@ -54,7 +54,7 @@ class ShardIndex(Struct, omit_defaults=True):
     facts: bytes
     """A `FACTS` for each sample: its class, and how many of its objects are no crowd."""
     formats: list[str]
-    """Those that its pictures have, sorted."""
+    """Those that its images have, sorted."""
     members: dict[str, Member]
     metadata: tuple[Column, ...] = ()
     attributes: tuple[Column, ...] = ()

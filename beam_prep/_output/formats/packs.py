@@ -158,7 +158,7 @@ class PackWriter(ShardWriter):
 
 
 class ContainerWriter(PackWriter):
-    """Writes all of a shard's pictures to one file."""
+    """Writes all of a shard's images to one file."""
 
     def __init__(self, format: Format, target: Target, shard: int) -> None:
         super().__init__(format, target, shard)

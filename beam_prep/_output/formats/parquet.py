@@ -1,4 +1,4 @@
-"""Parquet, laid out as Hugging Face `datasets` writes pictures with their labels."""
+"""Parquet, laid out as Hugging Face `datasets` writes images with their labels."""
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version

@@ -150,7 +150,7 @@ def _objects(record: Record, dataset: Dataset) -> dict[str, Any]:
 
 
 class ParquetWriter(ContainerWriter):
-    """Pictures are stored plain, so that the index can point straight at their bytes."""
+    """Images are stored plain, so that the index can point straight at their bytes."""
 
     def __init__(self, format: Format, target: Target, shard: int) -> None:
         super().__init__(format, target, shard)

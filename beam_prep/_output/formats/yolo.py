@@ -1,4 +1,4 @@
-"""Ultralytics' folders: images/, a file of lines for each picture in labels/, and data.yaml."""
+"""Ultralytics' folders: images/, a file of lines for each image in labels/, and data.yaml."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -99,14 +99,14 @@ def _split_keys(splits: Sequence[str]) -> dict[str, str]:
 
 
 class _Writer(ExportWriter):
-    """Ultralytics discards a whole picture for one value out of range, so none is written."""
+    """Ultralytics discards a whole image for one value out of range, so none is written."""
 
     def write(self, sample: Packed) -> None:
         record, image = self._with_objects_that_fit(sample.record), sample.image
         if record.format == "jpeg" and not image.endswith(_JPEG_END):
             image += _JPEG_END  # Or Ultralytics would rewrite the file.
         if min(record.width, record.height) < _SHORTEST_SIDE:
-            detail = f"Ultralytics passes over pictures with a side under {_SHORTEST_SIDE} pixels"
+            detail = f"Ultralytics passes over images with a side under {_SHORTEST_SIDE} pixels"
             self.note(record, "too_small_for_yolo", detail)
         stem = self.write_picture(sample._replace(record=record, image=image))
         rows = zip(record.objects.labels, self._coordinates(record), strict=True)
@@ -131,7 +131,7 @@ class _Writer(ExportWriter):
         return replace(record, objects=objects.take(kept))
 
     def _coordinates(self, record: Record) -> list[list[float]]:
-        """What follows the class on each line, in fractions of the picture."""
+        """What follows the class on each line, in fractions of the image."""
         if not (count := len(record.objects.boxes)):
             return []
         size = np.array([record.width, record.height])
@@ -175,7 +175,7 @@ class _Writer(ExportWriter):
         if polygons := [part for part in parts if len(part) >= 3]:
             return _joined(polygons)
         box = np.array(record.objects.boxes[row])
-        detail = f"the outline of {describe_box(box)} has no area to trace; its box stands in"
+        detail = f"the polygon of {describe_box(box)} has no area to trace; its box stands in"
         self.note(record, "no_outline", detail)
         return np.asarray(box_corners(box[None])[0])
 

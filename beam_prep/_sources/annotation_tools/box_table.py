@@ -163,7 +163,7 @@ def _samples(file: File, form: _Form, described: Mapping[str, str]) -> list[Name
         }
         metadata = {key: further.pop(key) for key in list(further) if key.lower() in _OF_THE_IMAGE}
         if not (name := row["file"].replace("\\", "/")):
-            raise DataError(f"{file.path} line {line} names no picture; correct or remove it")
+            raise DataError(f"{file.path} line {line} names no image; correct or remove it")
         if name not in samples:
             objects[name] = []
             reference = Reference(
@@ -217,7 +217,7 @@ def _size(row: Mapping[str, str]) -> tuple[int, int] | None:
 def _objects(
     row: Mapping[str, str], described: Mapping[str, str], attributes: dict[str, Any]
 ) -> Iterator[NamedObject]:
-    """None for a row with only a picture, which says that it has no object."""
+    """None for a row with only an image, which says that it has no object."""
     if not any(row[role] for role in ("name", *_CORNERS)):
         return
     if not row["name"] or any(re.fullmatch(r"[1-9]\d?,\d{3}", row[role]) for role in _CORNERS):
@@ -249,7 +249,7 @@ def _with_pictures(
     for sample, image in zip(samples, images, strict=True):
         key = request.relative(image.path)
         sample.reference.key, sample.reference.image = key, image
-        if is_open_images and not image.exists:  # Hardly anyone has all of its pictures.
+        if is_open_images and not image.exists:  # Hardly anyone has all of its images.
             sample.reference, sample.objects = unpaired(key, request.tree.file(table), "image"), ()
     return samples
 

@@ -106,7 +106,7 @@ class _Reader:
     def finish(self) -> NamedSet:
         request, samples = self._request, self._samples
         if not samples:
-            raise DataError(f"{request.input} lists no picture in CVAT's XML; export it again")
+            raise DataError(f"{request.input} lists no image in CVAT's XML; export it again")
         if list(samples) == [_NO_SUBSET]:
             samples = {"": samples[_NO_SUBSET]}
         found = NamedSet(samples, request.classes, keypoint_names=self._keypoint_names)
@@ -254,7 +254,7 @@ def _bitmap(text: str, height: int, width: int) -> Array:
     """Unlike COCO's, the runs go by rows, within the mask's own box."""
     runs = [int(run) for run in text.split(",")]
     if not 0 < height * width <= limits.IMAGE_PIXELS:
-        raise ValueError(f"a mask of {width}x{height} is past the limit for a picture, or empty")
+        raise ValueError(f"a mask of {width}x{height} is past the limit for an image, or empty")
     if sum(runs) == (height + 1) * (width + 1):  # Early versions stated one pixel less.
         height, width = height + 1, width + 1
     if min(runs) < 0 or sum(runs) != height * width:

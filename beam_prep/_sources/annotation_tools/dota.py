@@ -1,4 +1,4 @@
-"""DOTA: for each picture a text file of oriented boxes, `x1 y1 ... x4 y4 class difficulty`."""
+"""DOTA: for each image a text file of oriented boxes, `x1 y1 ... x4 y4 class difficulty`."""
 
 import re
 from collections.abc import Iterator

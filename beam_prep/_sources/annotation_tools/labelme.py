@@ -1,4 +1,4 @@
-"""LabelMe: a JSON file for each picture, which may hold the picture too."""
+"""LabelMe: a JSON file for each image, which may hold the image too."""
 
 import base64
 import codecs
@@ -31,7 +31,7 @@ SUPPLIES = frozenset({"boxes", "segments", "keypoints", "corners", "label"})
 OPTIONS = frozenset({"images", "classes", "label_frame"})
 
 FILE_BYTES = 256 << 20
-"""Above that of other label files, because of the picture in it."""
+"""Above that of other label files, because of the image in it."""
 
 _HEADER_BYTES = 1 << 18
 _KEYS = re.compile(r'"shapes"\s*:\s*\[|"image(Path|Data)"\s*:')
@@ -90,7 +90,7 @@ def fits(request: Request) -> bool:
         return False  # Each folder is a dataset, with classes of its own.
     holding = [folder for folder in folders if _holds_documents(request, folder)]
     if len(holding) == 1 and request.root in tops:
-        # If the pictures are in that folder too, it is the dataset, and this is its wrapper.
+        # If the images are in that folder too, it is the dataset, and this is its wrapper.
         return len(folders) > 1 and not tree.has_files(holding[0], SUFFIXES)
     inner = (child for folder in folders for child in splits.folders_in(request, folder).values())
     has_pictures_apart = tree.first_folder(request.root, ["images"]) is not None

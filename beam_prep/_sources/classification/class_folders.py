@@ -1,4 +1,4 @@
-"""One folder of pictures for each class, as in ImageNet."""
+"""One folder of images for each class, as in ImageNet."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -26,7 +26,7 @@ _NO_CLASS_WORDS = frozenset(
 
 class _Split(NamedTuple):
     classes: dict[str, str]
-    """Each class's folder. Empty if the split's pictures are not sorted into any."""
+    """Each class's folder. Empty if the split's images are not sorted into any."""
     folder: str | None = None
     """None where each class has the split within it."""
 
@@ -76,7 +76,7 @@ def _splits(request: Request) -> dict[str, _Split]:
 
 
 def _are_splits(request: Request, named: Mapping[str, str], top: Mapping[str, str]) -> bool:
-    """A folder of pictures called `train` is a class, as in vehicle datasets."""
+    """A folder of images called `train` is a class, as in vehicle datasets."""
     tree = request.tree
     if not any(tree.folders(folder) for folder in named.values()):
         return False
@@ -117,7 +117,7 @@ def has_splits(request: Request) -> bool:
 
 
 def has_classes(request: Request) -> bool:
-    """Whether there are several folders of pictures that are no splits."""
+    """Whether there are several folders of images that are no splits."""
     names = [] if request.is_file else list(_children(request, request.input))
     if len(names) == 1:
         return has_classes(request.within(f"{request.input}/{names[0]}"))
@@ -125,7 +125,7 @@ def has_classes(request: Request) -> bool:
 
 
 def is_evident(request: Request) -> bool:
-    """Whether several folders hold pictures themselves, so that none needs to be searched."""
+    """Whether several folders hold images themselves, so that none needs to be searched."""
     if request.is_file:
         return False
     folders = _children(request, request.input).values()
@@ -184,8 +184,8 @@ def read(request: Request) -> Listing:
         _doubt(request, found, names)
     if not is_labelled and "label" in request.required and request.is_guessed:
         raise DataError(
-            f"the pictures of the split {split!r} in {request.input} lie in no class folders, and "
-            "no table gives their classes; add a CSV file with each picture's name and class"
+            f"the images of the split {split!r} in {request.input} lie in no class folders, and "
+            "no table gives their classes; add a CSV file with each image's name and class"
         )
     references = (
         reference
@@ -247,7 +247,7 @@ def _doubt(request: Request, found: Mapping[str, _Split], names: list[str]) -> N
     if len(names) == 1:
         request.warn(f"there is only one class, {names[0]!r}; check --input")
     if empty := sorted(set(names) - {name for name, f in folders if tree.has_files(f, SUFFIXES)}):
-        request.warn(f"the class {empty[0]!r} has no pictures; remove its folder if it is no class")
+        request.warn(f"the class {empty[0]!r} has no images; remove its folder if it is no class")
     nested = {
         name for name, f in folders if len(tree.folders(f)) > 1 and not tree.files(f, SUFFIXES)
     }
@@ -261,7 +261,7 @@ def _doubt(request: Request, found: Mapping[str, _Split], names: list[str]) -> N
 
 
 def _look_up(request: Request, split: str, classes: Collection[str]) -> dict[str, str]:
-    """Each picture's class, from a table with a column that holds the other splits' classes."""
+    """Each image's class, from a table with a column that holds the other splits' classes."""
     for path in picture_tables.candidates(request) if "label" in request.needs else ():
         own = splits.of_file(request, path)
         if split_names.is_split(own) and not split_names.same_split(own, split):

@@ -1,4 +1,4 @@
-"""Bare pictures, for recipes that need no labels."""
+"""Bare images, for recipes that need no labels."""
 
 from ..._codecs.images import SUFFIXES
 from ..._model.reference import Reference

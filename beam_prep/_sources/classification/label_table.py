@@ -1,4 +1,4 @@
-"""A CSV or TSV table, or a list, that gives each picture a class or a text."""
+"""A CSV or TSV table, or a list, that gives each image a class or a text."""
 
 import re
 import unicodedata
@@ -27,7 +27,7 @@ _FEW_ROWS = 20
 class _Labelled(NamedTuple):
     table: Table
     kind: str | None
-    """`label`, `text`, or `values` for only metadata. None for a table of pictures alone, as
+    """`label`, `text`, or `values` for only metadata. None for a table of images alone, as
     competitions have for their test split."""
     column: int | None = None
     flags: Sequence[int] = ()
@@ -134,7 +134,7 @@ def fits(request: Request) -> bool:
         if len(pairs) > min(len(folders), len(labels)) and one.table.named("label"):
             raise UsageError(
                 f"the folders in {request.root} and the table {request.relative(one.table.path)} "
-                "give the pictures different classes; choose with --source class-folders or "
+                "give the images different classes; choose with --source class-folders or "
                 "--source label-table"
             )
     return False
@@ -151,7 +151,7 @@ def missing(request: Request) -> str | None:
         if (table := picture_tables.read(request, path)) and len(table.others) > 1:
             wanted = "text" if "text" in request.required else "label"
             return (
-                f"{request.relative(path)} names pictures, but which of its columns labels them "
+                f"{request.relative(path)} names images, but which of its columns labels them "
                 f"is not clear: give that one the header `{wanted}`"
             )
     return None
@@ -160,7 +160,7 @@ def missing(request: Request) -> str | None:
 def read(request: Request) -> Listing:
     if not (found := _tables(request)):
         reason = missing(request) or "Check --input"
-        raise DataError(f"{request.input} holds no table of pictures with labels. {reason}")
+        raise DataError(f"{request.input} holds no table of images with labels. {reason}")
     if "label" in request.required and not request.columns:
         _refuse_measurements(request, found)
     by_split = _by_split(request, found)
@@ -212,7 +212,7 @@ def _refuse_measurements(request: Request, found: Sequence[_Labelled]) -> None:
 
 
 def _by_split(request: Request, found: Sequence[_Labelled]) -> dict[str, _Labelled]:
-    """Each table is a split. A single one may tell them by a column or its pictures' folders."""
+    """Each table is a split. A single one may tell them by a column or its images' folders."""
     by_path = {one.table.path: one for one in found}
     named = {name: by_path[path] for name, path in splits.files_by_name(request, by_path).items()}
     [(name, whole), *rest] = named.items()
@@ -245,7 +245,7 @@ def _classes(request: Request, found: Sequence[_Labelled]) -> tuple[Sequence[str
     values = {value for one in found for value in one.classes()}
     rows = sum(len(one.table.rows) for one in found)
     if rows >= _FEW_ROWS and len(values) > 0.9 * rows:
-        request.warn(f"{len(values):,} classes for {rows:,} pictures: are those labels classes?")
+        request.warn(f"{len(values):,} classes for {rows:,} images: are those labels classes?")
     spellings: dict[str, str] = {}
     for value in sorted(values):
         spelling = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
@@ -282,7 +282,7 @@ def _references(
         reference = Reference(request.relative(image.path), image, metadata=metadata_of(row))
         values, place = one.values(row), f"{table.path} line {row.line}"
         if not image.exists:
-            detail = f"{place} names {request.relative(image.path)!r}, which is no picture's file"
+            detail = f"{place} names {request.relative(image.path)!r}, which is no image's file"
             reference.key = (
                 reference.key if row.picture != request.root else place.rpartition("/")[2]
             )

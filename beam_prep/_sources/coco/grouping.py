@@ -1,4 +1,4 @@
-"""Grouping more records than fit in memory as objects, such as COCO's annotations by picture."""
+"""Grouping more records than fit in memory as objects, such as COCO's annotations by image."""
 
 import marshal
 import os

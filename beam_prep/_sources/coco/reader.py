@@ -151,7 +151,7 @@ def _doubt(request: Request, documents: Mapping[str, Document]) -> None:
         ) is not None:
             request.warn(
                 f"{name} has image ids that are no numbers, such as {odd!r}; "
-                "such a picture is numbered by its position, and its id is in the findings"
+                "such an image is numbered by its position, and its id is in the findings"
             )
         if document.has_brushed_crowds and "boxes" in request.needs:
             request.warn(f"CVAT marks every mask in {name} as a crowd; they are read as objects")

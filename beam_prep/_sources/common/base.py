@@ -38,7 +38,7 @@ class Listing:
     """A source's answer: the references, in the order for evaluation, and the class names.
 
     `boxes` says how `Annotation.box` is to be read: as pixel `corners`, or as `fractions` of the
-    picture. `complete`, if given, runs on many workers and finishes each run of references; it
+    image. `complete`, if given, runs on many workers and finishes each run of references; it
     must be importable by name.
 
     `labels` are the kinds that the dataset has, of `mask`, `boxes`, `segments`, `keypoints`,
@@ -120,7 +120,7 @@ class Notes:
     lists: Mapping[str, SplitList] = field(default_factory=dict)
     """The lists that divide a dataset whose layout has no splits."""
     unlabelled: set[str] = field(default_factory=set)
-    """Pictures that were named for lacking a label. They are left over all the same."""
+    """Images that were named for lacking a label. They are left over all the same."""
     warnings: list[str] = field(default_factory=list)
     heads: dict[str, str] = field(default_factory=dict)
     """The starts of the files that were last looked at, since many sources look at the same."""

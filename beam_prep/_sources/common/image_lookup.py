@@ -22,7 +22,7 @@ from .base import Request, unpaired
 from .named_labels import NamedSample, NamedSet
 from .probing import can_read, probes
 
-# Labelling programs write the address that they served a picture from. It is never fetched.
+# Labelling programs write the address that they served an image from. It is never fetched.
 _WEB_HOST = re.compile(r"^https?://[^/]*/*", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[^./\\][^/\\]*(/[^./\\][^/\\]*)*")
 PICTURE_WORDS = frozenset(
@@ -49,7 +49,7 @@ def placer(
     """As `locator`, but it gives paths.
 
     A list whose names lead from none of the folders may leave out subfolders or suffixes. Each name
-    must then match one picture, outside the folders of other splits than `split`.
+    must then match one image, outside the folders of other splits than `split`.
     """
     place, found = _by_prefix(request.tree, names, folders)
     some = probes(names)
@@ -110,7 +110,7 @@ def _searcher(request: Request, split: str) -> Callable[[str], str | None]:
         for depth in range(2, len(parts) + 1):
             if len(found) > 1:
                 found = [p for p in found if folded(p).split("/")[-depth:][0] == parts[-depth]]
-        if len(found) > 1:  # Labels without a split are those of the training pictures.
+        if len(found) > 1:  # Labels without a split are those of the training images.
             found = [path for path in found if _lies_in(request, path, [split or "train"])]
         return found[0] if len(found) == 1 else None
 
@@ -139,7 +139,7 @@ def use_listed(
     folders: Sequence[str],
     companions: Callable[[str], Iterable[str]] = lambda _: (),
 ) -> None:
-    """Account for the pictures in another split's list, and for their `companions`."""
+    """Account for the images in another split's list, and for their `companions`."""
     if request.is_file or not names:
         return
     place = placer(request, names, folders)
@@ -158,7 +158,7 @@ def use_listed(
 
 
 class ImagesByStem:
-    """The pictures of `--images`, or else of the input, by their name without its suffix."""
+    """The images of `--images`, or else of the input, by their name without its suffix."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -172,7 +172,7 @@ class ImagesByStem:
             self._by_stem[folded(paths.stem(path))].append(path)
 
     def find(self, label_file: str, name: str = "") -> str | None:
-        """The picture called `name`, or else like `label_file`. Of several, the nearest."""
+        """The image called `name`, or else like `label_file`. Of several, the nearest."""
         split = self._split(label_file)
         found = [
             path
@@ -208,7 +208,7 @@ class ImagesByStem:
         return self._splits[folder]
 
     def unlabelled(self, found: NamedSet, split: str) -> Iterator[NamedSample]:
-        """The pictures that lie among those of `split`, and that no label file is for."""
+        """The images that lie among those of `split`, and that no label file is for."""
         if self._request.is_file:
             return
         used = {sample.reference.image.path for sample in found}
@@ -230,9 +230,9 @@ def stem_in(path: str, folder: str) -> str:
 
 
 def match_names(pictures: Sequence[str], labels: Sequence[str]) -> dict[str, list[str]]:
-    """For each picture's stem, the labels' stems that go with it.
+    """For each image's stem, the labels' stems that go with it.
 
-    A label has its picture's name, perhaps with an ending (`a_L`). Or else each side adds its own
+    A label has its image's name, perhaps with an ending (`a_L`). Or else each side adds its own
     start or end to the names (`7_sat` and `7_mask`; `img_7` and `seg_7`).
     """
     exact, loose = set(pictures), {folded(name): name for name in pictures}
@@ -250,7 +250,7 @@ def match_names(pictures: Sequence[str], labels: Sequence[str]) -> dict[str, lis
 
 
 def _with_ending(label: str, pictures: dict[str, str]) -> str | None:
-    """The longest name that starts `label`. A number is no ending: `a_2` is another picture."""
+    """The longest name that starts `label`. A number is no ending: `a_2` is another image."""
     start = label
     while start not in pictures:
         shorter = _LAST_WORD.sub("", start)
@@ -280,7 +280,7 @@ def _common_start(names: Sequence[str]) -> str:
 def paired_folders(
     request: Request, suffixes: Collection[str], holds_labels: Callable[[str, str], bool]
 ) -> dict[str, list[Pair]]:
-    """By split, each folder of label files with the neighbour that holds their pictures.
+    """By split, each folder of label files with the neighbour that holds their images.
 
     The split may be above both (`train/a`), within both (`a/train`) or in their names (`a_train`).
     `holds_labels(labels, pictures)` says whether a folder's files are of the kind that is sought.
@@ -348,7 +348,7 @@ def _likeliest(pairs: list[Pair]) -> Pair:
     likely = list(filter(is_named_so, pairs)) or pairs
     if len(likely) > 1:
         raise UsageError(
-            f"the files in {pairs[0].labels} match the pictures in both {likely[0].pictures} and "
+            f"the files in {pairs[0].labels} match the images in both {likely[0].pictures} and "
             f"{likely[1].pictures}; name one with --images"
         )
     return likely[0]
@@ -359,7 +359,7 @@ def only_pairs(request: Request, found: dict[str, list[Pair]]) -> dict[str, Pair
     for first, *others in found.values():
         if others and request.is_guessed:
             raise UsageError(
-                f"both {first.labels} and {others[0].labels} label the pictures in "
+                f"both {first.labels} and {others[0].labels} label the images in "
                 f"{first.pictures}; give one as --input, with --images {first.pictures}, or take "
                 "the first by naming the source with --source"
             )

@@ -42,7 +42,7 @@ def list_locator(request: Request, path: str, names: Sequence[str]) -> Callable[
 
 
 def use_other_lists(request: Request, lists: Iterable[str]) -> None:
-    """Account for the pictures that the lists of other splits name."""
+    """Account for the images that the lists of other splits name."""
     for path in lists:
         with suppress(BadSample):  # It is refused when that split is read.
             lines = documents.read_lines(request.tree.file(path))

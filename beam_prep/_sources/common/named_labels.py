@@ -49,7 +49,7 @@ class NamedSample:
     reference: Reference
     objects: Sequence[NamedObject] = ()
     tags: Sequence[Name] = ()
-    """Classes of the whole picture."""
+    """Classes of the whole image."""
     fault: BadSample | None = None
     """What is wrong with its objects. It matters only to a recipe that reads them."""
     left_out: Sequence[str] = ()
@@ -270,7 +270,7 @@ class _Resolver:
 
     def _label(self, tags: Sequence[Name], place: str) -> int:
         if len(tags) > 1:
-            fact = f"gives one picture the classes {', '.join(map(str, tags))}; keep one"
+            fact = f"gives one image the classes {', '.join(map(str, tags))}; keep one"
             raise BadSample("bad_annotation", f"{place} {fact}")
         return self._position(tags[0], place)
 

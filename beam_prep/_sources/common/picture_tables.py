@@ -1,4 +1,4 @@
-"""Tables with a row for each picture: which column names the picture, and which its label."""
+"""Tables with a row for each image: which column names the image, and which its label."""
 
 import re
 from collections import defaultdict
@@ -80,7 +80,7 @@ class Table(NamedTuple):
         return self.header[column] if self.header else f"column_{column + 1}"
 
     def flag_columns(self) -> list[int]:
-        """A column for each class, with 1 in those of the picture; if that is what it has."""
+        """A column for each class, with 1 in those of the image; if that is what it has."""
         if not self.header or any(self.header[n].lower() in _CLASS_WORDS for n in self.others):
             return []
         cells = {n: set(map(flag_in, set(self.values(n)))) for n in self.others}
@@ -136,7 +136,7 @@ def candidates(request: Request, folders: Collection[str] = ()) -> list[str]:
 
 
 def read(request: Request, path: str, split: str | None = None) -> Table | None:
-    """None unless one of its columns names pictures that are there."""
+    """None unless one of its columns names images that are there."""
     try:
         rows = _without_title(list(_rows(request, path)))
     except BadSample:

@@ -31,7 +31,7 @@ def candidates(request: Request, *suffixes: str) -> list[str]:
     found = (
         request.tree.files(f, suffixes) for f in (request.root, *request.tree.folders(request.root))
     )
-    # A folder full of them holds one for each picture, and none for the dataset.
+    # A folder full of them holds one for each image, and none for the dataset.
     return [path for files in found for path in _most_telling(files)]
 
 

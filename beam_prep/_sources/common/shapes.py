@@ -1,4 +1,4 @@
-"""The shapes that annotation tools draw, and how those of one picture join into objects.
+"""The shapes that annotation tools draw, and how those of one image join into objects.
 
 Coordinates are pixels. What makes no shape raises ValueError, for the source to say where.
 """
@@ -211,7 +211,7 @@ def segmentation(areas: Sequence[Area], size: Size | None) -> bytes:
     if all(area.bitmap is None for area in areas):
         return msgspec.json.encode(polygons)
     if size is None or size[0] * size[1] > limits.IMAGE_PIXELS:
-        raise ValueError("a mask needs the picture's true width and height")
+        raise ValueError("a mask needs the image's true width and height")
     runs = [
         _runs(a.bitmap, int(a.box[0]), int(a.box[1]), size) for a in areas if a.bitmap is not None
     ]
@@ -222,7 +222,7 @@ def segmentation(areas: Sequence[Area], size: Size | None) -> bytes:
 
 
 def _runs(pixels: Array, left: int, top: int, size: Size) -> Any:
-    """COCO's run lengths for the whole picture, made from only the columns that `pixels` spans."""
+    """COCO's run lengths for the whole image, made from only the columns that `pixels` spans."""
     height, width = size
     inside = pixels[max(0, -top) : max(0, height - top), max(0, -left) : max(0, width - left)]
     left, top = max(0, left), max(0, top)

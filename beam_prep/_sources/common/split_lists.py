@@ -1,6 +1,6 @@
 """train.txt, val.txt and the like, beside a dataset whose layout knows no splits.
 
-Without them, a training recipe would take the test pictures too.
+Without them, a training recipe would take the test images too.
 """
 
 import re
@@ -109,7 +109,7 @@ def members(request: Request, references: Iterable[Reference]) -> Iterator[Refer
 def refusing_mixture(
     references: Iterable[Reference], root: str, wanted: str
 ) -> Iterator[Reference]:
-    """For one split that is asked of a layout without any: its pictures must not lie in several."""
+    """For one split that is asked of a layout without any: its images must not lie in several."""
     folder, seen = "", dict[str, str]()
     for reference in references:
         if not reference.skip and folder != (above := reference.image.path.rpartition("/")[0]):
@@ -119,7 +119,7 @@ def refusing_mixture(
                 seen.setdefault(split_names.standard_name(name), paths.relative(folder, root))
             if len(seen) > 1:
                 raise UsageError(
-                    f"{root} is not divided into splits, so {wanted!r} would take the pictures of "
+                    f"{root} is not divided into splits, so {wanted!r} would take the images of "
                     f"both {' and '.join(seen.values())}; divide its labels, or pass "
                     f"--split {WHOLE} to take them all"
                 )

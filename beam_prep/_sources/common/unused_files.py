@@ -1,4 +1,4 @@
-"""What a reading leaves over: the pictures and label files that no sample or split accounts for."""
+"""What a reading leaves over: the images and label files that no sample or split accounts for."""
 
 import re
 from collections import Counter
@@ -96,7 +96,7 @@ def describe(request: Request, files: Iterable[str], most: int = 6) -> str:
 
 
 def all_files(request: Request) -> list[str]:
-    """Every picture and label-like file of the input."""
+    """Every image and label-like file of the input."""
     if request.is_file:
         return [request.input]
     return data_files(request.tree.files_below(request.input, _COUNTED))

@@ -1,4 +1,4 @@
-"""Masks that are named after their pictures: in a folder beside them, or among them."""
+"""Masks that are named after their images: in a folder beside them, or among them."""
 
 import io
 import re
@@ -73,7 +73,7 @@ def _under_usual_names(request: Request) -> dict[str, Pair]:
 
 
 def _innermost(request: Request, masks: str, pictures: str) -> str:
-    """The masks of one flat folder of pictures may lie a level down, as annotations/trimaps/."""
+    """The masks of one flat folder of images may lie a level down, as annotations/trimaps/."""
     tree = request.tree
     if tree.folders(pictures) or not tree.suffixes(masks).isdisjoint(SUFFIXES):
         return masks
@@ -150,7 +150,7 @@ def _among_pictures(request: Request) -> dict[str, Pair]:
 
 
 def _sorted_out(request: Request, pair: Pair) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """The pictures and the masks, each by their stem."""
+    """The images and the masks, each by their stem."""
     pictures: dict[str, list[str]] = {}
     masks: dict[str, list[str]] = {}
     is_shared = pair.pictures == pair.labels
@@ -171,8 +171,8 @@ def missing(request: Request) -> str | None:
     if "mask" not in request.required:
         return None
     return (
-        "No folder of masks lies beside pictures of the same names: give the masks' folder as "
-        "--input, and that of the pictures as --images"
+        "No folder of masks lies beside images of the same names: give the masks' folder as "
+        "--input, and that of the images as --images"
     )
 
 
@@ -224,7 +224,7 @@ def _references(request: Request, pair: Pair) -> Iterator[Reference]:
 
 
 def _likeliest(name: str, masks: Sequence[str]) -> Sequence[str]:
-    """Of the masks that are named after one picture, those with the best claim."""
+    """Of the masks that are named after one image, those with the best claim."""
     if len(masks) < 2:
         return masks
 

@@ -30,7 +30,7 @@ def _lists(request: Request) -> dict[str, str]:
 
 
 def fits(request: Request) -> bool:
-    # Food-101 and CUB have such lists of pictures too, but none of masks.
+    # Food-101 and CUB have such lists of images too, but none of masks.
     return any(request.tree.spelt(_label_list(path)) for path in _lists(request).values())
 
 

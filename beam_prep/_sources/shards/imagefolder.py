@@ -1,4 +1,4 @@
-"""Hugging Face's imagefolder: pictures, and `metadata.jsonl` with a line for each."""
+"""Hugging Face's imagefolder: images, and `metadata.jsonl` with a line for each."""
 
 import dataclasses
 from collections.abc import Iterator

@@ -224,7 +224,7 @@ def _typed(values: Mapping[str, Any], columns: Sequence[Column]) -> dict[str, An
 def annotations_of(
     record: Record, needs: frozenset[str], attributes: Sequence[Column]
 ) -> tuple[Annotation, ...]:
-    """In pixels of the upright picture."""
+    """In pixels of the upright image."""
     objects = record.objects
 
     def outline(row: int) -> bytes:

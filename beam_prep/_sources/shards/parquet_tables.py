@@ -1,6 +1,6 @@
-"""Parquet files with a picture in each row, as Hugging Face `datasets` and pandas write them.
+"""Parquet files with an image in each row, as Hugging Face `datasets` and pandas write them.
 
-Listing reads only the label columns. Where the pictures lie is found out on all workers.
+Listing reads only the label columns. Where the images lie is found out on all workers.
 """
 
 import dataclasses
@@ -99,7 +99,7 @@ class _Shard:
             if (kind == "file" and self._feature(name).get("_type", "Image") == "Image")
             or (kind == "binary" and _PICTURE.search(name))
         }
-        """The columns that hold pictures, and the path of each one's bytes."""
+        """The columns that hold images, and the path of each one's bytes."""
 
     def _feature(self, name: str) -> dict[str, Any]:
         feature = self._features.get(name)
@@ -130,7 +130,7 @@ class _Shard:
         return [f"the column {name}" for name in files]
 
     def class_names(self, request: Request) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Those that the schema gives to the classes of objects, and of whole pictures."""
+        """Those that the schema gives to the classes of objects, and of whole images."""
         columns = self._label_columns(request)
         lists = {name: self._features.get(name) for name in columns.object_lists}
         objects = _class_names(self._features.get(columns.objects, lists), object_columns.CLASSES)
@@ -143,7 +143,7 @@ class _Shard:
         if image is None or (len(masks) > 1 and "mask" not in masks and "mask" in request.required):
             raise DataError(
                 f"{self._file.path} has the columns {', '.join(self._kinds)}, of which "
-                f"{len(self.pictures)} hold pictures; call the one to read `image`, "
+                f"{len(self.pictures)} hold images; call the one to read `image`, "
                 "and its mask `mask`"
             )
         return image, "mask" if "mask" in masks else masks[0] if len(masks) == 1 else None
@@ -238,7 +238,7 @@ def _with_places(references: list[Reference]) -> Iterator[Reference]:
             if image := located(reference.image):
                 reference.image = image
             else:
-                fact = "has no picture's bytes; write the table again with them embedded"
+                fact = "has no image's bytes; write the table again with them embedded"
                 reference.skip = Skip("missing_file", f"{reference.image.path} {fact}")
             reference.mask = reference.mask and located(reference.mask)
         yield reference

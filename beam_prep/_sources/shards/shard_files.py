@@ -37,7 +37,7 @@ def find(request: Request, name: re.Pattern[str]) -> list[str]:
 
 
 def are_the_dataset(request: Request, shards: Sequence[str]) -> bool:
-    """Among more pictures than shards, they are what was downloaded, or made from the pictures."""
+    """Among more images than shards, they are what was downloaded, or made from the images."""
     if request.is_file or not shards:
         return bool(shards)
     pictures = request.tree.files_below(request.root, SUFFIXES)

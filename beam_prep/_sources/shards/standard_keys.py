@@ -1,4 +1,4 @@
-"""What a `tf.train.Example` with the usual `image/...` keys says about its picture."""
+"""What a `tf.train.Example` with the usual `image/...` keys says about its image."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -129,7 +129,7 @@ class ExampleReader:
 
         corners = [shapes.checked(column(name)) for name in _CORNERS]
         if any(abs(value) > LARGEST_FRACTION for values in corners for value in values):
-            raise ValueError("its boxes must be fractions of the picture, not pixels")
+            raise ValueError("its boxes must be fractions of the image, not pixels")
         names = map(self._class, column("class/label"), column("class/text"))
         masks = features.get(f"{_OBJECT}mask", ())
         if len(masks) and (not isinstance(masks, list) or len(masks) != count):

@@ -126,7 +126,7 @@ def _check_layout(path: str, runs: list[tuple[str, _Fields]]) -> None:
     is_scattered = len({key for key, _ in runs}) < len(runs)
     if is_scattered or 3 * with_picture < 2 * len(runs):
         raise DataError(
-            f"{path} is no WebDataset of pictures, in which each sample's files have one name and "
+            f"{path} is no WebDataset of images, in which each sample's files have one name and "
             "follow one another; unpack it and pass the folder, or pass a zip"
         )
 
@@ -138,7 +138,7 @@ def _add_pictures(sample: NamedSample, fields: _Fields) -> None:
     images = [file for name, file in files if not _MASK.search(name)]
     if len(images) > 1 or len(masks) > 1 or any(len(own) > 1 for own in fields.values()):
         names = ", ".join(paths.name(file.path) for own in fields.values() for file in own)
-        fact = "one picture, and at most one `.mask.png`; a key ends at its first dot"
+        fact = "one image, and at most one `.mask.png`; a key ends at its first dot"
         raise BadSample("bad_annotation", f"{reference.image.path}: {names} must be {fact}")
     if not images:
         sample.reference = unpaired(reference.key, reference.image, "image")

@@ -19,7 +19,7 @@ LINE = re.compile(rf'{IMAGE_SUFFIX}(?:[ \t]+\S|, ?")')
 _ICDAR_LINE = re.compile(rf'([^\t]+?{IMAGE_SUFFIX}), ?"(.*)"')
 
 _Line = tuple[str, str]
-"""A picture's name, and its text."""
+"""An image's name, and its text."""
 
 
 def _lists(request: Request) -> list[str]:
@@ -31,7 +31,7 @@ def _lists(request: Request) -> list[str]:
 
 
 def fits(request: Request) -> bool:
-    # Any list of pictures looks like this, so only a need for text makes it one.
+    # Any list of images looks like this, so only a need for text makes it one.
     lists = _lists(request) if "text" in request.needs else []
     if "text" not in request.required:  # PaddleOCR's lists for detection are not texts.
         lists = [path for path in lists if "\t[{" not in probing.head(request, path)]
@@ -61,7 +61,7 @@ def _lines(request: Request, path: str) -> list[_Line]:
         return _from_lexicon(request, path, lines)
     if request.is_guessed and all(text.startswith("[{") for _, text in probes(lines)):
         raise DataError(
-            f"{path} gives each picture a JSON list, as for text detection, and not one text; "
+            f"{path} gives each image a JSON list, as for text detection, and not one text; "
             "pass --source label-list if those are the texts"
         )
     return lines

@@ -1,4 +1,4 @@
-"""PASCAL VOC boxes: one XML file for each picture, in a folder of their own or beside it."""
+"""PASCAL VOC boxes: one XML file for each image, in a folder of their own or beside it."""
 
 import dataclasses
 import re
@@ -58,7 +58,7 @@ def _splits(request: Request) -> dict[str, _Split]:
     found = {name: split for name, base in bases.items() if (split := split_in(base))}
     if any(tree.has_files(split.pictures, SUFFIXES) for split in found.values()):
         return found
-    # Without their pictures, XML files are the dataset only where the user points at them.
+    # Without their images, XML files are the dataset only where the user points at them.
     return _under_other_names(request) or ({} if request.wrapper else found)
 
 
@@ -94,8 +94,8 @@ def missing(request: Request) -> str | None:
     if not _holds_voc(request, paths.parent(files[0])):
         return f"There are {seen}, but they do not start with VOC's <annotation>"
     return (
-        f"There are {seen}, but no folder beside them holds pictures of the same names: "
-        "give their folder as --input, and that of the pictures as --images"
+        f"There are {seen}, but no folder beside them holds images of the same names: "
+        "give their folder as --input, and that of the images as --images"
     )
 
 

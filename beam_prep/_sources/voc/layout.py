@@ -66,7 +66,7 @@ def split_lists(request: Request, base: str, task: str) -> dict[str, list[str]]:
 
 
 class Pictures:
-    """Finds a picture by its id, whatever its suffix."""
+    """Finds an image by its id, whatever its suffix."""
 
     def __init__(self, request: Request, folder: str) -> None:
         self._tree, self._used, self.folder = request.tree, request.used, folder
@@ -84,12 +84,12 @@ class Pictures:
         return [whole] if whole else []
 
     def use(self, name: str) -> None:
-        """Account for another split's picture."""
+        """Account for another split's image."""
         for path in self._named(name):
             self._used.add_file(path)
 
     def reference(self, name: str, file_name: str = "") -> Reference:
-        """Of pictures that differ only in their suffix, `file_name` says which is meant."""
+        """Of images that differ only in their suffix, `file_name` says which is meant."""
         found = self._named(name)
         found = [path for path in found if paths.name(path) == file_name] or found
         picture = self._tree.file(found[0] if found else f"{self.folder}/{name}.jpg")
@@ -106,7 +106,7 @@ def by_id(files: Iterable[str], folder: str) -> dict[str, str]:
 def picture_folder(
     request: Request, base: str, labels: str, suffixes: Collection[str], default: str | None = None
 ) -> str:
-    """The usual folder in `base`, or else the one whose pictures are named like the `labels`."""
+    """The usual folder in `base`, or else the one whose images are named like the `labels`."""
     if named := request.images or request.tree.first_folder(base, ["JPEGImages", "images"]):
         return named
     inner = request.within(base)

@@ -48,7 +48,7 @@ def _classes(request: Request, base: str) -> tuple[str, ...]:
 
 
 def added_to(request: Request, boxes: Listing) -> Listing:
-    """The listing of a set's boxes, with the mask of each picture that has one in that split."""
+    """The listing of a set's boxes, with the mask of each image that has one in that split."""
     folder = layout.find_folder(request, "SegmentationClass", ".png")
     if folder is None or "mask" in request.required:  # Not every image with boxes has a mask.
         return boxes
@@ -63,7 +63,7 @@ def added_to(request: Request, boxes: Listing) -> Listing:
     if alone := masks.keys() - {reference.key for reference in references}:
         request.warn(
             f"{len(alone):,} of the split's {len(masks):,} masks, such as {min(alone)}, are left "
-            "out, since their pictures are not among those with boxes; "
+            "out, since their images are not among those with boxes; "
             "--source voc-masks reads every mask in place of the boxes"
         )
     for reference in references:

@@ -29,7 +29,7 @@ def _descriptions(request: Request) -> list[str]:
 
 
 def _holds_labels(request: Request, files: list[str]) -> bool:
-    """Captions and DOTA's corners lie beside pictures too."""
+    """Captions and DOTA's corners lie beside images too."""
     heads = [head for path in probes(files) if (head := probing.head(request, path)).strip()]
     is_label = (_LINE.search(head) and not _is_dota(head) for head in heads)
     return bool(files) and (not heads or any(is_label))

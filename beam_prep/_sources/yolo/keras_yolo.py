@@ -52,7 +52,7 @@ def read(request: Request) -> Listing:
         yield from found
         use_other_lists(request, [path for path in lists if path not in chosen])
 
-    # keras-yolo3 opens pictures without turning them, so that is what its boxes refer to.
+    # keras-yolo3 opens images without turning them, so that is what its boxes refer to.
     return Listing(references(), names, split, "fractions" if are_fractions else "stored_corners")
 
 

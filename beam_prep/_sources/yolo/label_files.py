@@ -1,4 +1,4 @@
-"""The label files that Ultralytics and Darknet share: one for each picture, in fractions."""
+"""The label files that Ultralytics and Darknet share: one for each image, in fractions."""
 
 import heapq
 import re
@@ -30,7 +30,7 @@ _SAMPLED_LINES = 50
 
 
 class Entry(NamedTuple):
-    """A folder of pictures, or a file that lists pictures."""
+    """A folder of images, or a file that lists images."""
 
     path: str
     labels: str | None = None
@@ -94,9 +94,7 @@ def _find(request: Request, entry: Entry) -> _Found:
     labels = [label_file(request, image.path, entry) for image in images]
     if images and "boxes" in request.required and not any(labels):
         expected = next(_places(images[0].path, entry))
-        raise DataError(
-            f"no picture in {entry.path} has a label file; expected, for one, {expected}"
-        )
+        raise DataError(f"no image in {entry.path} has a label file; expected, for one, {expected}")
     if "boxes" in request.needs and any(labels):
         _doubt_missing_labels(request, images, labels)
         outside.name(request, "labels", (label.path for label in labels if label))
@@ -106,7 +104,7 @@ def _find(request: Request, entry: Entry) -> _Found:
 def _doubt_missing_labels(
     request: Request, images: Sequence[File], labels: Sequence[File | None]
 ) -> None:
-    """A picture without a label file has no objects. Of very many, that is hard to believe."""
+    """An image without a label file has no objects. Of very many, that is hard to believe."""
     bare = [image.path for image, label in zip(images, labels, strict=True) if label is None]
     if not bare:
         return
@@ -115,7 +113,7 @@ def _doubt_missing_labels(
     if folders or 2 * len(bare) > len(images):
         example = next((path for path in bare if paths.parent(path) in folders), bare[0])
         request.warn(
-            f"{len(bare):,} of {len(images):,} pictures, such as {request.relative(example)}, have "
+            f"{len(bare):,} of {len(images):,} images, such as {request.relative(example)}, have "
             "no label file, and are taken to show no object"
         )
 

@@ -55,7 +55,7 @@ def decide(lines: Sequence[str], stated: Stated) -> LineForm:
     has_track_id = bool(even) and all(map(_ends_in_track_id, even))
     is_certain = any(row[-1] > 1 for row in even) or stated.task == "detect"
     if has_track_id and not is_certain:
-        # An outline may end at the picture's lower edge.
+        # An outline may end at the image's lower edge.
         has_track_id = stated.task != "segment" and all(len(row) == _TRIANGLE for row in even)
     has_confidence = bool(rows) and all(
         (len(row) % 2 and 0 <= row[-1] <= 1) or (has_track_id and _ends_in_track_id(row))
@@ -130,7 +130,7 @@ def annotation(
         raise BadSample("bad_annotation", f"{place}: {fact}")
     position = positions[class_position(label, len(positions), place)]
     if max(map(abs, values)) > LARGEST_FRACTION:
-        raise BadSample("bad_annotation", f"{place}: coordinates must be fractions of the picture")
+        raise BadSample("bad_annotation", f"{place}: coordinates must be fractions of the image")
     if len(values) == _BOX:
         x, y, width, height = values
         box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
@@ -181,7 +181,7 @@ def _keypoints(words: Sequence[str], place: str, form: LineForm) -> tuple[float,
         x, y, *stated = values[start : start + step]
         visibility = _visibility(stated[0]) if stated else 2 * (min(x, y) >= 0 and max(x, y) > 0)
         if visibility and max(abs(x), abs(y)) > LARGEST_FRACTION:
-            fact = "keypoints must be fractions of the picture"
+            fact = "keypoints must be fractions of the image"
             raise BadSample("bad_annotation", f"{place}: {fact}")
         points += (x, y, float(visibility)) if visibility else (0.0, 0.0, 0.0)
     return tuple(points)

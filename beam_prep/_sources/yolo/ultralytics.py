@@ -35,7 +35,7 @@ def _descriptions(request: Request) -> list[str]:
     # A model's file has `nc` too.
     with_splits = [path for path in with_classes if _SPLIT_KEYS.search(heads[path])]
     own = [path for path in with_splits if paths.parent(path) == request.root]
-    # One that lies with pictures describes its own folder; one in configs/ describes ours.
+    # One that lies with images describes its own folder; one in configs/ describes ours.
     apart = [path for path in with_splits if not tree.has_files(paths.parent(path), SUFFIXES)]
     return own or apart or [path for path in with_classes if paths.parent(path) == request.root]
 

@@ -112,7 +112,7 @@ def _read_base64(extent: Extent) -> bytes:
         # Web programs put `data:image/png;base64,` in front.
         return base64.b64decode(msgspec.json.decode(text, type=str).rpartition(",")[2])
     except (msgspec.DecodeError, ValueError):
-        fact = "holds a picture that is not in base64; save it again"
+        fact = "holds an image that is not in base64; save it again"
         raise BadSample("bad_annotation", f"{extent.container} {fact}") from None
 
 

@@ -1,4 +1,4 @@
-"""The binary cells of a Parquet file as files, so that a picture is read without its row group.
+"""The binary cells of a Parquet file as files, so that an image is read without its row group.
 
 Importing this module imports pyarrow.
 """
