@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from ._sources.common.base import Listing, SourceRequest
     from .transforms import Sample
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "Annotation",

@@ -191,8 +191,8 @@ def _conflict_warnings(links: Array, kept: Array, is_written: Array) -> Iterator
     )
     if count := np.count_nonzero(is_written & (counts[which] > 1)):
         yield (
-            f"{count:,} images look like duplicates of others, but stay because their labels differ; "
-            "`beam-prep check` shows them as conflicting_labels"
+            f"{count:,} images look like duplicates of others, but stay because their labels "
+            "differ; `beam-prep check` shows them as conflicting_labels"
         )
 
 

@@ -110,8 +110,9 @@ def _refuse_too_few(sizes: Array, splits: int) -> None:
     if (groups := np.count_nonzero(sizes)) < splits:
         raise DataError(
             f"--resplit asks for {splits} splits, but the {sizes.sum():,} samples make only "
-            f"{groups}, as duplicates, groups and the frames of a video stay together; ask for fewer, "
-            r"or say with --group-by what belongs together, as '(.*)\d\d' does for 100 frames each"
+            f"{groups}, as duplicates, groups and the frames of a video stay together; ask for "
+            "fewer, or say with --group-by what belongs together, "
+            r"as '(.*)\d\d' does for 100 frames each"
         )
 
 

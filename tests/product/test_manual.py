@@ -1,5 +1,6 @@
 """What the README and the docs show really works. manual.py tells which blocks are run."""
 
+import ast
 import fcntl
 import os
 import re
@@ -14,6 +15,7 @@ from urllib.parse import unquote
 import pytest
 
 import beam_prep
+from beam_prep._check.problems import SUSPICIONS
 from beam_prep._cli.arguments import parse
 from beam_prep._recipes import NAMES
 from beam_prep._runners.options import pipeline_options
@@ -119,3 +121,21 @@ def test_the_readme_links_every_page():
 def test_every_public_name_is_in_the_python_page():
     quoted = set(re.findall(r"`(\w+)", prose_of(PROJECT / "docs/python.md")))
     assert set(beam_prep.__all__) - quoted == set()
+
+
+def test_the_table_of_findings_has_the_reasons_of_the_code():
+    rows = re.findall(r"^\| (`[^|]*)\|", prose_of(PROJECT / "docs/findings.md"), re.M)
+    listed = set(re.findall(r"\w+", " ".join(rows)))
+    files = [*PROJECT.glob("beam_prep/_*/**/*.py"), *PROJECT.glob("transforms/**/*.py")]
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
+    makers = re.compile(r"(.*\.)?(BadSample|Skip|Change|Objection|Suspicion|[Nn]ote|take_out)")
+    made = {
+        argument.value
+        for node in nodes
+        if isinstance(node, ast.Call) and makers.fullmatch(ast.unparse(node.func))
+        for argument in node.args
+        if isinstance(argument, ast.Constant) and re.fullmatch(r"\w+", str(argument.value))
+    }
+    assert len(made) > 50
+    assert {*made, *SUSPICIONS} - listed == set()
+    assert listed - {node.value for node in nodes if isinstance(node, ast.Constant)} == set()
