@@ -2,7 +2,7 @@
 # Sets up its own environment, then:
 #   ./run.sh                   checks, packs, shards and loads a small generated dataset
 #   ./run.sh test              runs the tests; further arguments go to pytest
-#   ./run.sh test slow         runs the tests that kill jobs, install the package or follow the manual
+#   ./run.sh test slow         runs the tests that start or kill jobs, install, or follow the manual
 #   ./run.sh test frameworks   runs the tests against the trainers and the formats' own readers
 #   ./run.sh test cluster      runs the tests against Prism, Spark, S3, GCS and a Dataflow dry run
 #   ./run.sh test lowest       runs jobs on the oldest libraries that pyproject.toml allows
@@ -17,7 +17,10 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 source "$root/scripts/environment.sh"
 
 # Each of these starts many processes. Apart, they keep the main suite under five minutes.
-slow=(tests/faults tests/library/test_examples.py tests/product/test_{cpu_features,installed,manual}.py)
+slow=(
+    tests/faults tests/editing/test_versions.py tests/library/test_examples.py
+    tests/pipeline/test_{command,local_runner}.py tests/product/test_{cpu_features,installed,manual}.py
+)
 
 case "${1:-demo} ${2:-}" in
 "test frameworks")
