@@ -36,6 +36,7 @@ class CachedFile:
         listed = file.size, file.modified, extent
         self._version = ascii((stamp, listed)) if stamp and file.data is None else None
         self._keeps_bytes = not is_local and not record  # A database is copied whole.
+        self._found: dict[str, Entry | None] = {}
         self._is_first_fetch = self._keeps_bytes and not self.find("bytes")
         self._started = self._start() if self._is_first_fetch else None
 
@@ -53,7 +54,9 @@ class CachedFile:
         return data
 
     def find(self, what: str) -> Entry | None:
-        return self.cache.find(self._key(what)) if self._version else None
+        if self._version and self._found.get(what) is None:
+            self._found[what] = self.cache.find(self._key(what))
+        return self._found.get(what)
 
     def has_room_for_pixels(self, size: int) -> bool:
         """Until a bucket's file comes round again, there may be others that were never fetched."""
@@ -61,6 +64,7 @@ class CachedFile:
         return bool(self._version) and self.cache.has_room(size + reserved)
 
     def put(self, what: str, array: Array, facts: bytes = b"") -> None:
+        self._found.pop(what, None)
         self.cache.put(self._key(what), array, facts)
 
     def _key(self, what: str) -> Key:
