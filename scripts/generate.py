@@ -9,7 +9,7 @@ from pathlib import Path
 
 from beam_prep._model.settings import OPTIONS, Settings
 
-from . import reference
+from . import chart, reference
 
 PROJECT = Path(__file__).parents[1]
 
@@ -54,6 +54,9 @@ def generated() -> dict[Path, str]:
         PROJECT / "docs/options.md": reference.options(),
         PROJECT / "docs/built-in-recipes.md": reference.recipes(),
         PROJECT / "docs/operations.md": reference.operations(),
+        PROJECT / "docs/images/speed.svg": chart.speed_ups(
+            (PROJECT / "docs/performance.md").read_text("utf-8")
+        ),
     }
 
 
