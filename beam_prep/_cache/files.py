@@ -9,6 +9,7 @@ import numpy as np
 
 from .._model.reference import File
 from .._storage import local, paths
+from ..transforms._deferred import Window
 from ..transforms._sample import Array
 from .cache import Cache
 from .store import Entry, Key
@@ -45,8 +46,7 @@ class CachedFile:
 
     @cached_property
     def _data(self) -> bytes:
-        entry = self.find("bytes") if self._keeps_bytes and not self._started else None
-        if entry and (kept := entry.read()) is not None:
+        if self._keeps_bytes and not self._started and (kept := self.read("bytes")) is not None:
             return kept.tobytes()
         data = (self._started or self._start())()
         if self._keeps_bytes and self._version and data and self.cache.has_room(len(data)):
@@ -58,13 +58,17 @@ class CachedFile:
             self._found[what] = self.cache.find(self._key(what))
         return self._found.get(what)
 
+    def read(self, what: str, window: Window | None = None) -> Array | None:
+        entry = self.find(what)
+        self._found.clear()  # An entry would keep a closed cache in memory.
+        return entry.read(window) if entry else None
+
     def has_room_for_pixels(self, size: int) -> bool:
         """Until a bucket's file comes round again, there may be others that were never fetched."""
         reserved = self.cache.file_bytes if self._is_first_fetch else 0
         return bool(self._version) and self.cache.has_room(size + reserved)
 
     def put(self, what: str, array: Array, facts: bytes = b"") -> None:
-        self._found.pop(what, None)
         self.cache.put(self._key(what), array, facts)
 
     def _key(self, what: str) -> Key:

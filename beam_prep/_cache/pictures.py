@@ -10,7 +10,6 @@ from .._errors import BadSample, SampleError
 from ..transforms._deferred import Deferred, Picture, Window, size_of
 from ..transforms._sample import Array, Note, Size
 from .files import CachedFile
-from .store import Entry
 
 Decode = Callable[[bytes], Decoded]
 
@@ -44,7 +43,8 @@ class _CachedPicture(Deferred):
         self._file, self._how, self._decode, self._key = file, how, decode, key
         self._source: Picture | None = None
         self._counted: set[int] = set()
-        entry = next(filter(None, map(self._entry, REDUCTIONS)), None)
+        entries = (file.find(self._what(reduction)) for reduction in REDUCTIONS)
+        entry = next(filter(None, entries), None)
         self.facts = _decode_facts(entry.facts) if entry else self._first_facts()
         self.size, self.reductions = self.facts.size, self.facts.reductions
 
@@ -59,8 +59,7 @@ class _CachedPicture(Deferred):
     def read(self, reduction: int, window: Window) -> Array:
         if reduction == 1 and self._image is not None:
             return self._image
-        entry = self._entry(reduction)
-        pixels = entry.read(window) if entry else None
+        pixels = self._file.read(self._what(reduction), window)
         if reduction not in self._counted:
             self._counted.add(reduction)
             self._file.cache.count(is_hit=pixels is not None)
@@ -69,9 +68,6 @@ class _CachedPicture(Deferred):
     def check(self) -> bool:
         source = self._source
         return source.check() if isinstance(source, Deferred) else self.facts.is_regular
-
-    def _entry(self, reduction: int) -> Entry | None:
-        return self._file.find(self._what(reduction))
 
     def _what(self, reduction: int) -> str:
         return f"{self._how} 1/{reduction}"
