@@ -190,19 +190,13 @@ def versions(inputs: Inputs, runs: int) -> list[str]:
             shutil.rmtree(output)
     packing, splitting, again, comparing = np.transpose(seconds)
     rows = [
-        ["`pack`", packing, "", ""],
-        ["`pack --resplit`", splitting, "", ""],
-        [
-            "A tenth more, with `--previous`",
-            again,
-            f"{spread(again / splitting)} of `--resplit`",
-            1,
-        ],
-        ["`diff` of the two", comparing, f"{spread(comparing / packing)} of `pack`", 0.2],
-        ["The same", comparing, f"{spread(comparing / splitting)} of `--resplit`", ""],
+        ["`pack`", packing, ""],
+        ["`pack --resplit`", splitting, ""],
+        ["A tenth more, with `--previous`", again, f"{spread(again / splitting)} of `--resplit`"],
+        ["`diff` of the two", comparing, f"{spread(comparing / packing)} of `pack`"],
     ]
     table = [[name, f"{median(own):.1f}", *rest] for name, own, *rest in rows]
-    return markdown((f"{count:,} photos", "s", "Time", "Target"), table)
+    return markdown((f"{count:,} photos", "s", "Time"), table)
 
 
 TABLES = {"tiling": tiling, "splitting": splitting, "growing": growing, "versions": versions}

@@ -45,7 +45,7 @@ def labels(inputs: Inputs, runs: int) -> list[str]:
             "yolov3-train",
             coco := inputs.coco(pictures, inputs.count(860_000)),
         ),
-        "The same, with outlines": ("rcnn-train", coco),
+        "The same, with polygons": ("rcnn-train", coco),
     }
     return markdown(_HEADER, [_row(inputs, runs, name, [*job, 0]) for name, job in jobs.items()])
 
