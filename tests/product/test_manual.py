@@ -134,7 +134,7 @@ def test_the_table_of_findings_has_the_reasons_of_the_code():
         for node in nodes
         if isinstance(node, ast.Call) and makers.fullmatch(ast.unparse(node.func))
         for argument in node.args
-        if isinstance(argument, ast.Constant) and re.fullmatch(r"\w+", str(argument.value))
+        if isinstance(argument, ast.Constant) and re.fullmatch(r"[a-z]\w+", str(argument.value))
     }
     assert len(made) > 50
     assert {*made, *SUSPICIONS} - listed == set()

@@ -1,4 +1,4 @@
-"""Small datasets that release 1.0 misread or refused, each with its right value.
+"""Small datasets that are easy to misread, each with its right value.
 
 The expected values are model-labelled. test_layouts.py builds the like of each from scratch.
 """
