@@ -184,7 +184,9 @@ def versions(inputs: Inputs, runs: int) -> list[str]:
         row.append(measure(beam_prep(*pack, split, "--previous", old, "--output", new)).seconds)
         seconds.append([*row, measure(diff).seconds])
         found = json.loads((inputs.folder / "diff.json").read_bytes())
-        if (len(found["added"]), found["unchanged"]) != (len(added), count):
+        # A few move where a new collage is like one on each side.
+        kept = found["unchanged"] + len(found["moved"])
+        if (len(found["added"]), kept) != (len(added), count):
             raise SystemExit("the second version is not the first with a tenth added")
         for output in (old, new):
             shutil.rmtree(output)
