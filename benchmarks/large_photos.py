@@ -21,7 +21,7 @@ _JOBS = {
 
 
 def table(inputs: Inputs, runs: int) -> list[str]:
-    count, lines = inputs.count(1000), []
+    count, lines = inputs.count(400), []
     photos = _photos(inputs, count)
     megabytes = (photos / "0/0.jpg").stat().st_size / 1e6
     for recipe, (field, kernel, flags) in _JOBS.items():
