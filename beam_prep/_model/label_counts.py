@@ -71,10 +71,14 @@ class LabelCounts:
             self.examples[trait] = min(key, self.examples.get(trait, key))
 
 
+def has_numbers(json: bytes | msgspec.Raw) -> bool:
+    """COCO files write an absent polygon or pose in many ways, none of which has a digit."""
+    return bool(_DIGIT.search(json))
+
+
 def has_outline(annotation: Annotation) -> bool:
-    """COCO files write its absence in many ways, none of which has a digit."""
     outline = annotation.segmentation
-    return bool(_DIGIT.search(outline)) if isinstance(outline, bytes) else any(outline)
+    return has_numbers(outline) if isinstance(outline, bytes) else any(outline)
 
 
 def _traits_of(one: Annotation) -> list[Trait]:

@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 
 from ..._codecs.json_pieces import Piece, parse_in_pieces
 from ..._errors import DataError
+from ..._model.label_counts import has_numbers
 from ..._model.reference import File
 from ..common import box_units
 from ..common.fields import value_of
@@ -26,7 +27,6 @@ Class = tuple[str, int]
 _LISTS = ("images", "annotations", "categories")
 _LABEL_KEYS = ("bbox", "segmentation", "keypoints", "iscrowd")
 _ABOUT_THE_FILE = ("info", "licenses", "type")
-_DIGIT = re.compile(rb"\d")
 _EMPTY = Raw(b"[]")
 _LABELS = re.compile(rb'"(bbox|category_id)"\s*:')
 
@@ -87,7 +87,7 @@ class Object(Struct, gc=False):
     def rotation(self) -> float:
         """CVAT gives a rotated box as the upright one, with its angle."""
         degrees = value_of(str(self.tool_attributes.get("rotation") or ""))
-        is_turned = isinstance(degrees, int | float) and not _DIGIT.search(self.segmentation)
+        is_turned = isinstance(degrees, int | float) and not has_numbers(self.segmentation)
         return degrees % 360 if degrees and is_turned else 0
 
 
@@ -142,9 +142,9 @@ class Document(Summary):
         return sorted(self.keys.difference(_LISTS, _ABOUT_THE_FILE))
 
     def add(self, one: Object) -> None:
-        if not self.has_outlines and _DIGIT.search(one.segmentation):
+        if not self.has_outlines and has_numbers(one.segmentation):
             self.has_outlines = True
-        if one.keypoints and not self.first_points and _DIGIT.search(one.keypoints):
+        if one.keypoints and not self.first_points and has_numbers(one.keypoints):
             self.first_points = bytes(one.keypoints)
         if one.extra:
             self.has_turned_boxes |= bool(one.rotation)
